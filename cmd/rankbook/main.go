@@ -1,0 +1,104 @@
+// Command rankbook tells where the accelerators' time goes in a multi-rank training job.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankbook/rankbook/internal/atomicfile"
+)
+
+// Exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// ownsSignals marks, in a command's Annotations, one that handles interrupts itself.
+const ownsSignals = "ownsSignals"
+
+// usageError is a mistake in the command line, as opposed to a failure of the work.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+var commands []func() *cobra.Command
+
+func register(command func() *cobra.Command) { commands = append(commands, command) }
+
+func main() {
+	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(args []string, stdout, stderr io.Writer) int {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	started := false
+	root := &cobra.Command{
+		Use:           "rankbook",
+		Short:         "Find where a training job's accelerator time goes",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			started = true
+			if cmd.Annotations[ownsSignals] == "" {
+				stopOnInterrupt(ctx, cancel)
+			}
+			return nil
+		},
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "rankbook: interrupted")
+		return exitFailed
+	case !started || errors.As(err, new(usageError)):
+		fmt.Fprintf(stderr, "rankbook: %v (see '%s --help')\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+	fmt.Fprintf(stderr, "rankbook: %v\n", err)
+	return exitFailed
+}
+
+// stopOnInterrupt cancels the work on Ctrl-C, and ends the process if the work
+// is inside a library call that does not watch its context.
+func stopOnInterrupt(ctx context.Context, cancel context.CancelFunc) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case <-ctx.Done():
+		case <-signals:
+			cancel()
+			time.Sleep(300 * time.Millisecond)
+			atomicfile.Abandon()
+			fmt.Fprintln(os.Stderr, "rankbook: interrupted")
+			os.Exit(exitFailed)
+		}
+	}()
+}
