@@ -1,0 +1,61 @@
+// Package interval measures unions of stretches of time.
+package interval
+
+import (
+	"sort"
+	"time"
+)
+
+// Set is a union of half-open intervals. The zero value is empty.
+type Set struct {
+	starts, ends []time.Duration
+	before       []time.Duration // length of the set before each interval
+}
+
+// Add joins [start, end) to the set. Calls must come in order of start.
+func (s *Set) Add(start, end time.Duration) {
+	if end <= start {
+		return
+	}
+	if last := len(s.ends) - 1; last >= 0 && start <= s.ends[last] {
+		s.ends[last] = max(s.ends[last], end)
+		return
+	}
+	s.before = append(s.before, s.Length())
+	s.starts = append(s.starts, start)
+	s.ends = append(s.ends, end)
+}
+
+// Length returns the time that the set covers.
+func (s *Set) Length() time.Duration {
+	last := len(s.ends) - 1
+	if last < 0 {
+		return 0
+	}
+	return s.before[last] + s.ends[last] - s.starts[last]
+}
+
+// Within returns how much of [start, end) the set covers.
+func (s *Set) Within(start, end time.Duration) time.Duration {
+	if end <= start {
+		return 0
+	}
+	return s.upTo(end) - s.upTo(start)
+}
+
+func (s *Set) upTo(t time.Duration) time.Duration {
+	i := sort.Search(len(s.starts), func(i int) bool { return s.starts[i] >= t }) - 1
+	if i < 0 {
+		return 0
+	}
+	return s.before[i] + min(t, s.ends[i]) - s.starts[i]
+}
+
+// All yields the set's separate intervals in order.
+func (s *Set) All(yield func(start, end time.Duration) bool) {
+	for i := range s.starts {
+		if !yield(s.starts[i], s.ends[i]) {
+			return
+		}
+	}
+}

@@ -1,0 +1,177 @@
+// Package timeline cuts a rank's capture into steps and splits the time of
+// each into computing, communication, copy and free. Every other analysis
+// starts from its Rank.
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/interval"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Rank is a capture with its time divided.
+type Rank struct {
+	*capture.Rank
+	// Split covers the whole capture, and is the sum over Windows.
+	Split trace.Split
+	// Windows are in order of time, do not overlap, and cover every event.
+	Windows []Window
+	// Marked is false when no step mark owns any work, so that the capture counts as one step.
+	Marked bool
+
+	windowOfStep []int
+}
+
+// Window is a step on the device: from its first event to the next step's first.
+type Window struct {
+	// Number is the step's, the same on every rank, or trace.LeadIn.
+	Number int
+	// Start and End are both zero for a rank that has only a summary.
+	Start, End time.Duration
+	Split      trace.Split
+	Events     int // how many belong to it
+	// Complete is false for a lead-in and for a stub. Only complete windows
+	// count towards anything given per step.
+	Complete bool
+}
+
+// New divides a rank's time. The rank's kinds of event must be final.
+func New(c *capture.Rank) *Rank {
+	r := &Rank{Rank: c, windowOfStep: make([]int, len(c.Steps))}
+	for i := range r.windowOfStep {
+		r.windowOfStep[i] = capture.None
+	}
+	if c.SummaryOnly() {
+		r.windowsFromSummary()
+	} else {
+		r.windowsFromEvents()
+		r.splitWindows()
+	}
+	for _, w := range r.Windows {
+		r.Split = r.Split.Add(w.Split)
+	}
+	if len(r.Windows) > 0 {
+		for i := range c.Events.Len() {
+			r.Windows[r.WindowOf(i)].Events++
+		}
+	}
+	r.markStubs()
+	return r
+}
+
+// WindowOf returns the index of the window that event i belongs to: that of
+// the step that launched it or, failing that, the one in which it starts.
+func (r *Rank) WindowOf(i int) int {
+	if s := r.Events.Step[i]; s != capture.None && r.windowOfStep[s] != capture.None {
+		return r.windowOfStep[s]
+	}
+	if r.SummaryOnly() {
+		return 0
+	}
+	start := r.Events.Start[i]
+	return max(0, sort.Search(len(r.Windows), func(w int) bool { return r.Windows[w].Start > start })-1)
+}
+
+// CompleteSteps returns the number of complete windows.
+func (r *Rank) CompleteSteps() int {
+	n := 0
+	for _, w := range r.Windows {
+		if w.Complete {
+			n++
+		}
+	}
+	return n
+}
+
+// Union returns the time covered by the events whose kind passes the test, as
+// in r.Union(trace.Kind.Computing). It is worked out anew on each call.
+func (r *Rank) Union(test func(trace.Kind) bool) *interval.Set {
+	set := new(interval.Set)
+	for i, kind := range r.Events.Kind {
+		if test(kind) {
+			set.Add(r.Events.Start[i], r.Events.End(i))
+		}
+	}
+	return set
+}
+
+func (r *Rank) windowsFromSummary() {
+	for _, s := range r.Summary {
+		w := Window{Split: s.Split, Complete: true}
+		if s.Step != capture.None {
+			w.Number, r.Marked = r.Steps[s.Step].Number, true
+			r.windowOfStep[s.Step] = len(r.Windows)
+		}
+		r.Windows = append(r.Windows, w)
+	}
+}
+
+func (r *Rank) windowsFromEvents() {
+	type opening struct {
+		step  int32
+		start time.Duration
+	}
+	var openings []opening // in order of time, since the events are
+	seen := make([]bool, len(r.Steps))
+	for i, step := range r.Events.Step {
+		if step != capture.None && !seen[step] {
+			seen[step] = true
+			openings = append(openings, opening{step, r.Events.Start[i]})
+		}
+	}
+	slices.SortStableFunc(openings, func(a, b opening) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.step, b.step))
+	})
+	r.Marked = len(openings) > 0
+
+	for n, span := range r.spans() {
+		first := len(r.Windows)
+		switch {
+		case !r.Marked:
+			r.Windows = append(r.Windows, Window{Number: n, Start: span.Start, Complete: true})
+		case len(openings) == 0 || openings[0].start > span.Start:
+			r.Windows = append(r.Windows, Window{Number: trace.LeadIn, Start: span.Start})
+		}
+		for ; len(openings) > 0 && openings[0].start <= span.End; openings = openings[1:] {
+			o := openings[0]
+			r.windowOfStep[o.step] = len(r.Windows)
+			r.Windows = append(r.Windows, Window{Number: r.Steps[o.step].Number, Start: o.start, Complete: true})
+		}
+		end := span.End
+		for w := len(r.Windows) - 1; w >= first; w-- {
+			r.Windows[w].End, end = end, r.Windows[w].Start
+		}
+	}
+}
+
+func (r *Rank) spans() []capture.Span {
+	if len(r.Spans) > 0 || r.Events.Len() == 0 {
+		return r.Spans
+	}
+	whole := capture.Span{Start: r.Events.Start[0], End: r.Events.End(0)}
+	for i := range r.Events.Len() {
+		whole.End = max(whole.End, r.Events.End(i))
+	}
+	return []capture.Span{whole}
+}
+
+func (r *Rank) splitWindows() {
+	computing := r.Union(trace.Kind.Computing)
+	communicating := r.Union(func(k trace.Kind) bool { return k == trace.Communication })
+	either := r.Union(func(k trace.Kind) bool { return k != trace.Copy })
+	busy := r.Union(func(trace.Kind) bool { return true })
+	for i := range r.Windows {
+		w := &r.Windows[i]
+		s := trace.Split{Total: w.End - w.Start, Computing: computing.Within(w.Start, w.End)}
+		s.Communication = either.Within(w.Start, w.End) - s.Computing
+		s.Copy = busy.Within(w.Start, w.End) - s.Computing - s.Communication
+		s.Free = s.Total - s.Computing - s.Communication - s.Copy
+		s.Overlapped = communicating.Within(w.Start, w.End) - s.Communication
+		w.Split = s
+	}
+}

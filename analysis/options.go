@@ -1,0 +1,25 @@
+package analysis
+
+import "time"
+
+// Options says how to analyse a job. The zero value finds out all it can from the traces.
+type Options struct {
+	// TP, CP, DP, PP and EP give the layout's sizes. Zero leaves a size to be worked out.
+	TP, CP, DP, PP, EP int
+	// Order lists the layout's axes, fastest-varying first, as in "tp-cp-ep-dp-pp".
+	Order string
+
+	// Device is a device profile's name, or the path of a YAML file with one.
+	Device string
+
+	// Steps keeps only the steps with these numbers.
+	Steps []int
+
+	// StepTime is the step time without the profiler. The difference from the
+	// measured one comes out of free time before anything is priced.
+	StepTime time.Duration
+	// TokensPerStep is the number of tokens that the whole job trains on in one step.
+	TokensPerStep float64
+	// ModelFlops is the model's arithmetic in one step over the whole job, for MFU.
+	ModelFlops float64
+}

@@ -1,0 +1,189 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+func (j *Job) analyseTime(ctx context.Context) error {
+	markCommunication, err := j.communicationRules()
+	if err != nil {
+		return err
+	}
+	all := make([]*timeline.Rank, len(j.set.Ranks))
+	err = parallel.Each(ctx, len(all), func(i int) error {
+		all[i] = timeline.New(markCommunication(j.set.Ranks[i]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	j.ranks = all
+	if len(j.options.Steps) > 0 {
+		if err := j.selectSteps(); err != nil {
+			return err
+		}
+	}
+	j.stepTime = timeline.StepTime(j.ranks)
+	j.noteWhatStepsLeaveOut()
+	return nil
+}
+
+func (j *Job) selectSteps() error {
+	var recorded, lacking []int
+	var kept []*timeline.Rank
+	for _, r := range j.ranks {
+		for _, w := range r.Windows {
+			if w.Number != trace.LeadIn {
+				recorded = append(recorded, w.Number)
+			}
+		}
+		if c := r.Select(j.options.Steps); c != nil {
+			kept = append(kept, timeline.New(c))
+		} else {
+			lacking = append(lacking, r.ID)
+		}
+	}
+	wanted := text.Numbered("step", j.options.Steps)
+	if len(kept) == 0 {
+		return fmt.Errorf("the capture does not hold %s; choose from its %s", wanted, text.Numbered("step", recorded))
+	}
+	if len(lacking) > 0 {
+		j.warnf("%s did not record %s, and count as missing", text.Ranks(lacking), wanted)
+	}
+	j.ranks = kept
+	j.assumef("Only %s of the capture's %s were chosen.", wanted, text.Numbered("step", recorded))
+	return nil
+}
+
+func (j *Job) noteWhatStepsLeaveOut() {
+	var unmarked, summarised, stubs []int
+	var total, leadIn time.Duration
+	for _, r := range j.ranks {
+		total += r.Split.Total
+		if !r.Marked {
+			unmarked = append(unmarked, r.ID)
+		}
+		if r.SummaryOnly() {
+			summarised = append(summarised, r.ID)
+		}
+		for _, w := range r.Windows {
+			if w.Number == trace.LeadIn {
+				leadIn += w.Split.Total
+			} else if !w.Complete {
+				stubs = append(stubs, w.Number)
+			}
+		}
+	}
+	if len(unmarked) > 0 {
+		j.assumef("No steps are marked on %s, so the whole capture counts as one step.", text.Ranks(unmarked))
+	}
+	if len(summarised) > 0 {
+		j.assumef("No kernels were recorded on %s: times there come from the vendor's step summary.", text.Ranks(summarised))
+	}
+	if leadIn > 0 {
+		j.assumef("The step time leaves out work from before the first recorded step (%s of the capture).",
+			text.Percent(float64(leadIn)/float64(total)))
+	}
+	if len(stubs) > 0 {
+		j.assumef("The step time leaves out %s, which recording cut short.", text.Numbered("step", stubs))
+	}
+}
+
+// StepTime returns the job's step time: the median over ranks and complete steps.
+func (j *Job) StepTime() trace.StepTime { return j.stepTime }
+
+// StepSplit divides the job's step time. Each part has the share that it has
+// of all complete steps on all ranks, and Total is the median step time.
+func (j *Job) StepSplit() trace.Split {
+	var sum trace.Split
+	for _, r := range j.ranks {
+		for _, w := range r.Windows {
+			if w.Complete {
+				sum = sum.Add(w.Split)
+			}
+		}
+	}
+	if sum.Total == 0 {
+		return trace.Split{}
+	}
+	scale := func(d time.Duration) time.Duration {
+		return time.Duration(float64(d) / float64(sum.Total) * float64(j.stepTime.Median))
+	}
+	s := trace.Split{
+		Total: j.stepTime.Median, Communication: scale(sum.Communication),
+		Copy: scale(sum.Copy), Free: scale(sum.Free), Overlapped: scale(sum.Overlapped),
+	}
+	s.Computing = s.Total - s.Communication - s.Copy - s.Free
+	return s
+}
+
+// Overhead is what the profiler itself added to each step.
+type Overhead struct {
+	// PerStep is the part of free time that the profiler caused. It is known
+	// only when Options.StepTime gives the step time without the profiler;
+	// until then any loss to the host is an upper bound.
+	PerStep table.Maybe[time.Duration] `json:"per_step_ns"`
+	// WithStack says that Python stacks were recorded. That slows the host so
+	// much that free time gets no price unless PerStep is known.
+	WithStack bool `json:"with_stack"`
+}
+
+// Overhead returns what is known of the profiler's own cost.
+func (j *Job) Overhead() Overhead {
+	o := Overhead{
+		PerStep:   table.Unknown[time.Duration]("the step time without the profiler was not given"),
+		WithStack: slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return r.WithStack }),
+	}
+	if j.options.StepTime > 0 {
+		o.PerStep = table.Known(max(0, min(j.stepTime.Median-j.options.StepTime, j.StepSplit().Free)))
+	}
+	return o
+}
+
+var splitColumns = []table.Column{
+	{Name: "total", Unit: table.Duration, Help: "From the first device event's start to the last one's end."},
+	{Name: "computing", Unit: table.Duration, Help: "Time in which a compute kernel runs on any stream."},
+	{Name: "communication", Unit: table.Duration, Help: "Exposed communication: it runs and nothing computes."},
+	{Name: "copy", Unit: table.Duration, Help: "Time in which only memory copies run."},
+	{Name: "free", Unit: table.Duration, Help: "Time in which nothing runs on the device."},
+	{Name: "overlapped", Unit: table.Duration, Help: "Communication hidden under computing. Not part of the total."},
+}
+
+func splitCells(s trace.Split, before ...any) []any {
+	return append(before, s.Total, s.Computing, s.Communication, s.Copy, s.Free, s.Overlapped)
+}
+
+// Times returns each rank's time over the whole capture, split into computing,
+// exposed communication, copies and free time.
+func (j *Job) Times() *table.Table {
+	t := table.New("Time by rank", append([]table.Column{{Name: "rank", Unit: table.Index}}, splitColumns...)...)
+	for _, r := range j.ranks {
+		t.Add(splitCells(r.Split, r.ID)...)
+	}
+	return t
+}
+
+// Steps returns the same split as Times for each rank and step. A rank's rows
+// add up to its total. Step -1 is work from before the first recorded step.
+func (j *Job) Steps() *table.Table {
+	t := table.New("Time by rank and step", append([]table.Column{
+		{Name: "rank", Unit: table.Index},
+		{Name: "step", Unit: table.Index, Help: "The step's number; -1 is work from before the first recorded step."},
+		{Name: "complete", Help: "Whether the step counts towards the job's step time."},
+	}, splitColumns...)...)
+	for _, r := range j.ranks {
+		for _, w := range r.Windows {
+			t.Add(splitCells(w.Split, r.ID, w.Number, w.Complete)...)
+		}
+	}
+	return t
+}
