@@ -34,7 +34,7 @@ dist:
 
 # Adds what is new to the record of the public surface.
 surface:
-	$(GO) test ./tools/surface -update
+	RANKBOOK_RECORD_SURFACE=1 $(GO) test -count=1 -run Surface ./internal/surface ./cmd/rankbook
 
 # The README's pictures. Needs Chromium and pdftoppm.
 screenshots: build
