@@ -1,0 +1,192 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rankbook/rankbook/analysis/synth"
+)
+
+// synthFaultFlags are the flags that plant faults. Each takes [PLACE:]FACTOR and may be repeated.
+var synthFaultFlags = []struct {
+	name  string
+	kind  synth.FaultKind
+	usage string
+}{
+	{"slow-rank", synth.SlowRank, "`RANK:FACTOR`: that rank's kernels take FACTOR times as long"},
+	{"heavy-stage", synth.HeavyStage, "`STAGE:FACTOR`: that stage has FACTOR times the work"},
+	{"uneven-batches", synth.UnevenBatches, "`FACTOR`: in each step another replica has FACTOR times the mean work"},
+	{"slow-link", synth.SlowLink, "`RANK[:DIM]:FACTOR`: that rank's transfers (in DIM) take FACTOR times as long"},
+	{"slow-host", synth.SlowHost, "`RANK:FACTOR`: that rank's host needs FACTOR healthy steps to launch one"},
+	{"input-stall", synth.InputStall, "`RANK:FACTOR`: that rank's data loader stretches a healthy step FACTOR times"},
+}
+
+type synthFlags struct {
+	dir, format, ranks string
+	omit, clocks       []string
+	faults             map[synth.FaultKind]*[]string
+	cfg                synth.Config
+	// shaping holds the flags that describe the job, as opposed to its files.
+	shaping *pflag.FlagSet
+}
+
+func (s *synthFlags) declare(cmd *cobra.Command) {
+	c, f := &s.cfg, cmd.Flags()
+	f.SortFlags = false
+	f.StringVarP(&s.dir, "output", "o", "", "folder `DIR` to write into")
+	_ = cmd.MarkFlagRequired("output")
+	f.StringVar(&s.format, "format", string(synth.Kineto), "kineto, ascend or table")
+	f.BoolVar(&c.Gzip, "gzip", false, "compress the files")
+	f.StringVar(&s.ranks, "ranks", "", "write only these ranks, such as 0-7,64")
+	f.StringSliceVar(&s.omit, "omit", nil, "leave out of the files: layout, descriptions, groups, sequence, shapes, memory")
+	f.Uint64Var(&c.Seed, "seed", 1, "seed of all that is random")
+	f.StringVar(&c.Device, "device", "", "H100, H200, A100 or 910B (default H100; 910B for ascend)")
+
+	f = pflag.NewFlagSet("job", pflag.ContinueOnError)
+	f.SortFlags = false
+	f.IntVar(&c.TP, "tp", 1, "tensor-parallel size")
+	f.IntVar(&c.CP, "cp", 1, "context-parallel size")
+	f.IntVar(&c.DP, "dp", 1, "data-parallel size")
+	f.IntVar(&c.PP, "pp", 1, "pipeline stages")
+	f.IntVar(&c.EP, "ep", 1, "expert-parallel size")
+	f.StringVar(&c.Order, "order", "tp-cp-ep-dp-pp", "order of the ranks; or tp-cp-ep-pp-dp")
+	f.BoolVar(&c.FSDP, "fsdp", false, "a device mesh with FSDP, in place of Megatron-LM")
+	f.IntVar(&c.Replicate, "replicate", 1, "with --fsdp, the replicas that dp is split into (HSDP)")
+	f.IntVar(&c.DevicesPerNode, "devices-per-node", 8, "devices that share a host and its fast links")
+	f.IntVar(&c.Layers, "layers", 0, "layers of the whole model (default 2 per stage)")
+	f.IntVar(&c.Hidden, "hidden", 0, "hidden size (default 4096)")
+	f.IntVar(&c.Sequence, "sequence", 0, "tokens in a sample (default 4096)")
+	f.IntVar(&c.Vocabulary, "vocabulary", 0, "vocabulary size (default 512, which keeps the stages even)")
+	f.IntVar(&c.Experts, "experts", 0, "experts in each layer (default 2 x ep, where ep is above 1)")
+	f.IntVar(&c.MicrobatchSize, "microbatch-size", 1, "samples in a microbatch")
+	f.IntVar(&c.Microbatches, "microbatches", 0, "microbatches of each replica in a step (default 2 x pp)")
+	f.IntVar(&c.Steps, "steps", 3, "steps to record")
+	f.BoolVar(&c.Recompute, "recompute", false, "recompute each layer in the backward pass")
+	f.BoolVar(&c.MC2, "mc2", false, "fuse the forward tp collectives with their matmuls (ascend)")
+	f.BoolVar(&c.Unsharded, "unsharded", false, "all-reduce the gradients, in place of a sharded optimizer")
+	f.BoolVar(&c.NoOverlap, "no-overlap", false, "hide no tp or dp collective behind computing")
+	f.Float64Var(&c.Noise, "noise", 0.01, "relative standard deviation of each duration")
+	f.DurationVar(&c.StartSkew, "start-skew", 0, "the most by which a rank starts late, such as 5ms")
+	f.DurationVar(&c.ClockSpread, "clock-spread", 0, "the most by which a host's clock is off, such as 20ms")
+	f.StringArrayVar(&s.clocks, "clock-offset", nil, "`RANK:TIME`: put that rank's clock ahead, such as 3:-1.5s")
+	s.faults = map[synth.FaultKind]*[]string{}
+	for _, fault := range synthFaultFlags {
+		s.faults[fault.kind] = f.StringArray(fault.name, nil, fault.usage)
+	}
+	s.shaping = f
+	cmd.Flags().AddFlagSet(f)
+}
+
+func (s *synthFlags) config() (synth.Config, error) {
+	cfg, shaped := s.cfg, false
+	var err error
+	s.shaping.VisitAll(func(f *pflag.Flag) {
+		shaped = shaped || f.Changed
+		// To the library a zero means the default, but nobody types one for that.
+		if f.Changed && f.Value.Type() == "int" && f.Value.String() == "0" {
+			err = fmt.Errorf("--%s is 0; give 1 or more", f.Name)
+		}
+	})
+	if err != nil {
+		return cfg, err
+	}
+	if s.dir == "" {
+		return cfg, errors.New("-o is empty; name a folder to write into")
+	}
+	if !shaped {
+		cfg = synth.Demo()
+		cfg.Seed, cfg.Gzip, cfg.Device = s.cfg.Seed, s.cfg.Gzip, s.cfg.Device
+	}
+	cfg.Format = synth.Format(strings.ToLower(s.format))
+	if cfg.Ranks, err = parseSynthRanks(s.ranks); err != nil {
+		return cfg, err
+	}
+	omit := &cfg.Omit
+	parts := map[string]*bool{
+		"layout": &omit.Layout, "descriptions": &omit.Descriptions, "groups": &omit.Groups,
+		"sequence": &omit.Sequence, "shapes": &omit.Shapes, "memory": &omit.Memory,
+	}
+	for _, name := range s.omit {
+		if parts[name] == nil {
+			return cfg, fmt.Errorf("--omit %q is unknown; choose from layout, descriptions, groups, sequence, shapes and memory", name)
+		}
+		*parts[name] = true
+	}
+	for _, value := range s.clocks {
+		place, amount, _ := strings.Cut(value, ":")
+		rank, rankErr := strconv.Atoi(place)
+		offset, timeErr := time.ParseDuration(amount)
+		if rankErr != nil || timeErr != nil {
+			return cfg, fmt.Errorf("--clock-offset %q is not RANK:TIME; write it as 3:250ms", value)
+		}
+		if cfg.ClockOffsets == nil {
+			cfg.ClockOffsets = map[int]time.Duration{}
+		}
+		cfg.ClockOffsets[rank] = offset
+	}
+	for _, flag := range synthFaultFlags {
+		for _, value := range *s.faults[flag.kind] {
+			fault, ok := parseSynthFault(flag.kind, value)
+			if !ok {
+				return cfg, fmt.Errorf("--%s %q is not %s; a factor is written as 1.3", flag.name, value, strings.Split(flag.usage, "`")[1])
+			}
+			cfg.Faults = append(cfg.Faults, fault)
+		}
+	}
+	return cfg, nil
+}
+
+func parseSynthFault(kind synth.FaultKind, value string) (fault synth.Fault, ok bool) {
+	fields := strings.Split(value, ":")
+	place := fields[:len(fields)-1]
+	factor, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+	if err != nil {
+		return fault, false
+	}
+	fault = synth.Fault{Kind: kind, Factor: factor}
+	if kind == synth.SlowLink && len(place) == 2 {
+		place, fault.Dimension = place[:1], place[1]
+	}
+	switch {
+	case kind == synth.UnevenBatches:
+		return fault, len(place) == 0
+	case len(place) != 1:
+		return fault, false
+	case kind == synth.HeavyStage:
+		fault.Stage, err = strconv.Atoi(place[0])
+	case place[0] == "all":
+		fault.Rank = synth.AllRanks
+	default:
+		fault.Rank, err = strconv.Atoi(place[0])
+		return fault, err == nil && fault.Rank >= 0
+	}
+	return fault, err == nil
+}
+
+func parseSynthRanks(list string) ([]int, error) {
+	if list == "" {
+		return nil, nil
+	}
+	var ranks []int
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(strings.TrimSpace(part), "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 20)
+		last, lastErr := strconv.ParseUint(to, 10, 20)
+		if firstErr != nil || lastErr != nil || last < first {
+			return nil, fmt.Errorf("--ranks %q is not a list of ranks; write it as 0-7,64", list)
+		}
+		for rank := first; rank <= last; rank++ {
+			ranks = append(ranks, int(rank))
+		}
+	}
+	return ranks, nil
+}
