@@ -1,0 +1,43 @@
+// Package charts draws a job, or any table, as a chart.
+//
+// In a notebook a chart shows itself, interactive and without a network:
+//
+//	charts.Bounds(job)
+//	charts.Bars(job.Operators().Head(10), "operator", "time")
+//
+// Elsewhere, SVG returns it as an image. A chart with nothing to show says why.
+// As in package table, naming a column that a table lacks panics, with a list
+// of those it has.
+package charts
+
+import (
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Chart is a chart, as data. It never changes.
+type Chart struct{ figure plot.Figure }
+
+func chart(title, note string, p plot.Plot) *Chart {
+	return &Chart{plot.Figure{Title: text.Truncate(text.Clean(title), 200), Note: text.Truncate(text.Clean(note), 1000), Plot: p}}
+}
+
+// empty returns a chart that only says why it has no data.
+func empty(title, why string) *Chart { return chart(title, why, nil) }
+
+// Titled returns the same chart under another title.
+func (c *Chart) Titled(title string) *Chart { return chart(title, c.figure.Note, c.figure.Plot) }
+
+// Figure returns the chart's data, from which the reports draw it. Other code calls SVG or HTML.
+func (c *Chart) Figure() plot.Figure { return c.figure }
+
+// SVG returns the chart as an image that needs no scripts.
+func (c *Chart) SVG() string { return c.figure.SVG() }
+
+// String returns the chart's title, and why it is empty if it is.
+func (c *Chart) String() string {
+	if c.figure.Plot == nil {
+		return c.figure.Title + ": " + c.figure.Note
+	}
+	return "Chart: " + c.figure.Title
+}

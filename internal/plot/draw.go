@@ -1,0 +1,193 @@
+package plot
+
+import (
+	"math"
+
+	"github.com/rankbook/rankbook/internal/canvas"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+const (
+	titleSize, titleLine = 10.5, 14
+	labelSize, labelLine = 8, 11
+	gap                  = 5
+	// axisRoom is the height of a row of tick labels and the title under it.
+	axisRoom = 2*labelLine + gap + 1
+)
+
+func titleFont() canvas.Font { return canvas.Font{Size: titleSize, Bold: true, Color: palette.Ink} }
+
+func labelFont(align canvas.Align) canvas.Font {
+	return canvas.Font{Size: labelSize, Color: palette.Muted, Align: align}
+}
+
+func gridStyle() canvas.Style { return canvas.Style{Stroke: palette.Rule, Width: 0.5} }
+
+// centered returns the baseline of a label whose middle is at y.
+func centered(y float64) float64 { return y + labelSize*0.35 }
+
+// frame is the text around a plot, broken into lines.
+type frame struct {
+	title, note []string
+	legend      [][]palette.Category
+}
+
+const swatchSize, swatchRoom, legendGap = 7, 10, 10
+
+func (f Figure) frame(c canvas.Canvas, width float64) frame {
+	fr := frame{
+		title: canvas.Wrap(c, text.Clean(f.Title), titleFont(), width, 2),
+		note:  canvas.Wrap(c, text.Clean(f.Note), labelFont(canvas.Start), width, 4),
+	}
+	if f.Plot == nil {
+		return fr
+	}
+	x := math.Inf(1)
+	for _, entry := range f.Plot.Legend() {
+		entry.Label = canvas.Fit(c, entry.Label, labelFont(canvas.Start), min(width-swatchRoom, 200))
+		w := swatchRoom + c.Width(entry.Label, labelFont(canvas.Start))
+		if x+w > width {
+			fr.legend, x = append(fr.legend, nil), 0
+		}
+		fr.legend[len(fr.legend)-1] = append(fr.legend[len(fr.legend)-1], entry)
+		x += w + legendGap
+	}
+	return fr
+}
+
+func (fr frame) above() float64 {
+	return float64(len(fr.title)*titleLine+len(fr.legend)*labelLine) + gap + 2
+}
+
+func (fr frame) below() float64 { return float64(len(fr.note)*labelLine) + 2 }
+
+// Height returns the height that suits the figure at that width.
+func (f Figure) Height(c canvas.Canvas, width float64) float64 {
+	fr := f.frame(c, width)
+	if f.Plot == nil {
+		return fr.above() + fr.below()
+	}
+	return fr.above() + f.Plot.Height(width) + fr.below()
+}
+
+// Draw draws the figure inside the box: its title, legend, plot and note.
+// Clear Title or Note first to leave it out.
+func (f Figure) Draw(c canvas.Canvas, box canvas.Box) {
+	fr, y := f.frame(c, box.W), box.Y
+	for _, line := range fr.title {
+		c.Text(canvas.Point{X: box.X, Y: y + titleSize}, line, titleFont())
+		y += titleLine
+	}
+	for _, row := range fr.legend {
+		x := box.X
+		for _, entry := range row {
+			canvas.Swatch(c, canvas.Box{X: x, Y: y + 3, W: swatchSize, H: swatchSize}, entry)
+			c.Text(canvas.Point{X: x + swatchRoom, Y: centered(y + 3 + swatchSize/2.0)}, entry.Label, labelFont(canvas.Start))
+			x += swatchRoom + c.Width(entry.Label, labelFont(canvas.Start)) + legendGap
+		}
+		y += labelLine
+	}
+	if f.Plot != nil {
+		f.Plot.draw(c, box.Inset(fr.above(), 0, fr.below(), 0))
+		y = box.Bottom() - fr.below()
+	}
+	for _, line := range fr.note {
+		y += labelLine
+		c.Text(canvas.Point{X: box.X, Y: y - 1}, line, labelFont(canvas.Start))
+	}
+}
+
+// SVG returns the figure as an image.
+func (f Figure) SVG() string {
+	const width, margin = 620, 8
+	height := f.Height(&canvas.SVG{}, width)
+	svg := canvas.NewSVG(width+2*margin, height+2*margin, f.Title)
+	f.Draw(svg, canvas.Box{X: margin, Y: margin, W: width, H: height})
+	return svg.String()
+}
+
+func widest(c canvas.Canvas, ticks []tick) float64 {
+	w := 0.0
+	for _, t := range ticks {
+		w = max(w, c.Width(t.label, labelFont(canvas.Start)))
+	}
+	return w
+}
+
+// bandTicks puts each label at the middle of an equal share of an axis.
+func bandTicks(labels []string) []tick {
+	ticks := make([]tick, len(labels))
+	for i, label := range labels {
+		ticks[i] = tick{(float64(i) + 0.5) / float64(len(labels)), label}
+	}
+	return ticks
+}
+
+// thinned keeps every n-th of evenly spaced ticks, so that those kept are at least room apart.
+func thinned(ticks []tick, length, room float64) []tick {
+	if len(ticks) < 2 {
+		return ticks
+	}
+	spacing, n := math.Abs(ticks[1].at-ticks[0].at)*length, 1
+	for float64(n)*spacing < room && n < len(ticks) {
+		n *= 2 // ranks come in powers of two
+	}
+	var kept []tick
+	for i := 0; i < len(ticks); i += n {
+		kept = append(kept, ticks[i])
+	}
+	return kept
+}
+
+// axes lays out and draws the labels to the left of a plot and under it.
+type axes struct {
+	left, under           []tick // left runs downwards
+	leftTitle, underTitle string
+	leftGrid, underGrid   bool
+}
+
+// upwards turns a scale's ticks into those of a left axis.
+func upwards(ticks []tick) []tick {
+	for i := range ticks {
+		ticks[i].at = 1 - ticks[i].at
+	}
+	return ticks
+}
+
+// draw returns the area that is left for the data.
+func (a axes) draw(c canvas.Canvas, box canvas.Box) canvas.Box {
+	labelWidth, underWidth := min(widest(c, a.left), box.W*0.42), min(widest(c, a.under), box.W*0.2)
+	left, right := labelWidth+gap, 2.0
+	if a.leftTitle != "" {
+		left += labelLine + 2
+	}
+	if a.underGrid {
+		right += underWidth / 2
+	}
+	area := box.Inset(labelSize/2, right, axisRoom, max(left, right))
+	for _, t := range thinned(a.left, area.H, labelSize+1) {
+		y := area.Y + t.at*area.H
+		if a.leftGrid {
+			c.Line([]canvas.Point{{X: area.X, Y: y}, {X: area.Right(), Y: y}}, gridStyle())
+		}
+		font := labelFont(canvas.End)
+		c.Text(canvas.Point{X: area.X - gap, Y: centered(y)}, canvas.Fit(c, t.label, font, labelWidth), font)
+	}
+	font := labelFont(canvas.Middle)
+	for _, t := range thinned(a.under, area.W, underWidth+gap) {
+		x, label := area.X+t.at*area.W, canvas.Fit(c, t.label, font, underWidth)
+		if a.underGrid {
+			c.Line([]canvas.Point{{X: x, Y: area.Y}, {X: x, Y: area.Bottom()}}, gridStyle())
+		}
+		if half := c.Width(label, font) / 2; x+half <= box.Right() && x-half >= box.X {
+			c.Text(canvas.Point{X: x, Y: area.Bottom() + labelLine + 1}, label, font)
+		}
+	}
+	c.Text(canvas.Point{X: area.X + area.W/2, Y: area.Bottom() + 2*labelLine + 2}, canvas.Fit(c, a.underTitle, font, area.W), font)
+	if a.leftTitle != "" {
+		font.Rotate = 90
+		c.Text(canvas.Point{X: box.X + labelSize, Y: box.Y + (box.H-labelLine)/2}, canvas.Fit(c, a.leftTitle, font, box.H-labelLine), font)
+	}
+	return area
+}

@@ -1,0 +1,101 @@
+package plot
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/internal/canvas"
+	"github.com/rankbook/rankbook/internal/palette"
+)
+
+// Legend implements Plot.
+func (l *Lanes) Legend() []palette.Category {
+	legend := legendOf(l.Kinds)
+	for _, lane := range l.Lanes {
+		if slices.ContainsFunc(lane.Spans, func(s Span) bool { return s.Critical }) {
+			return append(legend, palette.Critical)
+		}
+	}
+	return legend
+}
+
+// Height implements Plot.
+func (l *Lanes) Height(float64) float64 { return float64(len(l.Lanes))*17 + axisRoom + gap + 4 }
+
+// Scale returns the time axis, which ends with the last span.
+func (l *Lanes) Scale() Scale {
+	end := time.Duration(1)
+	for _, lane := range l.Lanes {
+		for _, s := range lane.Spans {
+			end = max(end, s.Start+s.Length)
+		}
+	}
+	scale := l.Time.fit(0, float64(end))
+	scale.Max = float64(end) / scale.Divisor
+	return scale
+}
+
+func (l *Lanes) draw(c canvas.Canvas, box canvas.Box) {
+	scale := l.Scale()
+	labels := make([]string, len(l.Lanes))
+	for i, lane := range l.Lanes {
+		labels[i] = lane.Label
+	}
+	area := axes{left: bandTicks(labels), under: scale.ticks(), underTitle: scale.Title, underGrid: true}.draw(c, box)
+	const slotWidth = 0.5
+	band, slots := area.H/float64(len(l.Lanes)), max(1, int(area.W/slotWidth))
+	width := area.W / float64(slots)
+	for i, lane := range l.Lanes {
+		top := area.Y + float64(i)*band
+		eachRun(lane.Spans, scale, slots, len(l.Kinds), func(s Span) int { return s.Kind }, func(kind, from, to int) {
+			canvas.Swatch(c, canvas.Box{X: area.X + float64(from)*width, Y: top + band*0.1, W: float64(to-from) * width, H: band * 0.62}, l.Kinds[kind])
+		})
+		critical := slices.DeleteFunc(slices.Clone(lane.Spans), func(s Span) bool { return !s.Critical })
+		eachRun(critical, scale, slots, 1, func(Span) int { return 0 }, func(_, from, to int) {
+			c.Rect(canvas.Box{X: area.X + float64(from)*width, Y: top + band*0.76, W: float64(to-from) * width, H: band * 0.14}, canvas.Style{Fill: palette.Critical.Color})
+		})
+	}
+}
+
+// eachRun divides the axis into slots and calls f for each run of slots of one
+// kind. A slot goes to the kind that is owed the most time so far, idle time
+// included. Each kind then covers its true share of the lane, however short its
+// spans are, and the number of shapes does not grow with theirs.
+func eachRun(spans []Span, scale Scale, slots, kinds int, kindOf func(Span) int, f func(kind, from, to int)) {
+	cover := make([]float64, slots*kinds)
+	for _, s := range spans {
+		from, to := scale.at(float64(s.Start))*float64(slots), scale.at(float64(s.Start+s.Length))*float64(slots)
+		for slot := max(0, int(from)); slot < min(slots, int(math.Ceil(to))); slot++ {
+			cover[slot*kinds+kindOf(s)] += min(to, float64(slot+1)) - max(from, float64(slot))
+		}
+	}
+	idle := kinds
+	owed, current, start := make([]float64, kinds+1), idle, 0
+	for slot := range slots {
+		here, busy := cover[slot*kinds:(slot+1)*kinds], 0.0
+		for _, v := range here {
+			busy += v
+		}
+		best, most := idle, math.Inf(-1)
+		if busy < 1-1e-9 {
+			owed[idle] += 1 - busy
+			most = owed[idle]
+		}
+		for kind, v := range here {
+			if owed[kind] += v / max(1, busy); v > 0 && owed[kind] > most {
+				best, most = kind, owed[kind]
+			}
+		}
+		owed[best]--
+		if best != current {
+			if current != idle {
+				f(current, start, slot)
+			}
+			current, start = best, slot
+		}
+	}
+	if current != idle {
+		f(current, start, slots)
+	}
+}
