@@ -1,6 +1,10 @@
 package analysis
 
-import "time"
+import (
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/ranktree"
+)
 
 // Options says how to analyse a job. The zero value finds out all it can from the traces.
 type Options struct {
@@ -8,6 +12,14 @@ type Options struct {
 	TP, CP, DP, PP, EP int
 	// Order lists the layout's axes, fastest-varying first, as in "tp-cp-ep-dp-pp".
 	Order string
+	// Mesh gives the layout as a PyTorch device mesh, slowest-varying first, as
+	// in "dp_replicate=2,dp_shard=4,tp=2". It takes the place of the sizes and Order.
+	Mesh string
+	// Mapping places the ranks by a scheme of your own. It takes the place of Mesh.
+	Mapping ranktree.Mapping `json:"-"`
+
+	// CommRules is the path of a YAML file that names further communication kernels.
+	CommRules string
 
 	// Device is a device profile's name, or the path of a YAML file with one.
 	Device string

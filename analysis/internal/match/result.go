@@ -1,0 +1,125 @@
+// Package match finds the events on different ranks that are one communication
+// operation, and gives each operation its dimension.
+//
+// Every event of kind Communication belongs to exactly one Op, if need be as
+// its only member. Ranks are named by their index in Result.Ranks, except in
+// Group, which also speaks of ranks that are not in the capture.
+package match
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Result holds a job's matched operations.
+type Result struct {
+	Ranks  []*timeline.Rank
+	Groups []Group
+	// Ops is in no order of time.
+	Ops []Op
+	// Warnings tells of ranks that disagree, and Assumptions of members that were guessed.
+	Warnings, Assumptions []string
+
+	members []Member
+	links   [][]Link
+}
+
+// Group is a set of ranks that communicate: a process group, the two ends of a
+// transfer, or those assumed to take part where the capture names no group.
+type Group struct {
+	// Label is for people: the description where it says something, else the name.
+	Label string
+	// Members holds global rank ids in order. It may lack some, and is nil when none is known.
+	Members   []int
+	Size      int // 0 when unknown
+	Dimension trace.Dimension
+	Role      Role
+	// Assumed says that the capture did not record the members.
+	Assumed bool
+}
+
+// Role tells apart groups of one dimension.
+type Role uint8
+
+// The roles.
+const (
+	Plain     Role = iota
+	Expert         // the data-parallel group of experts, or their tensor-parallel group
+	Embedding      // the stages that share an embedding
+)
+
+// Op is one operation: a collective, or a send with its receive.
+type Op struct {
+	// Transfer is the shortest duration among the members.
+	Transfer time.Duration
+	// Bytes is the size going in on one member, the largest if they differ, or capture.None.
+	Bytes int64
+	Group int32 // index into Groups
+
+	first, count int32
+
+	// Collective is Send for a send with its receive.
+	Collective trace.Collective
+	Dimension  trace.Dimension
+	Flags      Flags
+}
+
+// Flags are facts about an operation.
+type Flags uint8
+
+// The flags.
+const (
+	// Complete: every rank that took part is among the members. Without it
+	// waits are lower bounds, or unknown when there is one member.
+	Complete Flags = 1 << iota
+	// First: no member shares an earlier operation with all the others, so its
+	// wait includes how far apart they began to record.
+	First
+	// Disputed: a rank that is in the capture and should be a member is not.
+	Disputed
+)
+
+// Is reports whether the operation has the flag.
+func (o *Op) Is(f Flags) bool { return o.Flags&f != 0 }
+
+// Present returns the number of members.
+func (o *Op) Present() int { return int(o.count) }
+
+// WaitKnown reports whether the members' waits are known, at least as lower bounds.
+func (o *Op) WaitKnown() bool { return o.count > 1 || o.Is(Complete) }
+
+// Member is one rank's part in an operation.
+type Member struct {
+	Rank  int32 // index into Result.Ranks
+	Event int32 // index into that rank's Events
+}
+
+// Link ties one of a rank's events to its operation.
+type Link struct {
+	Event int32
+	Op    int32 // index into Result.Ops
+}
+
+// Members returns an operation's members in order of rank. Do not change them.
+func (r *Result) Members(o *Op) []Member { return r.members[o.first : o.first+o.count] }
+
+// Links returns a rank's communication events in order. Do not change them.
+func (r *Result) Links(rank int) []Link { return r.links[rank] }
+
+// OpAt returns the index of the operation that an event belongs to.
+func (r *Result) OpAt(rank, event int) (op int, ok bool) {
+	i, ok := slices.BinarySearchFunc(r.links[rank], event, func(l Link, event int) int { return int(l.Event) - event })
+	if !ok {
+		return 0, false
+	}
+	return int(r.links[rank][i].Op), true
+}
+
+// Wait returns how long a member waited for the last to arrive: its own
+// duration less the shortest. It means nothing unless o.WaitKnown().
+func (r *Result) Wait(o *Op, m Member) time.Duration {
+	return r.Ranks[m.Rank].Events.Dur[m.Event] - o.Transfer
+}
