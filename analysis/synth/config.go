@@ -76,9 +76,6 @@ type Config struct {
 	Gzip   bool   `json:"gzip"`            // compress Kineto files and the event table
 	Ranks  []int  `json:"ranks,omitempty"` // the ranks to write; all
 	Omit   Omit   `json:"omit"`
-
-	// Progress, if set, is told how many of the ranks have been written. Calls do not overlap.
-	Progress func(done, total int) `json:"-"`
 }
 
 // Omit leaves things out of the files, as older profilers and other settings

@@ -13,11 +13,14 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing/fstest"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/progress"
 )
 
 const (
@@ -122,19 +125,12 @@ func (j *Job) FS(ctx context.Context) (fs.FS, error) {
 func (j *Job) render(ctx context.Context, keep store) error {
 	cfg := j.schedule.cfg
 	ranks := cfg.written()
-	var mu sync.Mutex
-	done := 0
-	advance := func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if done++; cfg.Progress != nil {
-			cfg.Progress(done, len(ranks))
-		}
-	}
+	var done atomic.Int64
+	advance := func() { progress.Report(ctx, "generating", done.Add(1), int64(len(ranks))) }
 	if cfg.Format == Table {
 		return j.keep(ctx, keep, file{"synthetic_events.csv", func(ctx context.Context, w io.Writer) error { return j.writeTable(ctx, w, advance) }})
 	}
-	return inParallel(ctx, len(ranks), func(ctx context.Context, i int) error {
+	return parallel.Each(ctx, len(ranks), func(i int) error {
 		files := j.kinetoFiles
 		if cfg.Format == Ascend {
 			files = j.ascendFiles

@@ -255,5 +255,5 @@ func stepTime(ranks []RankTruth) StepTime {
 	}
 	slices.Sort(all)
 	n := len(all)
-	return StepTime{Median: (all[(n-1)/2] + all[n/2]) / 2, Min: all[0], Max: all[n-1], Count: n}
+	return StepTime{Median: (all[(n-1)/2] + all[n/2]) / 2, Min: all[0], Max: all[n-1], Count: len(ranks[0].Steps)}
 }

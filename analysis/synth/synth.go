@@ -16,11 +16,10 @@ package synth
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 // A Job is a synthetic job that has been scheduled. It is safe for concurrent use.
@@ -58,7 +57,7 @@ func Plan(ctx context.Context, cfg Config) (*Job, error) {
 		Tokens: int64(cfg.Sequence) * int64(cfg.MicrobatchSize) * int64(cfg.Microbatches) * int64(cfg.DP),
 		Faults: make([]FaultTruth, len(cfg.Faults)), Ranks: make([]RankTruth, len(written)),
 	}
-	err = inParallel(ctx, len(cfg.Faults)+len(written), func(ctx context.Context, i int) (err error) {
+	err = parallel.Each(ctx, len(cfg.Faults)+len(written), func(i int) (err error) {
 		if i < len(cfg.Faults) {
 			truth.Faults[i], err = price(ctx, m, planted, i, s.end)
 		} else {
@@ -97,17 +96,4 @@ func price(ctx context.Context, m *model, sc scenario, fault int, end int64) (Fa
 		t.Stage = -1
 	}
 	return t, nil
-}
-
-// inParallel calls work for 0 to n-1 on all cores, and stops at the first error.
-func inParallel(ctx context.Context, n int, work func(context.Context, int) error) error {
-	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := 0; i < n && inner.Err() == nil; i++ {
-		group.Go(func() error { return work(inner, i) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
 }

@@ -22,7 +22,7 @@ type StepTime struct {
 	Median time.Duration `json:"median"`
 	Min    time.Duration `json:"min"`
 	Max    time.Duration `json:"max"`
-	Count  int           `json:"count"`
+	Count  int           `json:"count"` // of steps
 }
 
 // FaultTruth says where a planted fault lies and what it costs.
