@@ -11,6 +11,13 @@
 package charts
 
 import (
+	"cmp"
+	"html"
+	"os"
+	"strings"
+
+	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/interactive"
 	"github.com/rankbook/rankbook/internal/plot"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -33,6 +40,19 @@ func (c *Chart) Figure() plot.Figure { return c.figure }
 
 // SVG returns the chart as an image that needs no scripts.
 func (c *Chart) SVG() string { return c.figure.SVG() }
+
+// HTML returns the chart for a notebook. It is the image that SVG gives, which
+// becomes interactive where the page has the chart script or can get it from
+// Jupyter. The script itself, a megabyte, is in no cell.
+func (c *Chart) HTML() string {
+	if c.figure.Plot == nil {
+		return "<p><strong>" + html.EscapeString(c.figure.Title) + "</strong><br>" + html.EscapeString(c.figure.Note) + "</p>"
+	}
+	// Of the characters that end or alter an attribute in single quotes, the JSON has only the quote.
+	data := strings.ReplaceAll(string(interactive.JSON(c.figure)), "'", `\u0027`)
+	loader := chartjs.Loader(cmp.Or(os.Getenv("RANKBOOK_KERNELSPEC"), "rankbook"))
+	return "<div " + chartjs.Marker + "='" + data + "'>" + c.SVG() + "</div><script>" + loader + "</script>"
+}
 
 // String returns the chart's title, and why it is empty if it is.
 func (c *Chart) String() string {

@@ -1,6 +1,8 @@
 package plot
 
 import (
+	"slices"
+
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/canvas"
 	"github.com/rankbook/rankbook/internal/palette"
@@ -76,7 +78,8 @@ func (b *Bars) Total(label int) float64 {
 // share of a stack of times, and otherwise its value.
 func (b *Bars) Caption(label, series int) string {
 	v := b.Series[series].Values[label]
-	if b.Stacked && b.Value.Unit == table.Duration && b.Scale().Min == 0 && len(b.Series) > 1 {
+	signed := slices.ContainsFunc(b.Series, func(s Series) bool { return s.Values[label] < 0 })
+	if b.Stacked && b.Value.Unit == table.Duration && len(b.Series) > 1 && !signed {
 		return text.Percent(v / b.Total(label))
 	}
 	return b.Value.Format(v)

@@ -1,0 +1,196 @@
+
+const LAYOUTS = { bars: layOutBars, points: layOutPoints, heat: layOutHeat, lanes: layOutLanes };
+
+/**
+ * A chart on the page: title, legend, plot, tooltip and note. Clicking a mark
+ * that has a link sends a "rankbook-choose" event up from the host, with the link as its detail.
+ */
+class Chart {
+  /** @param {HTMLElement} host whose content it replaces @param {Spec} spec @param {?Set<string>} [chosen] */
+  constructor(host, spec, chosen = null) {
+    this.host = host;
+    this.spec = spec;
+    this.chosen = chosen;
+    /** @type {Set<string>} */
+    this.off = new Set();
+    /** @type {[number, number]} */
+    this.zoom = [0, 100];
+    this.legend = element("div", "rb-legend");
+    this.surface = element("div", "rb-surface");
+    this.outline = element("div", "rb-outline");
+    this.tip = element("div", "rb-tip");
+    this.plot = element("div", "rb-plot", this.surface, this.outline, this.tip);
+    host.classList.add("rb-chart");
+    host.replaceChildren(element("div", "rb-title", spec.title));
+    if (!spec.kind) {
+      host.append(element("p", "rb-empty", spec.note ?? ""));
+      host.dataset.drawn = "empty";
+      return;
+    }
+    host.append(this.legend, this.plot);
+    if (spec.note) host.append(element("p", "rb-note", spec.note));
+    this.plot.tabIndex = 0;
+    this.plot.role = "group";
+    this.plot.ariaLabel = `${spec.title}. The arrow keys move through the values.`;
+    this.tip.ariaLive = "polite";
+    this.surface.ariaHidden = "true";
+    this.listen();
+    charts.add(this);
+    this.observer = new ResizeObserver(() => requestAnimationFrame(() => this.plot.clientWidth !== this.width && !printing && this.draw()));
+    this.observer.observe(this.plot);
+    this.draw();
+  }
+
+  /** Draws the chart for the present width and theme. A hidden chart is drawn once it shows. */
+  draw() {
+    if (!this.plot.clientWidth) return;
+    const dark = !printing && isDark(this.host);
+    const paint = (/** @type {string} */ color) => (dark && PALETTE.OnDark[color]) || color;
+    const { spec, off, chosen, zoom } = this;
+    const width = (this.width = printing ? PRINT_WIDTH : this.plot.clientWidth);
+    const option = structuredClone(spec.option);
+    this.paint = paint;
+    for (const name of ["Paper", "Ink", "Muted", "Rule", "Accent"]) this.host.style.setProperty(`--rb-${name.toLowerCase()}`, paint(PALETTE[name]));
+    /** @type {Layout} */
+    this.layout = LAYOUTS[spec.kind]({ spec, option, width, paint, off, chosen, zoom });
+    option.series = option.series.filter((/** @type {any} */ s) => !off.has(s.name)).map((/** @type {any} */ s) => ({ ...s, silent: true }));
+    Object.assign(option, { animation: false, textStyle: { fontFamily: FONT_FAMILY } });
+    const size = { width, height: this.layout.height };
+    if (this.echart) {
+      this.echart.clear();
+      this.echart.resize(size);
+    } else {
+      this.echart = echarts.init(this.surface, null, { renderer: "svg", ...size });
+      // The lanes read the zoom while they are drawn, which is before ECharts announces it.
+      if (spec.kind === "lanes") this.echart.on("datazoom", (/** @type {any} */ e) => this.zoomTo((e.batch?.[0] ?? e).start, (e.batch?.[0] ?? e).end));
+    }
+    this.echart.setOption(option);
+    this.echart.getZr().flush();
+    this.drawLegend();
+    this.show(undefined);
+    this.host.dataset.drawn = spec.kind;
+  }
+
+  /** Stresses the marks with these links, or on a timeline shows only their lanes. @param {?Set<string>} links */
+  choose(links) {
+    this.chosen = links;
+    if (this.spec.kind) this.draw();
+  }
+
+  dispose() {
+    this.observer?.disconnect();
+    this.echart?.dispose();
+    charts.delete(this);
+  }
+
+  /** @param {string} color @param {boolean} [hatched] @returns {HTMLElement} */
+  swatch(color, hatched) {
+    const swatch = element("i", hatched ? "rb-swatch rb-hatched" : "rb-swatch");
+    swatch.style.backgroundColor = this.paint(color);
+    return swatch;
+  }
+
+  drawLegend() {
+    const { legend = [], ramp, kind } = this.spec;
+    const focused = [...this.legend.children].indexOf(document.activeElement);
+    const entries = legend.map((entry) => {
+      const hollow = entry.hatched && kind === "points";
+      const swatch = hollow ? element("i", "rb-swatch rb-hollow") : this.swatch(entry.color, entry.hatched);
+      if (!entry.series) return element("span", "", swatch, entry.label);
+      const button = element("button", "", swatch, entry.label), on = entry.series.some((name) => !this.off.has(name));
+      button.ariaPressed = String(on);
+      button.onclick = () => {
+        entry.series.forEach((name) => (on ? this.off.add(name) : this.off.delete(name)));
+        this.draw();
+      };
+      return button;
+    });
+    if (ramp) {
+      const bar = element("i", "rb-ramp");
+      bar.style.backgroundImage = `linear-gradient(to right, ${ramp.colors.join()})`;
+      entries.push(element("span", "", ramp.low, bar, ramp.high));
+      if (ramp.missing) entries.push(element("span", "", `× ${ramp.missing}`));
+    }
+    if (kind === "lanes") {
+      for (const [label, factor] of [["Zoom in", 0.4], ["Zoom out", 2.5], ["Whole step", Infinity]]) {
+        const button = element("button", "rb-zoom", label);
+        button.onclick = () => this.zoomBy(factor);
+        entries.push(button);
+      }
+    }
+    this.legend.replaceChildren(...entries);
+    entries[focused]?.focus();
+  }
+
+  /** @param {number} start @param {number} end in percent of the whole */
+  zoomTo(start, end) {
+    this.zoom.splice(0, 2, start, end);
+    this.echart.setOption({ series: [{}] });
+    this.show(undefined);
+  }
+
+  /** Zooms about the mark that is shown, or else the middle. @param {number} factor */
+  zoomBy(factor) {
+    const [from, to] = this.zoom, span = Math.min(100, Math.max(1e-5, (to - from) * factor)), box = this.target?.box;
+    const middle = box ? (this.echart.convertFromPixel({ xAxisIndex: 0 }, box.x + box.w / 2) / this.spec.option.xAxis[0].max) * 100 : (from + to) / 2;
+    const start = Math.max(0, Math.min(100 - span, middle - span / 2));
+    this.echart.dispatchAction({ type: "dataZoom", start, end: start + span });
+  }
+
+  listen() {
+    /** @param {MouseEvent} event */
+    const point = (event) => {
+      const origin = this.plot.getBoundingClientRect(), x = event.clientX - origin.left, y = event.clientY - origin.top;
+      const inside = (/** @type {Target} */ { box }) => x >= box.x && x < box.x + box.w && y >= box.y && y < box.y + box.h;
+      this.show(this.layout.hit ? this.layout.hit(x, y) : this.layout.targets().find(inside), x, y);
+    };
+    this.plot.addEventListener("mousemove", point);
+    this.plot.addEventListener("click", (event) => (point(event), this.follow()));
+    this.plot.addEventListener("mouseleave", () => this.show(undefined));
+    this.plot.addEventListener("blur", () => this.show(undefined));
+    // The wheel scrolls the page. Only with Ctrl, or as a pinch, does it reach ECharts and zoom.
+    this.plot.addEventListener("wheel", (event) => event.ctrlKey || event.metaKey || event.stopPropagation(), { capture: true, passive: true });
+    this.plot.addEventListener("keydown", (event) => {
+      const move = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+      const factor = this.spec.kind === "lanes" && { "+": 0.4, "=": 0.4, "-": 2.5, 0: Infinity }[event.key];
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (move) {
+        const targets = this.layout.targets(), box = this.target?.box;
+        const at = targets.findIndex((t) => t.box.x === box?.x && t.box.y === box.y && t.tip === this.target.tip);
+        this.show(targets[at < 0 ? 0 : (at + move + targets.length) % targets.length]);
+      } else if (factor) this.zoomBy(factor);
+      else if (event.key === "Enter") this.follow();
+      else if (event.key === "Escape" && this.target) this.show(undefined);
+      else return;
+      event.preventDefault();
+      event.stopPropagation();
+    });
+  }
+
+  follow() {
+    if (this.target?.link) this.host.dispatchEvent(new CustomEvent("rankbook-choose", { bubbles: true, detail: this.target.link }));
+  }
+
+  /** Outlines a mark and shows its tooltip, beside the pointer if given. @param {Target|undefined} target @param {number} [x] @param {number} [y] */
+  show(target, x, y) {
+    this.target = target;
+    this.tip.hidden = this.outline.hidden = !target;
+    this.plot.classList.toggle("rb-linked", Boolean(target?.link));
+    if (!target) return;
+    const { box } = target;
+    Object.assign(this.outline.style, { left: `${box.x}px`, top: `${box.y}px`, width: `${box.w}px`, height: `${box.h}px`, borderRadius: target.round ? "50%" : "2px" });
+    const [heading, ...lines] = target.tip.split("\n");
+    const rows = lines.map((line) => {
+      const [label, value, color, hatched] = line.split("\t");
+      return element("div", "", element("span", "", ...(color ? [this.swatch(color, Boolean(hatched))] : []), label), element("b", "", value ?? ""));
+    });
+    this.tip.replaceChildren(element("strong", "", heading), ...rows);
+    x ??= box.x + box.w / 2;
+    y ??= box.y + box.h;
+    this.tip.style.left = "0";
+    const w = this.tip.offsetWidth, h = this.tip.offsetHeight;
+    const fitsBelow = y + 14 + h <= Math.min(this.layout.height + 24, innerHeight - this.plot.getBoundingClientRect().top);
+    this.tip.style.left = `${Math.max(0, x + 14 + w > this.width ? x - 14 - w : x + 14)}px`;
+    this.tip.style.top = `${fitsBelow ? y + 14 : Math.max(-48, y - 14 - h)}px`;
+  }
+}

@@ -1,0 +1,118 @@
+// What all kinds of chart share. The files of this folder are joined into one
+// function, after echarts, PALETTE and STYLE. No figure is computed here: values,
+// captions and tooltips come from Go.
+
+/**
+ * @typedef {{label: string, color: string, hatched?: boolean, series?: string[]}} LegendEntry
+ * @typedef {{tip: string, link?: string}} Mark
+ * @typedef {{hatched?: boolean, ink?: string, captions?: string[], marks?: Mark[]}} SeriesExtra
+ * @typedef {{label: string, link?: string, spans: number[]}} Lane
+ * @typedef {{low: string, high: string, colors: string[], missing?: string}} Ramp
+ *
+ * @typedef {object} Spec A chart, as package interactive writes it.
+ * @property {""|"bars"|"points"|"heat"|"lanes"} kind
+ * @property {string} title
+ * @property {string} [note]
+ * @property {number} [height] in pixels
+ * @property {any} [option] for ECharts
+ * @property {LegendEntry[]} [legend]
+ * @property {Ramp} [ramp]
+ * @property {SeriesExtra[]} [series] one for each series of the option
+ * @property {Mark[]} [marks] one for each label of a bar chart
+ * @property {[number, number]} [bands] cells in each band of a heat map, across and down
+ * @property {{lanes: Lane[], kinds: LegendEntry[], names: string[], critical: string, divisor: number}} [timeline]
+ *
+ * @typedef {{x: number, y: number, w: number, h: number}} Box
+ * @typedef {Mark & {box: Box, round?: boolean}} Target A mark and its place in pixels.
+ *
+ * @typedef {object} View What a kind of chart draws with.
+ * @property {Spec} spec
+ * @property {any} option a copy of the spec's, to be completed
+ * @property {number} width
+ * @property {(color: string) => string} paint gives a colour for the page's theme
+ * @property {Set<string>} off the series that the legend has switched off
+ * @property {?Set<string>} chosen the links to show or stress, or null for all
+ * @property {[number, number]} zoom the shown part of the x axis, in percent
+ *
+ * @typedef {object} Layout What it answers.
+ * @property {number} height
+ * @property {() => Target[]} targets in the order in which the arrow keys visit them
+ * @property {(x: number, y: number) => Target|undefined} [hit] defaults to the smallest target there
+ */
+
+const FONT_SIZE = 12;
+const FONT_FAMILY = 'system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sans-serif';
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `${FONT_SIZE}px ${FONT_FAMILY}`;
+
+/** @param {string} s @returns {number} its width in pixels */
+const measure = (s) => ruler.measureText(s).width;
+
+/** @param {string[]} labels @returns {number} */
+const widest = (labels) => labels.reduce((w, s) => Math.max(w, measure(s)), 0);
+
+/** @param {number} v @returns {string} */
+const tickLabel = (v) =>
+  Math.abs(v) >= 1e12 || (v !== 0 && Math.abs(v) < 1e-4) ? v.toExponential(0) : v.toLocaleString("en-US", { maximumSignificantDigits: 10 });
+
+/**
+ * Makes an element. Names from a trace only ever become text nodes.
+ * @param {string} tag @param {string} className @param {...(Node|string)} children
+ * @returns {HTMLElement}
+ */
+function element(tag, className, ...children) {
+  const e = document.createElement(tag);
+  if (className) e.className = className;
+  e.append(...children);
+  return e;
+}
+
+/**
+ * Returns how many evenly spaced labels to step over so that they are room apart.
+ * @param {number} spacing @param {number} room @returns {number}
+ */
+function stride(spacing, room) {
+  let n = 1;
+  while (n * spacing < room && n < 65536) n *= 2;
+  return n;
+}
+
+/** @param {any} axis @returns {string[]} the labels that decide how much room an axis takes */
+const labelsOf = (axis) => (axis.type === "category" ? axis.data : [axis.min, axis.max, axis.min + (axis.minInterval ?? 0)].map(tickLabel));
+
+/**
+ * Styles both axes, makes room for their labels and returns the area left for the data.
+ * @param {View} view @param {number} height @param {number} [below] extra room under the axis
+ * @returns {Box}
+ */
+function frame({ option, width, paint }, height, below = 0) {
+  const [x] = option.xAxis, [y] = option.yAxis;
+  const muted = paint(PALETTE.Muted), rule = paint(PALETTE.Rule);
+  for (const axis of [x, y]) {
+    const numeric = axis.type !== "category";
+    Object.assign(axis, {
+      nameLocation: "middle",
+      nameTextStyle: { color: muted, fontSize: FONT_SIZE },
+      axisLine: { show: false },
+      axisTick: { show: false },
+      splitLine: { show: numeric, lineStyle: { color: rule } },
+      axisLabel: { color: muted, fontSize: FONT_SIZE, hideOverlap: true, formatter: numeric ? tickLabel : (/** @type {string} */ s) => s },
+    });
+    if (axis.minInterval) axis.interval = axis.minInterval;
+  }
+  const labelWidth = Math.ceil(Math.min(widest(labelsOf(y)) + 2, width * 0.42));
+  if (y.type === "category") Object.assign(y.axisLabel, { width: labelWidth, overflow: "truncate", ellipsis: "…" });
+  y.nameGap = labelWidth + 14;
+  x.nameGap = 26;
+  const underWidth = widest(labelsOf(x));
+  const left = labelWidth + (y.name ? 32 : 10), right = x.type === "category" ? 4 : underWidth / 2 + 6;
+  const area = { x: left, y: 8, w: Math.max(1, width - left - right), h: Math.max(1, height - 8 - 44 - below) };
+  if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
+  if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;
+  option.grid = [{ left: area.x, top: area.y, width: area.w, height: area.h }];
+  return area;
+}
+
+/** @param {any} axis @param {number} v @returns {number} how far along the axis v lies, from 0 to 1 */
+const along = (axis, v) =>
+  axis.type === "log" ? Math.log(v / axis.min) / Math.log(axis.max / axis.min) : (v - axis.min) / (axis.max - axis.min);

@@ -1,0 +1,145 @@
+// Package interactive describes a plot.Figure to a browser: an ECharts option,
+// built with go-echarts, and the captions, tooltips and links that the script of
+// package chartjs adds to it.
+//
+// go-echarts' own page renderer is never used. It writes names into a script
+// unescaped, so a kernel's name could run as code; here they are only ever JSON.
+package interactive
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/go-echarts/go-echarts/v2/charts"
+	"github.com/go-echarts/go-echarts/v2/opts"
+
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+)
+
+const (
+	pixelsPerPoint = 4.0 / 3
+	usualWidth     = 700 // in points, for choosing a height
+)
+
+// spec is the type Spec of the script.
+type spec struct {
+	Kind     string        `json:"kind"`
+	Title    string        `json:"title"`
+	Note     string        `json:"note,omitempty"`
+	Height   int           `json:"height,omitempty"`
+	Option   *option       `json:"option,omitempty"`
+	Legend   []legendEntry `json:"legend,omitempty"`
+	Ramp     *ramp         `json:"ramp,omitempty"`
+	Series   []seriesExtra `json:"series,omitempty"`
+	Marks    []mark        `json:"marks,omitempty"`
+	Bands    []int         `json:"bands,omitempty"`
+	Timeline *timeline     `json:"timeline,omitempty"`
+}
+
+// option is the part of a go-echarts chart that ECharts is given. The title,
+// legend and tooltip are HTML instead, which wraps and takes the keyboard.
+type option struct {
+	XAxis     []opts.XAxis       `json:"xAxis"`
+	YAxis     []opts.YAxis       `json:"yAxis"`
+	Series    charts.MultiSeries `json:"series"`
+	DataZoom  []opts.DataZoom    `json:"dataZoom,omitempty"`
+	VisualMap []opts.VisualMap   `json:"visualMap,omitempty"`
+}
+
+func optionOf(c *charts.BaseConfiguration, x opts.XAxis, y opts.YAxis) *option {
+	return &option{XAxis: []opts.XAxis{x}, YAxis: []opts.YAxis{y}, Series: c.MultiSeries, DataZoom: c.DataZoomList, VisualMap: c.VisualMapList}
+}
+
+type legendEntry struct {
+	Label   string        `json:"label"`
+	Color   palette.Color `json:"color"`
+	Hatched bool          `json:"hatched,omitempty"`
+	Series  []string      `json:"series,omitempty"` // those that it switches on and off
+}
+
+type seriesExtra struct {
+	Hatched  bool          `json:"hatched,omitempty"`
+	Ink      palette.Color `json:"ink,omitempty"`
+	Captions []string      `json:"captions,omitempty"`
+	Marks    []mark        `json:"marks,omitempty"`
+}
+
+type mark struct {
+	Tip  string `json:"tip"`
+	Link string `json:"link,omitempty"`
+}
+
+// JSON returns the figure's description. It holds no "<", so it may stand inside a script element.
+func JSON(f plot.Figure) []byte {
+	s := spec{Title: f.Title, Note: f.Note}
+	if f.Plot != nil {
+		s.Height = int(f.Plot.Height(usualWidth) * pixelsPerPoint)
+	}
+	switch p := f.Plot.(type) {
+	case *plot.Bars:
+		s.describeBars(p)
+	case *plot.Points:
+		s.describePoints(p)
+	case *plot.Heat:
+		s.describeHeat(p)
+	case *plot.Lanes:
+		s.describeLanes(p)
+	}
+	data, err := json.Marshal(s)
+	if err != nil { // only a value too large for any axis gets here
+		data, _ = json.Marshal(spec{Title: f.Title, Note: fmt.Sprintf("The chart cannot be drawn: %v.", err)})
+	}
+	return data
+}
+
+// legendFor ties each entry of a legend to the series, named by their places, that it stands for.
+func legendFor(legend, series []palette.Category) []legendEntry {
+	entries := make([]legendEntry, len(legend))
+	for i, c := range legend {
+		entries[i] = legendEntry{Label: c.Label, Color: c.Color, Hatched: c.Hatched}
+		for n, s := range series {
+			if s.Plain() == c || s.Hatched && c.Hatched {
+				entries[i].Series = append(entries[i].Series, strconv.Itoa(n))
+			}
+		}
+	}
+	return entries
+}
+
+// value returns v in the scale's unit, to more digits than a screen shows, or ECharts' sign for no value.
+func value(v float64, s plot.Scale) any {
+	if !plot.Finite(v) {
+		return "-"
+	}
+	digits := 5
+	if !s.Log && s.Step > 0 { // an axis that starts far from zero needs more
+		digits += int(math.Log10(max(1, math.Abs(s.Min)/s.Step)))
+	}
+	return json.Number(strconv.FormatFloat(v/s.Divisor, 'g', digits, 64))
+}
+
+func xAxis(s plot.Scale) opts.XAxis {
+	if s.Log {
+		return opts.XAxis{Type: "log", Name: s.Title, Min: s.Min, Max: s.Max, SplitNumber: int(math.Round(math.Log10(s.Max / s.Min)))}
+	}
+	return opts.XAxis{Type: "value", Name: s.Title, Min: s.Min, Max: s.Max, MinInterval: s.Step}
+}
+
+// turned returns the same axis for the left side. Labels run downwards there, as in a table.
+func turned(x opts.XAxis) opts.YAxis {
+	return opts.YAxis{
+		Type: x.Type, Name: x.Name, Data: x.Data, Min: x.Min, Max: x.Max,
+		MinInterval: x.MinInterval, SplitNumber: x.SplitNumber, Inverse: opts.Bool(x.Type == "category"),
+	}
+}
+
+func labelAxis(title string, labels []string) opts.XAxis {
+	return opts.XAxis{Type: "category", Name: title, Data: labels}
+}
+
+func colored(c palette.Color) charts.SeriesOpts {
+	return func(s *charts.SingleSeries) { s.Color = string(c) }
+}
