@@ -60,6 +60,17 @@ func (e *Events) Len() int { return len(e.Start) }
 // End returns when event i finished.
 func (e *Events) End(i int) time.Duration { return e.Start[i] + e.Dur[i] }
 
+// Grow makes room for n more events.
+func (e *Events) Grow(n int) {
+	for _, c := range []*[]time.Duration{&e.Start, &e.Dur, &e.Launch} {
+		*c = slices.Grow(*c, n)
+	}
+	for _, c := range []*[]int32{&e.Name, &e.Stream, &e.Step, &e.Call, &e.Scope, &e.Source, &e.Comm, &e.Detail} {
+		*c = slices.Grow(*c, n)
+	}
+	e.Kind, e.Phase, e.Flags = slices.Grow(e.Kind, n), slices.Grow(e.Phase, n), slices.Grow(e.Flags, n)
+}
+
 // Append adds an event at the end.
 func (e *Events) Append(r Row) {
 	e.Start = append(e.Start, r.Start)

@@ -1,0 +1,142 @@
+package kineto
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+const (
+	// longest is more than any event lasts, or lies from the middle of its trace.
+	longest = 24 * time.Hour
+	// latest, in the year 2116, keeps the sum of a time and its base from overflowing.
+	latest = 1<<62 - 2*longest
+)
+
+// finish is the second pass.
+func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
+	h := &c.head
+	if h.base.Abs() > latest {
+		c.warnf("baseTimeNanoseconds is impossible and was ignored, so this rank's clock may not agree with the others'")
+		h.base = 0
+	}
+	r := &capture.Rank{
+		ID: h.rank, World: h.world, Host: h.host, Format: capture.Kineto,
+		Synthetic: h.synthetic, WithStack: h.withStack, Details: c.details.Values,
+	}
+	events := c.work.take()
+	byStart := func(a, b work) int { return cmp.Compare(a.start, b.start) }
+	if !slices.IsSortedFunc(events, byStart) {
+		events = sortWork(events)
+	}
+	events, device := c.oneDevice(c.possible(events))
+	r.Device = h.device(device)
+	r.Memory = c.peak(device)
+	r.Groups = c.groups.finish(h.world)
+	if c.impossible > 0 {
+		c.warnf("left out %s with impossible times (zero, negative, not a number or far from all others)", text.Plural(c.impossible, "device event"))
+	}
+	if c.impossibleHost > 0 {
+		c.warnf("left out %s with impossible times; the device work concerned still counts, but may lack its operator or step", text.Plural(c.impossibleHost, "host event"))
+	}
+	return r, newLinker(c, r).link(ctx, events)
+}
+
+// sortWork orders events by start, keeping the order of ties.
+func sortWork(events []work) []work {
+	type key struct {
+		start time.Duration
+		at    int
+	}
+	keys := make([]key, len(events))
+	for i := range events {
+		keys[i] = key{events[i].start, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
+		}
+		return a.at - b.at
+	})
+	for i := range keys { // follow each cycle, to need no second copy
+		first, to := events[i], i
+		for keys[to].at != i {
+			from := keys[to].at
+			events[to], keys[to].at, to = events[from], to, from
+		}
+		events[to], keys[to].at = first, to
+	}
+	return events
+}
+
+func (c *collector) warnf(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+// possible sets aside the events, which are in order, whose start cannot be
+// true. A device that fails to time an event reports zero; but a trace may also
+// have been shifted to begin at zero, and then the rest of it follows closely.
+func (c *collector) possible(events []work) []work {
+	if len(events) == 0 {
+		return nil
+	}
+	middle, zeroIsReal := time.Duration(0), true
+	if i := slices.IndexFunc(events, func(w work) bool { return w.start > 0 }); i >= 0 {
+		middle = events[(i+len(events)-1)/2].start
+		last := events[len(events)-1]
+		zeroIsReal = c.earliest <= max(time.Millisecond, min(last.start+last.dur-c.earliest, time.Second))
+	}
+	before := len(events)
+	events = slices.DeleteFunc(events, func(w work) bool {
+		return (w.start-middle).Abs() > longest || w.start <= 0 && (!zeroIsReal || w.dur == 0)
+	})
+	c.impossible += before - len(events)
+	return events
+}
+
+// oneDevice keeps the events of the busiest device. A rank is one device: laid
+// over one another, several would look busier than any of them is.
+func (c *collector) oneDevice(events []work) ([]work, int) {
+	if len(events) == 0 {
+		return nil, none
+	}
+	if !slices.ContainsFunc(events, func(w work) bool { return w.device != events[0].device }) {
+		return events, int(events[0].device)
+	}
+	busy := map[int]float64{}
+	for _, w := range events {
+		if w.device != none {
+			busy[int(w.device)] += float64(w.dur)
+		}
+	}
+	devices := slices.Sorted(maps.Keys(busy))
+	chosen := slices.MaxFunc(devices, func(a, b int) int { return cmp.Compare(busy[a], busy[b]) })
+	if len(devices) == 1 {
+		return events, chosen
+	}
+	before, all := len(events), 0.0
+	for _, d := range devices {
+		all += busy[d]
+	}
+	events = slices.DeleteFunc(events, func(w work) bool { return w.device != none && int(w.device) != chosen })
+	c.warnf("this process used %s; only the busiest, device %d, is analysed, which leaves out %s and %s of the busy time; run one process for each device to see them all",
+		text.Numbered("device", devices), chosen, text.Plural(before-len(events), "event"), text.Percent(1-busy[chosen]/all))
+	return events, chosen
+}
+
+// peak returns the device's memory peaks. On ROCm the allocator and the tracer
+// number devices differently, so the only one recorded is taken to be it.
+func (c *collector) peak(device int) capture.Memory {
+	if len(c.peaks) == 1 {
+		for _, only := range c.peaks {
+			return only
+		}
+	}
+	return c.peaks[device]
+}

@@ -1,0 +1,102 @@
+// Package kineto reads the traces of PyTorch's profiler, from NVIDIA and AMD devices.
+//
+// A trace is Chrome trace JSON, often hundreds of megabytes of it, unsorted and
+// not always valid. It is read in two passes. The first streams the text
+// (stream.go, scan.go) and keeps a few numbers for each event that matters
+// (collect.go). The second ties each device event to its launch by correlation,
+// and the launch to the operators, annotations and Python frames around it by
+// time (link.go). Only what device work leads to is decoded and kept.
+//
+// The scanner is our own because a JSON library stops at the first fault, and
+// real traces have many: see lenient.go and damage.go.
+package kineto
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Limits on one trace, all far above what a profiler writes.
+const (
+	MaxDepth  = 200      // levels of nesting in a value
+	MaxString = 16 << 20 // bytes in a string
+	MaxEvent  = 64 << 20 // bytes in an event, or in a top-level value other than the events
+	MaxDamage = 10_000   // places that cannot be read
+
+	maxRanks = 1 << 20 // in a group whose members are worked out and not listed
+)
+
+// SniffBytes is how much of a file's head Sniff should be given. A user's own
+// metadata may come before anything of the profiler's.
+const SniffBytes = 256 << 10
+
+// Errors that Read wraps.
+var (
+	ErrNotTrace       = errors.New("not a PyTorch profiler trace")
+	ErrNoDeviceEvents = errors.New("the trace has no device events")
+	ErrLimit          = errors.New("past a limit")
+)
+
+// Sniff reports whether a file that begins with head, once unpacked, may be a trace.
+func Sniff(head []byte) bool {
+	head = head[skipSpace(head, 0):]
+	has := func(key string) bool { return bytes.Contains(head, []byte(`"`+key+`"`)) }
+	switch {
+	case bytes.HasPrefix(head, []byte("{")):
+		return has("traceEvents") || has("deviceProperties") || has("distributedInfo") || has("baseTimeNanoseconds")
+	case bytes.HasPrefix(head, []byte("[")):
+		return has("ph") && has("pid")
+	}
+	return false
+}
+
+// Read reads one trace from r, which gives unpacked UTF-8. The rank's ID is
+// capture.None if the trace does not state it. Errors and warnings begin with name.
+//
+// With ErrNoDeviceEvents it also returns a rank that holds only what the header
+// says, so that the caller can tell which one is lost.
+func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) {
+	c := newCollector()
+	d := document{ctx: ctx, r: r, to: c}
+	shown := text.Clean(name)
+	if err := d.read(); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if errors.Is(err, ErrNotTrace) {
+			return nil, notTrace(shown)
+		}
+		return nil, fmt.Errorf("%s: %w", shown, err)
+	}
+	if !d.sawEvents && !(d.cut && c.head.known) {
+		return nil, notTrace(shown)
+	}
+	rank, err := c.finish(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rank.Files = []string{name}
+	if rank.Events.Len() == 0 {
+		why := "profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
+		if d.cut {
+			why = d.ending() + "; copy or record it again"
+		} else if c.impossible > 0 {
+			why = "all have impossible times; record it again"
+		}
+		return rank, fmt.Errorf("%s: %w: %s", shown, ErrNoDeviceEvents, why)
+	}
+	for _, w := range append(d.warnings(), c.warnings...) {
+		rank.Warnings = append(rank.Warnings, shown+": "+w)
+	}
+	return rank, nil
+}
+
+func notTrace(name string) error {
+	return fmt.Errorf("%s: %w: it has no traceEvents; give the file that export_chrome_trace or tensorboard_trace_handler wrote", name, ErrNotTrace)
+}

@@ -1,0 +1,211 @@
+package kineto
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+func spanOrder(a, b capture.Span) int {
+	return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
+}
+
+// readMarks finds the steps, the training loop's thread, the optimizer and data loading.
+func (l *linker) readMarks() {
+	r := l.rank
+	var steps []capture.Step
+	var mostSteps, mostOperators int
+	for _, t := range l.threads.values {
+		before := len(steps)
+		for _, n := range t.annotations.nodes {
+			span := capture.Span{Start: n.start, End: n.end}
+			switch l.roleOf(n.is.signature) {
+			case stepMark:
+				number, _ := stepNumber(l.nameOf(n.is.signature))
+				steps = append(steps, capture.Step{Number: number, Host: span})
+			case optimizerStep:
+				l.optimizers = append(l.optimizers, span)
+			}
+		}
+		marks, operators := len(steps)-before, 0
+		for i := range t.operators.nodes {
+			if n := &t.operators.nodes[i]; n.parent == none && l.roleOf(n.is.signature) != evaluate && !n.is.backward {
+				operators++
+			}
+		}
+		if cmp.Or(cmp.Compare(marks, mostSteps), cmp.Compare(operators, mostOperators)) > 0 {
+			l.main, mostSteps, mostOperators = t, marks, operators
+		}
+	}
+	slices.SortFunc(l.optimizers, spanOrder)
+	slices.SortStableFunc(steps, func(a, b capture.Step) int { return spanOrder(a.Host, b.Host) })
+	for _, s := range steps {
+		if last := len(r.Steps) - 1; last >= 0 && r.Steps[last].Number == s.Number { // marked on two threads
+			r.Steps[last].Host.End = max(r.Steps[last].Host.End, s.Host.End)
+		} else {
+			r.Steps = append(r.Steps, s)
+		}
+	}
+	if l.main == nil {
+		return
+	}
+	// Loading on another thread is prefetching, and holds nothing up by itself.
+	for _, n := range l.main.annotations.nodes {
+		if l.roleOf(n.is.signature) != loading {
+			continue
+		}
+		if last := len(r.Loading) - 1; last >= 0 && n.start < r.Loading[last].End {
+			r.Loading[last].End = max(r.Loading[last].End, n.end)
+		} else {
+			r.Loading = append(r.Loading, capture.Span{Start: n.start, End: n.end})
+		}
+	}
+}
+
+// stepAt goes by time alone, since the backward pass runs on another thread
+// than the step's. The instant between two steps in a row belongs to the first.
+func (l *linker) stepAt(t time.Duration) int32 {
+	steps := l.rank.Steps
+	i := sort.Search(len(steps), func(i int) bool { return steps[i].Host.Start > t }) - 1
+	if i < 0 || t > steps[i].Host.End && (i+1 == len(steps) || steps[i+1].Number != steps[i].Number+1) {
+		return none
+	}
+	return int32(i)
+}
+
+// forward is an operator that autograd saw, and so may have made a backward node.
+type forward struct {
+	place
+	sequence int32
+	start    time.Duration
+}
+
+// readAutograd gives each operator inside the backward pass its phase, and lists the forward operators.
+func (l *linker) readAutograd() {
+	for _, t := range l.threads.values {
+		nodes := t.operators.nodes
+		for from, to := 0, 0; from < len(nodes); from = to {
+			for to = from + 1; to < len(nodes) && nodes[to].parent != none; {
+				to++
+			}
+			l.readFamily(t, from, to)
+		}
+	}
+	slices.SortFunc(l.backwards, spanOrder)
+	slices.SortStableFunc(l.forwards, func(a, b forward) int {
+		return cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(a.start, b.start))
+	})
+}
+
+// readFamily handles one outermost operator and all inside it.
+//
+// The backward pass runs with gradients off, so its aten operators have no
+// sequence number. One that has is a forward operator run again by
+// checkpointing. A custom autograd function has a number either way, and is
+// judged by the company that it keeps.
+func (l *linker) readFamily(t *thread, from, to int) {
+	nodes := t.operators.nodes
+	recomputes := slices.ContainsFunc(nodes[from:to], func(n node[operator]) bool {
+		role := l.roleOf(n.is.signature)
+		return n.is.sequence != none && !n.is.backward && (role == aten || role == compiledForward)
+	})
+	for i := from; i < to; i++ {
+		n := &nodes[i]
+		op, outer := &n.is, operator{signature: none}
+		if n.parent != none {
+			outer = nodes[n.parent].is
+		}
+		role := l.roleOf(op.signature)
+		isForward := op.sequence != none && !op.backward && role != evaluate
+		op.phase, op.recorded = outer.phase, outer.recorded || isForward
+		switch {
+		case role == evaluate || op.backward || role == checkpointBackward:
+			op.phase, op.backward = trace.Backward, op.sequence != none
+			isForward = false
+			if outer.phase == trace.UnknownPhase {
+				l.backwards = append(l.backwards, capture.Span{Start: n.start, End: n.end})
+				t.autograd = t != l.main
+			}
+		case outer.phase == trace.Backward && isForward && (recomputes || l.roleOf(outer.signature) == checkpointBackward):
+			op.phase = trace.Recompute
+		}
+		if isForward {
+			l.forwards = append(l.forwards, forward{place{t, int32(i)}, op.sequence, n.start})
+		}
+	}
+}
+
+// forwardOf returns the operator that a backward node differentiates, or a
+// place with no thread. Operators share a number until one of them makes a
+// node, so it is the last. Each thread counts for itself: only a node inside
+// another, as under checkpointing, was made during the backward pass.
+func (l *linker) forwardOf(p place) place {
+	n := p.node()
+	if !n.is.backward {
+		return place{}
+	}
+	nested := false
+	for i := n.parent; i != none && !nested; i = p.thread.operators.nodes[i].parent {
+		outer := &p.thread.operators.nodes[i].is
+		nested = outer.backward && outer.sequence != n.is.sequence
+	}
+	after := sort.Search(len(l.forwards), func(i int) bool {
+		f := &l.forwards[i]
+		return f.sequence > n.is.sequence || f.sequence == n.is.sequence && f.start > n.start
+	})
+	for i := after - 1; i >= max(0, after-deepest) && l.forwards[i].sequence == n.is.sequence; i-- {
+		if f := l.forwards[i]; nested == (f.node().is.phase != trace.UnknownPhase) {
+			return f.place
+		}
+	}
+	return place{}
+}
+
+// phase says in which part of the step a launch lies.
+func (l *linker) phase(o origin, mark int32, row capture.Row) trace.Phase {
+	var op operator
+	if o.index != none {
+		op = o.node().is
+	}
+	if op.phase != trace.UnknownPhase {
+		return op.phase
+	}
+	for marks := o.thread.annotations.nodes; mark != none; mark = marks[mark].parent {
+		if role := l.roleOf(marks[mark].is.signature); role == optimizerStep || role == zeroGrad {
+			return trace.Optimizer
+		}
+	}
+	switch {
+	case o.thread.autograd: // the engine's closing callbacks, such as DDP's
+		return trace.Backward
+	case len(o.thread.operators.nodes) == 0, row.Flags&capture.FromGraph != 0: // a graph may hold a whole step
+		return trace.UnknownPhase
+	}
+	lastBackward, nextBackward := neighbours(l.backwards, o.start)
+	lastUpdate, nextUpdate := neighbours(l.optimizers, o.start)
+	switch {
+	case lastBackward > lastUpdate && nextUpdate < nextBackward:
+		return trace.Optimizer // gradients are reduced, unscaled and clipped for it
+	case row.Step != none && !op.recorded && lastUpdate > max(lastBackward, l.rank.Steps[row.Step].Host.Start) &&
+		nextBackward > l.rank.Steps[row.Step].Host.End:
+		return trace.UnknownPhase // after the update: gathering weights, logging or prefetching
+	}
+	return trace.Forward
+}
+
+// neighbours returns the starts of the spans on either side of t, or the ends of time.
+func neighbours(spans []capture.Span, t time.Duration) (last, next time.Duration) {
+	last, next = -latest, latest
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].Start > t })
+	if i > 0 {
+		last = spans[i-1].Start
+	}
+	if i < len(spans) {
+		next = spans[i].Start
+	}
+	return last, next
+}
