@@ -86,15 +86,17 @@ func (c *collector) possible(events []work) []work {
 	if len(events) == 0 {
 		return nil
 	}
-	middle, zeroIsReal := time.Duration(0), true
+	var middle, gap, rest time.Duration
 	if i := slices.IndexFunc(events, func(w work) bool { return w.start > 0 }); i >= 0 {
 		middle = events[(i+len(events)-1)/2].start
-		last := events[len(events)-1]
-		zeroIsReal = c.earliest <= max(time.Millisecond, min(last.start+last.dur-c.earliest, time.Second))
+		gap, rest = c.earliest, min(events[len(events)-1].start-c.earliest, longest)
 	}
 	before := len(events)
 	events = slices.DeleteFunc(events, func(w work) bool {
-		return (w.start-middle).Abs() > longest || w.start <= 0 && (!zeroIsReal || w.dur == 0)
+		if w.start <= 0 && (w.dur == 0 || gap >= time.Second || gap > 10*(w.dur+rest)+time.Millisecond) {
+			return true
+		}
+		return (w.start - middle).Abs() > longest
 	})
 	c.impossible += before - len(events)
 	return events

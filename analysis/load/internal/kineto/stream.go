@@ -216,6 +216,7 @@ func (d *document) member() error {
 			return b[0] == '"' && bytes.HasPrefix(b, []byte(`"traceEvents"`)) || startsHeader(b)
 		})
 	case events:
+		d.sawEvents = true
 		return d.events()
 	}
 	d.note(d.s.flaws)
@@ -227,11 +228,10 @@ func (d *document) events() error {
 	d.s.pos++
 	var e event
 	scan := e.scan
-	for n := 0; ; n++ {
+	for {
 		c, err := d.next()
 		if c == ']' {
 			d.s.pos++
-			d.sawEvents = d.sawEvents || n == 0 && d.offset() > 8 // "[]" alone is any empty list
 			return nil
 		}
 		ok := false

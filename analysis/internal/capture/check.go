@@ -1,0 +1,62 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Check reports whether r keeps the promises on which the analyses rely without
+// looking: columns of one length, events in order, and every index in range.
+func (r *Rank) Check() error {
+	var err error
+	index := func(what string, i int32, least int32, count int) {
+		if err == nil && (i < least || int(i) >= count) {
+			err = fmt.Errorf("%s %d is not among the %d recorded", what, i, count)
+		}
+	}
+	e, n := &r.Events, r.Events.Len()
+	lengths := []int{len(e.Dur), len(e.Launch), len(e.Stream), len(e.Kind), len(e.Phase), len(e.Flags)}
+	for _, c := range []struct {
+		what   string
+		column []int32
+		least  int32
+		count  int
+	}{
+		{"name", e.Name, 0, len(r.Names)}, {"step", e.Step, None, len(r.Steps)}, {"call", e.Call, None, len(r.Calls)},
+		{"scope", e.Scope, None, len(r.Scopes)}, {"source", e.Source, None, len(r.Names)},
+		{"communication", e.Comm, None, len(r.Comms)}, {"detail", e.Detail, None, len(r.Details)},
+	} {
+		if lengths = append(lengths, len(c.column)); len(c.column) > 0 {
+			index(c.what, slices.Min(c.column), c.least, c.count)
+			index(c.what, slices.Max(c.column), c.least, c.count)
+		}
+	}
+	if slices.Min(lengths) != n || slices.Max(lengths) != n {
+		return errors.New("the columns of events differ in length")
+	}
+	for i := range n {
+		if e.End(i) < e.Start[i] || e.Dur[i] < 0 || i > 0 && e.Start[i] < e.Start[i-1] {
+			return fmt.Errorf("event %d is out of order or ends before it starts", i)
+		}
+	}
+	for i, c := range r.Calls {
+		index("operator", c.Op, 0, len(r.Ops))
+		index("outer call", c.Parent, None, i)
+	}
+	for i, s := range r.Scopes {
+		index("outer scope", s.Parent, None, i)
+	}
+	for _, f := range r.Forwards {
+		index("call", f.Call, 0, len(r.Calls))
+		index("operator", f.Op, 0, len(r.Ops))
+	}
+	for _, c := range r.Comms {
+		index("group", c.Group, None, len(r.Groups))
+		index("label", c.Label, None, len(r.Names))
+	}
+	for _, s := range r.Summary {
+		index("step", s.Step, None, len(r.Steps))
+	}
+	return err
+}
