@@ -1,0 +1,136 @@
+package input
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/simplifiedchinese"
+
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+func isZip(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
+}
+
+func isTar(head []byte) bool { return len(head) >= 262 && string(head[257:262]) == "ustar" }
+
+// IsArchive tells whether a file whose content begins with head is a zip or tar archive.
+func IsArchive(head []byte) bool { return isZip(head) || isTar(head) }
+
+var errTooMany = fmt.Errorf("%w: it has more than %s entries; pack only the traces", ErrLimit, text.Integer(MaxEntries))
+
+// Archive lists the files in an archive, and says whether it ends too soon. Links in it are not followed.
+func (s *Search) Archive(ctx context.Context, f *File) (files []*File, cutShort bool, err error) {
+	if head, _ := f.Head(ctx); isTar(head) { // IsArchive has seen the same head
+		return s.tar(ctx, f)
+	}
+	files, err = s.zip(ctx, f)
+	return files, false, err
+}
+
+// entry starts a File for what an archive holds under the given name, or returns nil if that is of no use.
+func (s *Search) archived(archive *File, name string, size int64) *File {
+	if !utf8.ValidString(name) {
+		// Chinese Windows writes names in its own code page.
+		if decoded, err := simplifiedchinese.GB18030.NewDecoder().String(name); err == nil {
+			name = decoded
+		}
+	}
+	name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
+	if name == "" || len(name) > maxName || s.unwanted(archive, name) {
+		return nil
+	}
+	return &File{Name: archive.Name + "/" + name, Path: archive.Path + "/" + name, Size: size, Modified: archive.Modified}
+}
+
+const (
+	maxName = 4096
+	// MaxHeld bounds a file that must be held in memory to be read out of order.
+	MaxHeld = 4 << 30
+)
+
+// ReaderAt opens the content for reading in any order. It holds it in memory
+// unless it is stored as it is, which magic, its first bytes, shows.
+func (f *File) ReaderAt(ctx context.Context, magic string) (r io.ReaderAt, size int64, closer io.Closer, err error) {
+	raw, err := f.open()
+	if err != nil {
+		return nil, 0, nil, Plain(err)
+	}
+	if at, ok := raw.(io.ReaderAt); ok {
+		first := make([]byte, len(magic))
+		if _, err := at.ReadAt(first, 0); err == nil && string(first) == magic {
+			return at, f.Size, raw, nil
+		}
+	}
+	_ = raw.Close() // it was only read
+	data, err := f.ReadAll(ctx, MaxHeld)
+	held := newMemoryFile(data)
+	return held, int64(len(data)), held, err
+}
+
+func (s *Search) zip(ctx context.Context, f *File) ([]*File, error) {
+	at, size, closer, err := f.ReaderAt(ctx, "PK")
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, closer)
+	// The directory is read whole, so a bound on its bytes is what bounds memory.
+	directory := &rationed{at: at, left: MaxEntries * 256}
+	z, err := zip.NewReader(directory, size)
+	switch {
+	case errors.Is(err, ErrLimit) || z != nil && len(z.File) > MaxEntries:
+		return nil, errTooMany
+	case err != nil && !errors.Is(err, zip.ErrInsecurePath): // no path is ever written to
+		return nil, fmt.Errorf("the archive is damaged or cut short (%w); copy it again", err)
+	}
+	directory.left = -1
+	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	z.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor())
+	var files []*File
+	var unpacked uint64
+	for _, entry := range z.File {
+		file := s.archived(f, entry.Name, int64(min(entry.UncompressedSize64, MaxUnpacked+1)))
+		if file == nil || !entry.Mode().IsRegular() {
+			continue
+		}
+		if unpacked += uint64(file.Size); unpacked > uint64(max(ratioFloor, min(size, 1<<50)*MaxRatio)) {
+			return nil, errTooLarge
+		}
+		file.open = func() (io.ReadCloser, error) {
+			if entry.Flags&1 != 0 {
+				return nil, errors.New("the archive has a password, so unpack it first")
+			}
+			return entry.Open()
+		}
+		files = append(files, file)
+	}
+	slices.SortStableFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+// rationed gives out only so many bytes, or any number when left is negative.
+type rationed struct {
+	at   io.ReaderAt
+	left int64
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left >= 0 {
+		if r.left < int64(len(p)) {
+			return 0, ErrLimit
+		}
+		r.left -= int64(len(p))
+	}
+	return r.at.ReadAt(p, offset)
+}

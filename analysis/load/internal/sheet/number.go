@@ -1,0 +1,226 @@
+package sheet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// ErrEmpty is the error for a number that is not there.
+var ErrEmpty = errors.New("is empty")
+
+// Numbers is Column for a column of numbers. It looks ahead in the column for
+// values that show whether the file's decimal mark is a point or a comma.
+func (s *Reader) Numbers(names ...string) Column {
+	c := s.Column(names...)
+	if c == Absent || s.mark != 0 {
+		return c
+	}
+	ahead := newCSV(bytes.NewReader(s.sample), s.separator)
+	for s.mark == 0 {
+		row, err := ahead.Read()
+		if err != nil {
+			break
+		}
+		if cell := ungroup(cellOf(row, c)); numeric(cell) {
+			s.mark, _ = markOf(cell)
+		}
+	}
+	return c
+}
+
+var groupMarks = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "\u2009", "", "'", "", "’", "", "_", "", "\u2212", "-")
+
+// ungroup drops the marks between groups of digits that can mean nothing else.
+func ungroup(cell string) string {
+	if numeric(cell) {
+		return cell
+	}
+	// Only groups of three count: "0 2" is a list, not the number 2.
+	if parts := strings.Fields(cell); len(parts) > 1 {
+		for _, part := range parts[1:] {
+			if whole, _, _ := strings.Cut(strings.ReplaceAll(part, ",", "."), "."); len(whole) != 3 {
+				return cell
+			}
+		}
+	}
+	return groupMarks.Replace(cell)
+}
+
+func numeric(cell string) bool {
+	for i := range len(cell) {
+		if c := cell[i]; (c < '0' || c > '9') && c != '.' && c != ',' && c != '-' && c != '+' && c != 'e' && c != 'E' {
+			return false
+		}
+	}
+	return cell != ""
+}
+
+// markOf returns the decimal mark that a number shows, or 0. A number such as
+// 1,234 or 1.234 is ambiguous.
+func markOf(cell string) (mark byte, ambiguous bool) {
+	last := strings.LastIndexAny(cell, ".,")
+	if last < 0 {
+		return 0, false
+	}
+	mark = cell[last]
+	whole := strings.TrimLeft(cell[:last], "+-")
+	switch {
+	case strings.IndexByte(whole, mark) >= 0:
+		return other(mark), false
+	case strings.IndexByte(whole, other(mark)) >= 0:
+		return mark, false
+	case len(cell)-last == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' && !strings.ContainsAny(cell, "eE"):
+		return 0, true
+	}
+	return mark, false
+}
+
+func other(mark byte) byte { return '.' + ',' - mark }
+
+// plain returns a cell spelt as Go spells a number.
+func (s *Reader) plain(c Column) (string, error) {
+	raw := cellOf(s.row, c)
+	if raw == "" {
+		return "", s.bad(c, ErrEmpty)
+	}
+	cell := ungroup(raw)
+	if !numeric(cell) {
+		return "", s.bad(c, errNumber)
+	}
+	mark, ambiguous := markOf(cell)
+	switch {
+	case ambiguous && s.mark != 0:
+		mark = s.mark
+	case ambiguous && s.separator != ';' && strings.Contains(cell, "."):
+		mark = '.'
+	case ambiguous:
+		s.Fail(s.bad(c, errors.New("could have a decimal mark or a thousands mark; save the file with decimal points and no thousands marks")))
+		return "", s.err
+	case mark == 0:
+		return cell, nil
+	}
+	whole, fraction, hasFraction := strings.Cut(cell, string(mark))
+	if groups := strings.Split(whole, string(other(mark))); len(groups) > 1 {
+		for i, group := range groups[1:] {
+			if len(group) != 3 && (len(group) != 2 || i == len(groups)-2) { // India groups by two, up to the last
+				return "", s.bad(c, errNumber)
+			}
+		}
+		whole = strings.Join(groups, "")
+	} else if mark == '.' {
+		return cell, nil
+	}
+	if hasFraction {
+		return whole + "." + fraction, nil
+	}
+	return whole, nil
+}
+
+var errNumber = errors.New("is not a number")
+
+func (s *Reader) bad(c Column, why error) error {
+	if c == Absent {
+		return why
+	}
+	if cell := cellOf(s.row, c); cell != "" {
+		return fmt.Errorf("%s %q %w", strings.TrimSpace(s.header[c]), text.Truncate(cell, 40), why)
+	}
+	return fmt.Errorf("%s %w", strings.TrimSpace(s.header[c]), why)
+}
+
+// Float returns a cell's number.
+func (s *Reader) Float(c Column) (float64, error) {
+	cell, err := s.plain(c)
+	if err != nil {
+		return 0, err
+	}
+	v, err := strconv.ParseFloat(cell, 64)
+	if err != nil {
+		return 0, s.bad(c, errNumber)
+	}
+	return v, nil
+}
+
+// Int returns a cell's whole number.
+func (s *Reader) Int(c Column) (int64, error) {
+	if v, err := strconv.ParseInt(cellOf(s.row, c), 10, 64); err == nil {
+		return v, nil
+	}
+	v, err := s.Float(c)
+	if err == nil && (v != math.Trunc(v) || math.Abs(v) >= 1<<62) {
+		return 0, s.bad(c, errors.New("is not a whole number"))
+	}
+	return int64(v), err
+}
+
+// Micros returns a cell of microseconds, exact to the nanosecond. It ends the
+// reading at a value such as 1.76425E+15, whose last digits are gone.
+func (s *Reader) Micros(c Column) (time.Duration, error) {
+	cell, err := s.plain(c)
+	if err != nil {
+		return 0, err
+	}
+	d, ok := ParseMicros(cell)
+	if !ok {
+		return 0, s.bad(c, errors.New("is not a possible time"))
+	}
+	if e := strings.IndexAny(cell, "eE"); e >= 0 && d > time.Hour {
+		_, fraction, _ := strings.Cut(cell[:e], ".")
+		if exponent, _ := strconv.Atoi(cell[e+1:]); exponent > len(fraction) {
+			s.Fail(s.bad(c, errors.New("has lost its last digits, as happens in a spreadsheet; use the file as it was first written")))
+			return 0, s.err
+		}
+	}
+	return d, nil
+}
+
+// MaxTime bounds times and durations, so that their sums cannot overflow. As a Unix time it is in 2116.
+const MaxTime = time.Duration(1<<62 - 1)
+
+// ParseMicros reads a decimal number of microseconds to the nearest
+// nanosecond. A float64 would hold a Unix time only to a quarter of a microsecond.
+func ParseMicros(s string) (time.Duration, bool) {
+	s, negative := strings.CutPrefix(s, "-")
+	s = strings.TrimPrefix(s, "+")
+	shift := 3
+	if e := strings.IndexAny(s, "eE"); e >= 0 {
+		exponent, err := strconv.ParseInt(s[e+1:], 10, 10)
+		if err != nil {
+			return 0, false
+		}
+		s, shift = s[:e], shift+int(exponent)
+	}
+	whole, fraction, _ := strings.Cut(s, ".")
+	if whole == "" && fraction == "" {
+		return 0, false
+	}
+	var n time.Duration
+	kept := len(whole) + shift
+	for i := range max(kept, len(whole)+len(fraction)) {
+		digit := byte(0)
+		if i < len(whole) {
+			digit = whole[i] - '0'
+		} else if i-len(whole) < len(fraction) {
+			digit = fraction[i-len(whole)] - '0'
+		}
+		switch {
+		case digit > 9 || i < kept && n >= MaxTime/10:
+			return 0, false
+		case i < kept:
+			n = n*10 + time.Duration(digit)
+		case i == kept && digit >= 5:
+			n++
+		}
+	}
+	if negative {
+		n = -n
+	}
+	return n, true
+}

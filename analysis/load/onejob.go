@@ -1,0 +1,93 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+const oneJobRemedy = "keep each job in a folder of its own, or name the files of one"
+
+// checkOneJob refuses ranks that cannot be of one job.
+func checkOneJob(ranks []*capture.Rank) error {
+	first := ranks[0]
+	var sized, declared *capture.Rank
+	for _, r := range ranks {
+		if sized == nil && r.World > 0 {
+			sized = r
+		}
+		if declared == nil && r.Declared != nil {
+			declared = r
+		}
+	}
+	for _, r := range ranks {
+		var other *capture.Rank
+		var why string
+		switch {
+		case r.Format != first.Format:
+			other, why = first, fmt.Sprintf("one is %s and the other %s", formatNames[first.Format], formatNames[r.Format])
+		case r.World > 0 && r.World != sized.World:
+			other, why = sized, fmt.Sprintf("their world sizes are %d and %d", sized.World, r.World)
+		case r.World == 0 && sized != nil && r.ID >= sized.World:
+			other, why = sized, fmt.Sprintf("a world of %d has no rank %d", sized.World, r.ID)
+		case r.Declared != nil && *r.Declared != *declared.Declared:
+			other, why = declared, "they record different parallel layouts"
+		default:
+			continue
+		}
+		return fmt.Errorf("%s and %s are traces of different jobs: %s; %s", other.Files[0], r.Files[0], why, oneJobRemedy)
+	}
+	return nil
+}
+
+var formatNames = map[capture.Format]string{
+	capture.Kineto: "a PyTorch trace", capture.Ascend: "Ascend output", capture.EventTable: "an event table",
+}
+
+// farApart is more than hosts' clocks differ by, where they are set at all.
+const farApart = time.Hour
+
+// doubtOneJob warns of ranks that are odd company, though one job could have them.
+func doubtOneJob(ranks []*capture.Rank, warnf func(string, ...any)) {
+	first := ranks[0]
+	whole := extent(first)
+	steps := map[int]bool{}
+	for _, s := range first.Steps {
+		steps[s.Number] = true
+	}
+	doubts := []struct {
+		what  string
+		holds func(r *capture.Rank) bool
+	}{
+		{"ran on another kind of device", func(r *capture.Rank) bool {
+			return r.Device.Name != "" && first.Device.Name != "" && r.Device.Name != first.Device.Name
+		}},
+		{"recorded other steps", func(r *capture.Rank) bool {
+			return len(steps) > 0 && len(r.Steps) > 0 && !slices.ContainsFunc(r.Steps, func(s capture.Step) bool { return steps[s.Number] })
+		}},
+		{"recorded more than an hour earlier or later", func(r *capture.Rank) bool {
+			own := extent(r)
+			return onWallClock(own) && onWallClock(whole) && (own.Start-whole.End > farApart || whole.Start-own.End > farApart)
+		}},
+	}
+	for _, doubt := range doubts {
+		var odd []int
+		var example string
+		for _, r := range slices.Backward(ranks) {
+			if doubt.holds(r) {
+				odd, example = append(odd, r.ID), r.Files[0]
+			}
+		}
+		if len(odd) > 0 {
+			warnf("%s (%s) %s than rank %d (%s); if they are of different jobs, every figure across ranks is wrong: %s",
+				text.Ranks(odd), example, doubt.what, first.ID, first.Files[0], oneJobRemedy)
+			return
+		}
+	}
+}
+
+// onWallClock tells Unix times from those counted since a host started, which say nothing across hosts.
+func onWallClock(s capture.Span) bool { return s.Start > 40*365*24*time.Hour }

@@ -1,0 +1,193 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/internal/progress"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+const defaultMemory = 2 << 30
+
+// result is what came of reading a unit.
+type result struct {
+	*unit
+	ranks []*capture.Rank
+	err   error
+}
+
+func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, error) {
+	units := o.chosen(found.units)
+	results := make([]result, len(units))
+	var shared sharing
+	err := o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
+		ranks, err := units[i].load(ctx)
+		for _, r := range ranks {
+			shared.share(r)
+		}
+		results[i] = result{units[i], ranks, err}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o.assemble(found, results)
+}
+
+// chosen leaves out the units that state a rank which was not asked for.
+func (o Options) chosen(units []*unit) []*unit {
+	if len(o.Ranks) == 0 {
+		return units
+	}
+	wanted := o.wanted()
+	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.stated != capture.None && !wanted(u.stated) })
+}
+
+func (o Options) wanted() func(id int) bool {
+	ids := slices.Sorted(slices.Values(o.Ranks))
+	return func(id int) bool {
+		_, found := slices.BinarySearch(ids, id)
+		return found || len(ids) == 0
+	}
+}
+
+// eachUnit calls work for every unit, as many at once as the cores and the
+// memory budget allow, and reports progress. It stops at the first error.
+func (o Options) eachUnit(ctx context.Context, units []*unit, work func(ctx context.Context, i int) error) error {
+	if o.Jobs < 0 || o.Memory < 0 {
+		return errors.New("the number of jobs and the memory budget cannot be negative; give 0 for the default")
+	}
+	var total int64
+	for _, u := range units {
+		total += u.size()
+	}
+	var done atomic.Int64
+	progress.Report(ctx, "reading", 0, total)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	budget := cmp.Or(o.Memory, defaultMemory)
+	memory, cores := semaphore.NewWeighted(budget), semaphore.NewWeighted(int64(cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))))
+	var wg sync.WaitGroup
+	for i, u := range units {
+		need := min(budget, u.workingMemory())
+		if cores.Acquire(running, 1) != nil || memory.Acquire(running, need) != nil {
+			break
+		}
+		wg.Go(func() {
+			defer cores.Release(1)
+			defer memory.Release(need)
+			var left atomic.Int64 // a unit counts for its size, though a file may be read twice or not at all
+			left.Store(u.size())
+			advance := func(n int) {
+				step := min(int64(n), left.Load())
+				left.Add(-step)
+				const every = 1 << 20
+				if now := done.Add(step); now/every != (now-step)/every {
+					progress.Report(ctx, "reading", now, total)
+				}
+			}
+			if err := work(input.WithCounter(running, advance), i); err != nil {
+				stop(err)
+			}
+			progress.Report(ctx, "reading", done.Add(left.Swap(0)), total)
+		})
+	}
+	wg.Wait()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return context.Cause(running)
+}
+
+// workingMemory guesses, generously, what reading the unit takes at its peak.
+func (u *unit) workingMemory() int64 {
+	const floor, packing = 16 << 20, 16
+	n := int64(floor)
+	for _, f := range u.files {
+		size := min(f.Size, input.MaxUnpacked)
+		if !strings.HasSuffix(strings.ToLower(f.Path), f.Base()) {
+			size *= packing
+		}
+		n += size / 4
+	}
+	return n
+}
+
+// load reads the unit. A rank that the files do not state is taken from their path, and may stay None.
+func (u *unit) load(ctx context.Context) (ranks []*capture.Rank, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			ranks, err = nil, fmt.Errorf("its reader failed (%v); please report this as a fault in rankbook, with the file if you can share it", p)
+		}
+	}()
+	if ranks, err = u.read(ctx); err != nil {
+		return nil, err
+	}
+	for _, r := range ranks {
+		if r.ID == capture.None {
+			r.ID = u.hinted
+		}
+		if len(r.Files) == 0 {
+			r.Files = []string{u.name}
+		}
+		if r.ID >= input.MaxRanks || r.World > input.MaxRanks {
+			return nil, fmt.Errorf("its rank or world size is over the limit of %s ranks; check that the file is not damaged", text.Integer(input.MaxRanks))
+		}
+	}
+	return ranks, nil
+}
+
+// sharing keeps one copy of what ranks have in common. A world group's member
+// list alone would otherwise take memory as the square of the world size.
+type sharing struct {
+	mu      sync.Mutex
+	members map[memberKey][][]int
+	names   map[string]string
+}
+
+type memberKey struct{ length, first, last int }
+
+func (s *sharing) share(r *capture.Rank) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.members == nil {
+		s.members, s.names = map[memberKey][][]int{}, map[string]string{}
+	}
+	intern := func(name *string) {
+		if kept, ok := s.names[*name]; ok {
+			*name = kept
+		} else {
+			s.names[*name] = *name
+		}
+	}
+	for i := range r.Names {
+		intern(&r.Names[i])
+	}
+	for i := range r.Scopes {
+		intern(&r.Scopes[i].Name)
+	}
+	for i := range r.Groups {
+		g := &r.Groups[i]
+		if len(g.Members) == 0 {
+			continue
+		}
+		key := memberKey{len(g.Members), g.Members[0], g.Members[len(g.Members)-1]}
+		if at := slices.IndexFunc(s.members[key], func(m []int) bool { return slices.Equal(m, g.Members) }); at >= 0 {
+			g.Members = s.members[key][at]
+		} else {
+			s.members[key] = append(s.members[key], g.Members)
+		}
+	}
+}
