@@ -61,6 +61,9 @@ func findPaths(ctx context.Context, paths []string) (*listing, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("no path was given; name a trace, a folder of traces or an archive")
 	}
+	if len(paths) == 1 && paths[0] == DemoPath {
+		return findDemo(ctx)
+	}
 	l := newListing(paths)
 	var files []*input.File
 	bySource := make([][]*input.File, len(paths))

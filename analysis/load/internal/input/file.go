@@ -116,7 +116,7 @@ func unpackedLimit(stored int64) int64 {
 }
 
 // HeadSize is how much of a file's content decides its format.
-const HeadSize = 64 << 10
+const HeadSize = 256 << 10
 
 type head struct {
 	data []byte
