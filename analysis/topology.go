@@ -2,13 +2,17 @@ package analysis
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/internal/commrules"
+	"github.com/rankbook/rankbook/analysis/internal/findlayout"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 type topologyState struct {
@@ -30,23 +34,70 @@ func (j *Job) communicationRules() (func(*capture.Rank) *capture.Rank, error) {
 
 func (j *Job) analyseTopology(ctx context.Context) error {
 	t := &j.topology
-	mapping, err := ranktree.Megatron(ranktree.Sizes{DP: max(j.ranks[0].World, j.ranks[len(j.ranks)-1].ID+1)}, "")
+	o, groups := j.options, commgroup.Resolve(j.ranks)
+	excused := j.ranksToldOf()
+	found, err := findlayout.Find(findlayout.Input{
+		Ranks: j.ranks, Groups: groups, Others: excused,
+		Given: findlayout.Given{
+			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP},
+			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
+		},
+	})
 	if err != nil {
 		return err
 	}
-	if t.layout, err = ranktree.NewLayout(mapping, ranktree.Assumed); err != nil {
-		return err
-	}
+	t.layout = found.Layout
+	j.warnings, j.assumptions = append(j.warnings, found.Warnings...), append(j.assumptions, found.Assumptions...)
+
 	samples := make([]ranktree.Sample, len(j.ranks))
 	for i, r := range j.ranks {
 		samples[i] = ranktree.Sample{Rank: r.ID, Host: r.Host, Time: r.Split}
 	}
 	t.tree = ranktree.New(t.layout, samples)
-	if t.matched, err = match.Match(ctx, j.ranks, t.layout); err != nil {
+	j.noteMissingRanks(excused)
+
+	t.matched, err = match.Match(ctx, match.Input{Ranks: j.ranks, Groups: groups, Layout: t.layout, WorldKnown: found.WorldKnown})
+	if err != nil {
 		return err
 	}
+	j.warnings, j.assumptions = append(j.warnings, t.matched.Warnings...), append(j.assumptions, t.matched.Assumptions...)
+
 	t.model, err = profiletime.New(ctx, profiletime.Input{Matched: t.matched, Tree: t.tree})
 	return err
+}
+
+// ranksToldOf lists the absent ranks that have a warning already: those that
+// could not be read, and those that lack the chosen steps.
+func (j *Job) ranksToldOf() []int {
+	var ids []int
+	for _, u := range j.set.Unreadable {
+		if u.ID != capture.None {
+			ids = append(ids, u.ID)
+		}
+	}
+	for _, r := range j.set.Ranks {
+		if _, ok := j.rankIndex(r.ID); !ok {
+			ids = append(ids, r.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (j *Job) noteMissingRanks(toldOf []int) {
+	missing := slices.DeleteFunc(j.MissingRanks(), func(id int) bool {
+		_, told := slices.BinarySearch(toldOf, id)
+		return told
+	})
+	present, world := text.Integer(int64(len(j.ranks))), text.Plural(j.topology.layout.World, "rank")
+	switch {
+	case len(missing) == 0:
+	case j.set.Partial:
+		j.assumef("Only %s of the job's %s were read, as chosen. Waits for the others are not counted.", present, world)
+	default:
+		j.warnf("the capture holds %s of the job's %s (missing: %s), so waits are lower bounds or unknown and a straggler among the others goes unseen; add their traces for the whole picture",
+			present, world, text.Ranks(missing))
+	}
 }
 
 // Layout returns the job's sizes, each rank's place, and how they were found.

@@ -1,25 +1,242 @@
 package match
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// Match matches the communication of ranks, which are in order of id and lie within the layout.
-func Match(_ context.Context, ranks []*timeline.Rank, _ *ranktree.Layout) (*Result, error) {
-	res := &Result{Ranks: ranks, Groups: []Group{{Label: "no group"}}, links: make([][]Link, len(ranks))}
-	for n, r := range ranks {
-		for i, kind := range r.Events.Kind {
-			if kind == trace.Communication {
-				res.links[n] = append(res.links[n], Link{int32(i), int32(len(res.Ops))})
-				res.Ops = append(res.Ops, Op{Transfer: r.Events.Dur[i], Bytes: capture.None, first: int32(len(res.members)), count: 1})
-				res.members = append(res.members, Member{int32(n), int32(i)})
+// Input is what Match works on.
+type Input struct {
+	Ranks  []*timeline.Rank // in order of id, and within the layout
+	Groups *commgroup.Set
+	Layout *ranktree.Layout
+	// WorldKnown is false when the job may have more ranks than the layout.
+	WorldKnown bool
+}
+
+// Match matches the ranks' communication.
+func Match(ctx context.Context, in Input) (*Result, error) {
+	res, err := run(ctx, in, func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication })
+	if err != nil {
+		return nil, err
+	}
+	res.Fused, err = run(ctx, in, func(r *timeline.Rank, i int) bool {
+		c := r.Comm(i)
+		return c != nil && c.Fused && r.Events.Kind[i] == trace.Compute
+	})
+	return res, err
+}
+
+type matcher struct {
+	Input
+	*sorter
+	res    *Result
+	clocks clocks
+	// completeSteps holds, for each rank, the numbers of the steps that it recorded in full.
+	completeSteps []map[int]bool
+	disputes      []dispute
+	abandoned     []int32 // groups whose assumed members turned out not to communicate together
+}
+
+func run(ctx context.Context, in Input, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
+	res := &Result{Ranks: in.Ranks, links: make([][]Link, len(in.Ranks))}
+	m := &matcher{Input: in, res: res, sorter: newSorter(in), clocks: newClocks(len(in.Ranks))}
+	events := 0
+	for n, r := range in.Ranks {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		count := 0
+		for i := range r.Events.Len() {
+			if takesPart(r, i) {
+				m.file(n, i)
+				count++
+			}
+		}
+		res.links[n], events = make([]Link, 0, count), events+count
+		complete := map[int]bool{}
+		for _, w := range r.Windows {
+			complete[w.Number] = w.Complete
+		}
+		m.completeSteps = append(m.completeSteps, complete)
+	}
+	res.members = make([]Member, 0, events)
+	// Sure channels go first, since they tell how the clocks of the others stand.
+	for _, sure := range []bool{true, false} {
+		for _, ch := range m.channels {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			if (ch.sure && ch.shape != chain) == sure {
+				m.matchChannel(ch)
+				ch.lanes = nil
 			}
 		}
 	}
+	res.Groups = m.groups
+	for _, links := range res.links {
+		slices.SortFunc(links, func(a, b Link) int { return cmp.Compare(a.Event, b.Event) })
+		if first := slices.IndexFunc(links, func(l Link) bool { return res.Ops[l.Op].count > 1 }); first >= 0 {
+			res.Ops[links[first].Op].Flags |= First
+		}
+	}
+	m.report()
 	return res, nil
+}
+
+func (m *matcher) matchChannel(ch *channel) {
+	lanes := make([]*lane, len(ch.lanes))
+	for i, l := range ch.lanes {
+		lanes[i] = newLane(m.Ranks[l.rank], l)
+	}
+	switch ch.shape {
+	case apart:
+		m.emitAlone(ch, lanes)
+	case chain:
+		m.matchChain(ch, lanes)
+	default:
+		m.matchTogether(ch, lanes)
+	}
+}
+
+// mostRounds bounds the work spent on operations that the first reference lacks.
+const mostRounds = 3
+
+// matchTogether matches a channel in which all members take part in every
+// operation. Each lane is aligned with one reference, so the cost is linear.
+func (m *matcher) matchTogether(ch *channel, lanes []*lane) {
+	expected := m.presentMembers(ch.group)
+	for round := 0; round < mostRounds && len(lanes) > 1; round++ {
+		reference := slices.MaxFunc(lanes, func(a, b *lane) int { return cmp.Compare(len(a.items), len(b.items)) })
+		partners := make([][]int32, len(lanes))
+		for i, l := range lanes {
+			if l == reference {
+				partners[i] = identity(len(l.items))
+			} else {
+				partners[i] = m.align(reference, l, ch.sure && round == 0)
+			}
+		}
+		if round == 0 && m.groups[ch.group].Assumed && !mostlyShared(reference, partners) {
+			m.abandoned = append(m.abandoned, ch.group)
+			m.emitAlone(ch, lanes)
+			return
+		}
+		var parts []part
+		for k := range reference.items {
+			parts = parts[:0]
+			for i, l := range lanes {
+				if at := partners[i][k]; at != capture.None {
+					parts = append(parts, part{l, &l.items[at]})
+				}
+			}
+			m.emit(ch, parts, expected)
+		}
+		lanes = unmatched(lanes)
+	}
+	for _, l := range lanes {
+		for k := range l.items {
+			m.emit(ch, []part{{l, &l.items[k]}}, expected)
+		}
+	}
+}
+
+// mostlyShared reports whether enough of the reference's operations were found
+// on most other ranks to believe that those ranks form one group.
+func mostlyShared(reference *lane, partners [][]int32) bool {
+	shared, counted := 0, 0
+	for k := range reference.items {
+		found := 0
+		for _, p := range partners {
+			if p[k] != capture.None {
+				found++
+			}
+		}
+		if 4*found >= 3*len(partners) {
+			shared++
+		} else if reference.items[k].step == noStep && reference.Marked {
+			continue // left over from before the recording
+		}
+		counted++
+	}
+	return 5*shared >= 2*counted
+}
+
+// unmatched returns the lanes with only the items that are in no operation yet.
+func unmatched(lanes []*lane) []*lane {
+	var rest []*lane
+	for _, l := range lanes {
+		if left := l.only(func(_ int, it *item) bool { return !it.done }); len(left.items) > 0 {
+			rest = append(rest, left)
+		}
+	}
+	return rest
+}
+
+func identity(n int) []int32 {
+	out := make([]int32, n)
+	for i := range out {
+		out[i] = int32(i)
+	}
+	return out
+}
+
+// presentMembers returns the indexes of a group's ranks that are in the capture.
+func (m *matcher) presentMembers(group int32) []int32 {
+	var present []int32
+	for _, id := range m.groups[group].Members {
+		if n, ok := slices.BinarySearchFunc(m.Ranks, id, func(r *timeline.Rank, id int) int { return r.ID - id }); ok {
+			present = append(present, int32(n))
+		}
+	}
+	return present
+}
+
+// part is one lane's item in an operation.
+type part struct {
+	lane *lane
+	item *item
+}
+
+func (m *matcher) emitAlone(ch *channel, lanes []*lane) {
+	for _, l := range lanes {
+		for k := range l.items {
+			m.emit(ch, []part{{l, &l.items[k]}}, nil)
+		}
+	}
+}
+
+// emit adds an operation. expected lists the ranks that should be among its members.
+func (m *matcher) emit(ch *channel, parts []part, expected []int32) {
+	res, first := m.res, parts[0].item
+	op := Op{
+		Transfer: first.end - first.start, Bytes: capture.None, Group: ch.group, Dimension: first.dimension,
+		first: int32(len(res.members)), count: int32(len(parts)),
+	}
+	for _, p := range parts {
+		it := p.item
+		it.done = true
+		op.Transfer, op.Bytes = min(op.Transfer, it.end-it.start), max(op.Bytes, it.bytes)
+		if op.Collective == trace.UnknownCollective || it.collective == trace.SendRecv {
+			op.Collective = it.collective
+		}
+		res.members = append(res.members, Member{p.lane.index, it.event})
+		res.links[p.lane.index] = append(res.links[p.lane.index], Link{it.event, int32(len(res.Ops))})
+	}
+	if op.Collective == trace.Recv {
+		op.Collective = trace.Send
+	}
+	if len(parts) == m.groups[ch.group].Size && !ch.open {
+		op.Flags |= Complete
+	}
+	if len(parts) < len(expected) && m.noteAbsent(ch.group, parts, expected) {
+		op.Flags |= Disputed
+	}
+	res.Ops = append(res.Ops, op)
 }

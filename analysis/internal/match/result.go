@@ -20,6 +20,9 @@ type Result struct {
 	Groups []Group
 	// Ops is in no order of time.
 	Ops []Op
+	// Fused matches, in the same way, the compute kernels that have a
+	// collective fused into them. It has no Fused of its own.
+	Fused *Result
 	// Warnings tells of ranks that disagree, and Assumptions of members that were guessed.
 	Warnings, Assumptions []string
 
@@ -73,9 +76,9 @@ type Flags uint8
 // The flags.
 const (
 	// Complete: every rank that took part is among the members. Without it
-	// waits are lower bounds, or unknown when there is one member.
+	// waits are lower bounds.
 	Complete Flags = 1 << iota
-	// First: no member shares an earlier operation with all the others, so its
+	// First: it is the first that some member shares with another rank, so its
 	// wait includes how far apart they began to record.
 	First
 	// Disputed: a rank that is in the capture and should be a member is not.
@@ -89,7 +92,7 @@ func (o *Op) Is(f Flags) bool { return o.Flags&f != 0 }
 func (o *Op) Present() int { return int(o.count) }
 
 // WaitKnown reports whether the members' waits are known, at least as lower bounds.
-func (o *Op) WaitKnown() bool { return o.count > 1 || o.Is(Complete) }
+func (o *Op) WaitKnown() bool { return o.count > 1 }
 
 // Member is one rank's part in an operation.
 type Member struct {

@@ -1,0 +1,277 @@
+package match
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+)
+
+// pairing holds, for each item of one lane, the index of its partner in another, or capture.None.
+type pairing []int32
+
+func noPairs(n int) pairing { return slices.Repeat(pairing{capture.None}, n) }
+
+func (p pairing) count() int {
+	n := 0
+	for _, at := range p {
+		if at != capture.None {
+			n++
+		}
+	}
+	return n
+}
+
+// align pairs the items of two lanes.
+//
+// Sequence numbers decide, or else positions within the steps in which both
+// ranks did the same. Where that is not enough, or may mislead because the
+// members are not sure or no steps are marked, time decides: the members of an
+// operation end together, so their ends differ by the same amount throughout.
+// That amount is found from the lanes, so the clocks need not agree.
+func (m *matcher) align(a, b *lane, sure bool) pairing {
+	p := bySequence(a, b)
+	numbered := p != nil
+	if !numbered {
+		p = byPosition(a, b, false)
+	}
+	offset, steady := offsetOf(a, b, p)
+	paired := p.count()
+	if paired > 0 && (steady || sure && (numbered || a.Marked && b.Marked)) {
+		if sure && steady {
+			m.clocks.note(a.index, b.index, offset)
+		}
+		if !numbered && paired < min(len(a.items), len(b.items)) {
+			byTime(a, b, p, offset)
+		}
+		return p
+	}
+
+	timed := noPairs(len(a.items))
+	if offset, ok := m.findOffset(a, b); ok {
+		byTime(a, b, timed, offset)
+	}
+	switch found := timed.count(); {
+	case sure && 2*found < paired: // timers too coarse to tell
+		return p
+	case sure && found == 0:
+		return byPosition(a, b, true)
+	}
+	return timed
+}
+
+// bySequence pairs collectives by their numbers. It returns nil if those are
+// absent, repeat, or pair operations of different kinds.
+func bySequence(a, b *lane) pairing {
+	for _, l := range []*lane{a, b} {
+		for k, it := range l.items {
+			// A rank numbers its sends and receives by itself.
+			if it.seq == capture.None || it.collective.PointToPoint() || k > 0 && it.seq <= l.items[k-1].seq {
+				return nil
+			}
+		}
+	}
+	p, j := noPairs(len(a.items)), 0
+	for k := range a.items {
+		x := &a.items[k]
+		for j < len(b.items) && b.items[j].seq < x.seq {
+			j++
+		}
+		if j < len(b.items) && b.items[j].seq == x.seq {
+			if y := &b.items[j]; !alike(x, y) || x.step != y.step && x.step != noStep && y.step != noStep {
+				return nil
+			}
+			p[k] = int32(j)
+		}
+	}
+	if p.count() == 0 {
+		return nil
+	}
+	return p
+}
+
+// byPosition pairs the items of each step in which both lanes hold the same
+// operations, or if lenient, as many from each step's start as agree.
+func byPosition(a, b *lane, lenient bool) pairing {
+	p := noPairs(len(a.items))
+	ours, theirs := a.bySteps(), b.bySteps()
+	_, stepless := ours[noStep]
+	if stepless = stepless && len(ours) == 1; a.Marked != b.Marked {
+		ours, theirs = map[int][]int32{0: identity(len(a.items))}, map[int][]int32{0: identity(len(b.items))}
+	}
+	for step, x := range ours {
+		y := theirs[step]
+		// What is left over from before the recording differs from rank to rank.
+		if step == noStep && a.Marked && (!stepless || lenient) {
+			continue
+		}
+		n := 0
+		for n < min(len(x), len(y)) && alike(&a.items[x[n]], &b.items[y[n]]) {
+			n++
+		}
+		if lenient || n == len(x) && n == len(y) {
+			for i := range n {
+				p[x[i]] = y[i]
+			}
+		}
+	}
+	return p
+}
+
+// offsetOf returns the median by which b's ends follow a's, and whether nearly
+// all pairs run at the same time once that is taken out.
+func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
+	const mostSamples = 64
+	var pairs [][2]*item
+	var offsets []time.Duration
+	every, seen := p.count()/mostSamples+1, 0
+	for k, at := range p {
+		if at == capture.None {
+			continue
+		}
+		if seen++; (seen-1)%every == 0 {
+			x, y := &a.items[k], &b.items[at]
+			pairs, offsets = append(pairs, [2]*item{x, y}), append(offsets, y.end-x.end)
+		}
+	}
+	if len(pairs) == 0 {
+		return 0, false
+	}
+	slices.Sort(offsets)
+	offset = offsets[len(offsets)/2]
+	together := 0
+	for _, pair := range pairs {
+		x, y := pair[0], pair[1]
+		if max(x.start, y.start-offset) <= min(x.end, y.end-offset)+tolerance(x, y) {
+			together++
+		}
+	}
+	return offset, 10*together >= 9*len(pairs)
+}
+
+// byEnd is the indexes of some of a lane's items, in order of their ends.
+type byEnd struct {
+	lane  *lane
+	order []int32
+}
+
+func sortByEnd(l *lane, skip func(k int32) bool) byEnd {
+	order := slices.DeleteFunc(identity(len(l.items)), skip)
+	slices.SortStableFunc(order, func(i, j int32) int { return cmp.Compare(l.items[i].end, l.items[j].end) })
+	return byEnd{l, order}
+}
+
+// search returns the place of the first item that ends at t or later.
+func (s byEnd) search(t time.Duration) int {
+	at, _ := slices.BinarySearchFunc(s.order, t, func(k int32, t time.Duration) int { return cmp.Compare(s.lane.items[k].end, t) })
+	return at
+}
+
+// nearest returns the item like x that ends closest to it, within the tolerance, and how close.
+func (s byEnd) nearest(x *item, offset time.Duration) (best int32, gap time.Duration) {
+	const reach = 3
+	best, at := capture.None, s.search(x.end+offset)
+	for _, k := range s.order[max(0, at-reach):min(len(s.order), at+reach)] {
+		y := &s.lane.items[k]
+		if d := (y.end - offset - x.end).Abs(); alike(x, y) && d <= tolerance(x, y) && (best == capture.None || d < gap) {
+			best, gap = k, d
+		}
+	}
+	return best, gap
+}
+
+// byTime adds to p the items still unpaired that are each other's nearest by their ends.
+func byTime(a, b *lane, p pairing, offset time.Duration) {
+	taken := make([]bool, len(b.items))
+	for _, at := range p {
+		if at != capture.None {
+			taken[at] = true
+		}
+	}
+	ours := sortByEnd(a, func(k int32) bool { return p[k] != capture.None })
+	theirs := sortByEnd(b, func(k int32) bool { return taken[k] })
+	for _, k := range ours.order {
+		if at, _ := theirs.nearest(&a.items[k], offset); at != capture.None {
+			if back, _ := ours.nearest(&b.items[at], -offset); back == k {
+				p[k] = at
+			}
+		}
+	}
+}
+
+// findOffset returns the difference between two lanes' clocks under which most of their ends meet.
+func (m *matcher) findOffset(a, b *lane) (time.Duration, bool) {
+	if offset, ok := m.clocks.between(a.index, b.index); ok {
+		return offset, true
+	}
+	const probes, samples, reach = 6, 48, 24
+	theirs, steps := sortByEnd(b, func(int32) bool { return false }), b.bySteps()
+	var candidates []time.Duration
+	try := func(x *item, among []int32, at int) {
+		// Outwards from the likeliest, so that it wins a tie.
+		for d := range 2*reach + 1 {
+			i := at + (d+1)/2*(1-2*(d%2))
+			if i >= 0 && i < len(among) && alike(x, &b.items[among[i]]) {
+				candidates = append(candidates, b.items[among[i]].end-x.end)
+			}
+		}
+	}
+	ours := a.bySteps()
+	for k := 0; k < len(a.items); k += len(a.items)/probes + 1 {
+		x := &a.items[k]
+		if among := steps[x.step]; len(among) > 0 {
+			at, _ := slices.BinarySearch(ours[x.step], int32(k))
+			try(x, among, at)
+			if extra := len(among) - len(ours[x.step]); max(extra, -extra) > reach {
+				try(x, among, at+extra)
+			}
+		}
+		try(x, theirs.order, theirs.search(x.end))
+	}
+	var best time.Duration
+	bestScore := 0.0
+	for _, offset := range candidates {
+		score := 0.0
+		for k := 0; k < len(a.items); k += len(a.items)/samples + 1 {
+			x := &a.items[k]
+			if at, gap := theirs.nearest(x, offset); at != capture.None {
+				score += 1 / (1 + 4*float64(gap)/float64(tolerance(x, &b.items[at])))
+			}
+		}
+		if score > bestScore {
+			best, bestScore = offset, score
+		}
+	}
+	return best, bestScore > 0
+}
+
+// clocks holds how ranks' clocks stand to each other, as a forest in which each rank knows its lead on its parent.
+type clocks struct {
+	parent []int32
+	lead   []time.Duration
+}
+
+func newClocks(ranks int) clocks { return clocks{identity(ranks), make([]time.Duration, ranks)} }
+
+func (c clocks) root(rank int32) int32 {
+	if p := c.parent[rank]; p != rank {
+		c.parent[rank] = c.root(p)
+		c.lead[rank] += c.lead[p]
+	}
+	return c.parent[rank]
+}
+
+// note records that b's clock leads a's by offset, unless that is known already.
+func (c clocks) note(a, b int32, offset time.Duration) {
+	if ra, rb := c.root(a), c.root(b); ra != rb {
+		c.parent[rb], c.lead[rb] = ra, c.lead[a]+offset-c.lead[b]
+	}
+}
+
+func (c clocks) between(a, b int32) (time.Duration, bool) {
+	if c.root(a) != c.root(b) {
+		return 0, false
+	}
+	return c.lead[b] - c.lead[a], true
+}

@@ -1,0 +1,124 @@
+package match
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// dispute gathers the operations of one group that some of its ranks have and others lack.
+type dispute struct {
+	group      int32
+	ops        int
+	kind       trace.Collective // of the first
+	have, lack map[int]bool     // global ranks
+	steps      map[int]bool
+}
+
+// noteAbsent records the expected ranks that are not among the parts, and
+// reports whether any of them was recording at the time.
+func (m *matcher) noteAbsent(group int32, parts []part, expected []int32) bool {
+	var lacking []int
+	rest := parts
+	for _, n := range expected {
+		for len(rest) > 0 && rest[0].lane.index < n {
+			rest = rest[1:]
+		}
+		if (len(rest) == 0 || rest[0].lane.index != n) && m.wasRecording(n, parts[0]) {
+			// A few names are enough, and all would make a broken capture take quadratic time.
+			if lacking = append(lacking, m.Ranks[n].ID); len(lacking) > 8*len(parts) {
+				break
+			}
+		}
+	}
+	if len(lacking) == 0 {
+		return false
+	}
+	if len(m.disputes) == 0 || m.disputes[len(m.disputes)-1].group != group {
+		m.disputes = append(m.disputes, dispute{
+			group: group, kind: parts[0].item.collective, have: map[int]bool{}, lack: map[int]bool{}, steps: map[int]bool{},
+		})
+	}
+	d := &m.disputes[len(m.disputes)-1]
+	d.ops++
+	for _, p := range parts {
+		d.have[p.lane.ID] = true
+	}
+	for _, id := range lacking {
+		d.lack[id] = true
+	}
+	if step := parts[0].item.step; step != noStep {
+		d.steps[step] = true
+	}
+	return true
+}
+
+// wasRecording reports whether rank n should have recorded the operation that p is part of.
+func (m *matcher) wasRecording(n int32, p part) bool {
+	other := m.Ranks[n]
+	switch {
+	case other.SummaryOnly() && other.Events.Len() == 0:
+		return false
+	case p.lane.Marked && other.Marked:
+		return p.item.step != noStep && m.completeSteps[n][p.item.step] && m.completeSteps[p.lane.index][p.item.step]
+	case p.lane.Format == capture.Kineto && p.lane.Events.Flags[p.item.event]&capture.Launched == 0:
+		return false // launched before the recording began
+	}
+	offset, known := m.clocks.between(p.lane.index, n)
+	return !known || other.Events.Len() == 0 || p.item.end+offset > other.Events.Start[0]
+}
+
+// report words what was assumed and what did not match.
+func (m *matcher) report() {
+	const mostWarnings = 3
+	res := m.res
+	warnf := func(format string, args ...any) { res.Warnings = append(res.Warnings, fmt.Sprintf(format, args...)) }
+	ids := func(set map[int]bool) []int { return slices.Sorted(maps.Keys(set)) }
+	others := map[int]bool{}
+	for i, d := range m.disputes {
+		if i >= mostWarnings {
+			maps.Copy(others, d.lack)
+			continue
+		}
+		where := "in the group " + text.Clean(m.groups[d.group].Label)
+		if m.groups[d.group].Assumed {
+			where = "with no recorded group"
+		}
+		if len(d.steps) > 0 {
+			where += " in " + text.Numbered("step", ids(d.steps))
+		}
+		warnf("the ranks' communication does not match %s: no counterpart on %s for %s of %s (the first is of kind %s); the rest is matched, and the wait in these is unknown or a lower bound; check that the files are whole and of one run",
+			where, text.Ranks(ids(d.lack)), text.Plural(d.ops, "operation"), text.Ranks(ids(d.have)), d.kind)
+	}
+	if len(others) > 0 {
+		warnf("communication does not match in %s either, where %s lack operations", text.Plural(len(m.disputes)-mostWarnings, "more group"), text.Ranks(ids(others)))
+	}
+	if len(m.abandoned) > 0 {
+		var ranks []int
+		for _, g := range m.abandoned {
+			for _, n := range m.presentMembers(g) {
+				ranks = append(ranks, m.Ranks[n].ID)
+			}
+		}
+		warnf("the trace names no process groups, and the operations of %s do not line up as those of one group would, so their wait is unknown; record with PyTorch 2.3 or later, which names the groups", text.Ranks(ranks))
+	}
+
+	var truncated []string
+	var holders []int
+	for _, g := range m.Groups.Groups {
+		if g.Truncated {
+			truncated, holders = append(truncated, text.Clean(g.Label())), append(holders, g.Members...)
+		}
+	}
+	if len(truncated) > 0 {
+		warnf("the list of members is cut short for %s (%s is one), of which only %s are known; waits there are lower bounds; add the other ranks' files to complete it",
+			text.Plural(len(truncated), "process group"), truncated[0], text.Ranks(holders))
+	}
+	if slices.ContainsFunc(res.Ops, func(op Op) bool { return op.count > 1 && m.groups[op.Group].Assumed }) {
+		res.Assumptions = append(res.Assumptions, "Operations with no recorded process group are taken to involve all ranks along their dimension, and are matched by their order and their times.")
+	}
+}
