@@ -39,3 +39,9 @@ func RegisterEstimator(key Key, e Estimator) {
 func Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
 	return Work{}, false
 }
+
+// Registered reports whether RegisterEstimator has added one for the operator on that device.
+func Registered(operator string, p *device.Profile) bool { return false }
+
+// Default is the estimator for operators that have none: read the inputs, write the output.
+func Default(op *trace.Op) (Work, bool) { return Work{}, false }

@@ -37,7 +37,7 @@ type Usage struct {
 // Operator is a verdict with the time that was measured for it, summed over ranks.
 type Operator struct {
 	Verdict
-	// Kernel names the kernel that took most of the time.
+	// Kernel names its longest kernel.
 	Kernel string
 	// Usage covers the whole capture, and InSteps only its complete steps.
 	Usage

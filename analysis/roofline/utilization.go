@@ -1,6 +1,10 @@
 package roofline
 
-import "github.com/rankbook/rankbook/analysis/table"
+import (
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/table"
+)
 
 // Utilization is how much of the devices' arithmetic a job uses, over its complete steps.
 type Utilization struct {
@@ -21,6 +25,8 @@ type Utilization struct {
 	// KnownShare is the share of matrix time whose flops are known. Below 1,
 	// the figures that count executed flops are lower bounds.
 	KnownShare table.Maybe[float64] `json:"known_matrix_share"`
+	// StepTime is the one that the rates are over.
+	StepTime time.Duration `json:"step_ns"`
 }
 
 // Table returns the figures as one row.

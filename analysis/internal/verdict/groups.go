@@ -1,0 +1,142 @@
+package verdict
+
+import (
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Group is the time that some of a rank's events took in its complete steps.
+type Group struct {
+	// Bounds holds computing and exposed communication.
+	Bounds roofline.Breakdown
+	// Own is the part of that which no group nested in this one has.
+	Own time.Duration
+}
+
+// Groups holds groups by name. The name "" is for events that belong to none.
+type Groups map[string]Group
+
+// Add adds to the group of that name.
+func (g Groups) Add(name string, more Group) {
+	g[name] = Group{g[name].Bounds.Add(more.Bounds), g[name].Own + more.Own}
+}
+
+// tally divides the complete steps' computing and exposed communication by a key below n.
+func (r *Rank) tally(n int, key func(event int) int) []roofline.Breakdown {
+	sums := make([]roofline.Breakdown, n)
+	add := func(i, w int, d time.Duration) {
+		if r.Timeline.Windows[w].Complete {
+			*partOf(&sums[key(i)], r.Bound(i)) += d
+		}
+	}
+	r.shareComputing(add)
+	r.shareExposed(add)
+	return sums
+}
+
+func flat(sums []roofline.Breakdown, name func(key int) string) Groups {
+	groups := Groups{}
+	for key, b := range sums {
+		if b.Total() > 0 {
+			groups.Add(name(key), Group{b, b.Total()})
+		}
+	}
+	return groups
+}
+
+// ByPhase groups events by the phase that launched them.
+func (r *Rank) ByPhase() Groups {
+	phases := r.Timeline.Events.Phase
+	sums := r.tally(int(trace.Optimizer)+1, func(i int) int { return int(min(phases[i], trace.Optimizer)) })
+	return flat(sums, func(key int) string {
+		if trace.Phase(key) == trace.UnknownPhase {
+			return ""
+		}
+		return trace.Phase(key).String()
+	})
+}
+
+// BySource groups events by the line of the user's code that launched them.
+func (r *Rank) BySource() Groups {
+	t := r.Timeline
+	return flat(r.tally(len(t.Names)+1, func(i int) int { return int(t.Events.Source[i]) + 1 }), func(key int) string {
+		if key == 0 {
+			return ""
+		}
+		return t.Names[key-1]
+	})
+}
+
+// ByAnnotation groups events by every named range around their launch.
+func (r *Rank) ByAnnotation() Groups {
+	t, groups := r.Timeline, Groups{}
+	countedFor := map[string]int{} // a name that nests in itself counts once
+	for key, b := range r.tally(len(t.Scopes)+1, func(i int) int { return int(t.Events.Scope[i]) + 1 }) {
+		own := b.Total()
+		if own > 0 && key == 0 {
+			groups.Add("", Group{b, own})
+		}
+		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = t.Scopes[s].Parent {
+			if name := t.Scopes[s].Name; countedFor[name] != key {
+				countedFor[name] = key
+				groups.Add(name, Group{b, own})
+			}
+			own = 0
+		}
+	}
+	return groups
+}
+
+// Gather is one module's parameter gathers in a rank's complete steps.
+type Gather struct {
+	Calls         int
+	Time, Exposed time.Duration
+}
+
+// FSDPGathers returns the all-gathers that FSDP launched, by module. The name
+// is "" where FSDP gave none, as for the root module.
+func (r *Rank) FSDPGathers() map[string]Gather {
+	t := r.Timeline
+	modules, found := make([]*string, len(t.Scopes)), false
+	for s, scope := range t.Scopes {
+		if module, ok := gatheredModule(scope.Name); ok {
+			modules[s], found = &module, true
+		} else if scope.Parent != capture.None {
+			modules[s] = modules[scope.Parent]
+		}
+	}
+	if !found {
+		return nil
+	}
+	gathers := map[string]Gather{}
+	add := func(i, w int, more Gather) {
+		s, comm := t.Events.Scope[i], t.Comm(i)
+		if s == capture.None || modules[s] == nil || !t.Windows[w].Complete ||
+			comm != nil && comm.Collective != trace.AllGather && comm.Collective != trace.UnknownCollective {
+			return
+		}
+		g := gathers[*modules[s]]
+		gathers[*modules[s]] = Gather{g.Calls + more.Calls, g.Time + more.Time, g.Exposed + more.Exposed}
+	}
+	for i, kind := range t.Events.Kind {
+		if kind == trace.Communication {
+			add(i, t.WindowOf(i), Gather{Calls: 1, Time: t.Events.Dur[i]})
+		}
+	}
+	r.shareExposed(func(i, w int, d time.Duration) { add(i, w, Gather{Exposed: d}) })
+	return gathers
+}
+
+// gatheredModule reads a range such as "FSDP::all_gather (layers.0)". The
+// first version of FSDP gathers inside its hooks and names no module.
+func gatheredModule(scope string) (module string, ok bool) {
+	name, rest, _ := strings.Cut(scope, " (")
+	if name == "FSDP::all_gather" || strings.HasPrefix(name, "FullyShardedDataParallel._pre_") {
+		return strings.TrimSuffix(rest, ")"), true
+	}
+	return "", false
+}

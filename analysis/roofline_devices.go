@@ -1,0 +1,187 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// devices says what each rank ran on. Ranks on the same part share one profile.
+type devices struct {
+	ofRank []*device.Profile // parallel to Job.ranks, and never nil
+	usual  *device.Profile
+
+	warnings, assumptions []string
+	err                   error
+}
+
+// devices may be called by any stage of the analysis after the first.
+func (j *Job) devices() *devices {
+	j.roofline.detect.Do(func() { j.roofline.devices = findDevices(j.ranks, j.options.Device) })
+	return &j.roofline.devices
+}
+
+// sighting is a device as some ranks recorded it.
+type sighting struct {
+	profile *device.Profile
+	note    string
+	silent  bool // the ranks recorded too little to tell
+	ranks   []*timeline.Rank
+}
+
+func (s *sighting) where(all int) string {
+	if len(s.ranks) == all {
+		return ""
+	}
+	ids := make([]int, len(s.ranks))
+	for i, r := range s.ranks {
+		ids[i] = r.ID
+	}
+	return " on " + text.Ranks(ids)
+}
+
+func sight(ranks []*timeline.Rank) (sightings []*sighting, ofRank []*sighting) {
+	seen := map[device.Properties]*sighting{}
+	for _, r := range ranks {
+		d := r.Device
+		props := device.Properties{Name: d.Name, MemoryBytes: d.MemoryBytes, Units: d.Units,
+			Major: d.Major, Minor: d.Minor, WarpSize: d.WarpSize, ClockMHz: d.ClockMHz}
+		if r.Format == capture.Ascend && d.Name == "" {
+			props.Name = "Ascend"
+		}
+		s := seen[props]
+		if s == nil {
+			s = new(sighting)
+			s.profile, s.note = device.Detect(props)
+			s.silent = !s.profile.Known() && d.Units == 0 && (d.Name == "" || r.Format == capture.Ascend)
+			for _, other := range sightings {
+				if other.profile.Name == s.profile.Name && other.profile.Known() == s.profile.Known() {
+					if s.profile = other.profile; other.note == s.note {
+						s = other
+						break
+					}
+				}
+			}
+			if seen[props] = s; len(s.ranks) == 0 {
+				sightings = append(sightings, s)
+			}
+		}
+		s.ranks, ofRank = append(s.ranks, r), append(ofRank, s)
+	}
+	return sightings, ofRank
+}
+
+func findDevices(ranks []*timeline.Rank, chosen string) devices {
+	var d devices
+	sightings, ofRank := sight(ranks)
+	var recorded []*device.Profile
+	for _, s := range sightings {
+		if !s.silent && !slices.Contains(recorded, s.profile) {
+			recorded = append(recorded, s.profile)
+		}
+	}
+	if chosen != "" {
+		d.choose(chosen, sightings, len(ranks))
+	} else {
+		for _, s := range sightings {
+			d.accept(s, recorded, len(ranks))
+		}
+	}
+	count := map[*device.Profile]int{}
+	for _, s := range ofRank {
+		d.ofRank = append(d.ofRank, s.profile)
+		if count[s.profile]++; count[s.profile] > count[d.usual] {
+			d.usual = s.profile
+		}
+	}
+	if chosen == "" && len(recorded) > 1 {
+		var names []string
+		for _, p := range recorded {
+			names = append(names, p.Name)
+		}
+		d.assumef("The ranks ran on different devices (%s); each is judged by its own peaks.", strings.Join(names, ", "))
+	}
+	d.noteUnverified()
+	return d
+}
+
+func (d *devices) assumef(format string, args ...any) {
+	d.assumptions = append(d.assumptions, fmt.Sprintf(format, args...))
+}
+
+// choose gives every rank the device that the user named.
+func (d *devices) choose(name string, sightings []*sighting, all int) {
+	p, err := device.Lookup(name)
+	if err != nil {
+		d.err = err
+		return
+	}
+	builtIn, _ := device.Lookup(p.Name)
+	for _, s := range sightings {
+		// A user's own file is likely to describe the recorded part better than ours.
+		if s.profile.Known() && s.note == "" && s.profile.Name != p.Name && builtIn != nil {
+			d.warnings = append(d.warnings, fmt.Sprintf(
+				"--device says %s, but the capture says %s%s; bounds and efficiencies use the peaks of %[1]s",
+				p.Name, s.profile.Name, s.where(all)))
+		}
+		s.profile = p
+	}
+	d.assumef("The device is %s, as given.", p.Name)
+}
+
+func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
+	hasKernels := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() })
+	// An event table cannot name its device, which costs nothing until it states some work.
+	usesPeaks := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
+		return !r.SummaryOnly() && (r.Format != capture.EventTable ||
+			slices.ContainsFunc(r.Details, func(d capture.Detail) bool { return d.Flops > 0 }))
+	})
+	switch {
+	case s.silent && len(recorded) == 1:
+		if s.profile = recorded[0]; hasKernels {
+			d.assumef("No device is recorded%s; it is taken to be the other ranks' %s.", s.where(all), s.profile.Name)
+		}
+	case !s.profile.Known() && usesPeaks:
+		d.warnings = append(d.warnings, fmt.Sprintf(
+			"%s%s, so no peaks are assumed and efficiencies and utilization are unknown; give --device a name from 'rankbook devices' or a YAML file",
+			s.note, s.where(all)))
+	case s.profile.Known() && s.note != "" && !slices.Contains(d.assumptions, s.note):
+		d.assumptions = append(d.assumptions, s.note)
+	}
+}
+
+// noteUnverified names doubtful figures that bounds rest on. Those of links matter only to projections.
+func (d *devices) noteUnverified() {
+	var noted []*device.Profile
+	for _, p := range d.ofRank {
+		if slices.Contains(noted, p) {
+			continue
+		}
+		noted = append(noted, p)
+		figures := slices.DeleteFunc(slices.Clone(p.Unverified), func(key string) bool { return strings.HasPrefix(key, "links.") })
+		if len(figures) > 0 {
+			d.assumef("These figures of %s are unverified: %s.", p.Name, strings.Join(figures, ", "))
+		}
+	}
+}
+
+// Devices returns each rank's device: what the capture recorded, and the profile that it is judged by.
+func (j *Job) Devices() *table.Table {
+	t := table.New("Devices by rank",
+		table.Column{Name: "rank", Unit: table.Index},
+		table.Column{Name: "device", Help: "The profile whose peaks the rank is judged by."},
+		table.Column{Name: "recorded", Title: "Recorded as", Help: "The device's name in the capture."},
+	)
+	for n, r := range j.ranks {
+		p := j.devices().ofRank[n]
+		t.Add(r.ID, table.Maybe[string]{Value: p.Name, Known: p.Known(), Reason: "the device was not recognised"},
+			table.Maybe[string]{Value: r.Device.Name, Known: r.Device.Name != "", Reason: "the capture names no device"})
+	}
+	return t
+}

@@ -1,0 +1,152 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// worthSaying is the share of computing time from which a gap in the evidence is reported.
+const worthSaying = 0.05
+
+func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// noteWeakEvidence says why bounds rest on less than shapes, and what would mend that.
+func (j *Job) noteWeakEvidence() {
+	c := j.Coverage()
+	var computing time.Duration // on the ranks with kernels
+	lacking := map[capture.Format]*[verdict.Causes]time.Duration{capture.Kineto: {}, capture.Ascend: {}, capture.EventTable: {}}
+	for _, r := range j.roofline.ranks {
+		if sum := lacking[r.Timeline.Format]; sum != nil && !r.Timeline.SummaryOnly() {
+			computing += r.Coverage.Total()
+			for cause, d := range r.Lacking {
+				sum[cause] += d
+			}
+		}
+	}
+	kineto, ascend := lacking[capture.Kineto], lacking[capture.Ascend]
+	for _, gap := range []struct {
+		time    time.Duration
+		say     func(string, ...any)
+		message string
+	}{
+		{kineto[verdict.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
+			"so it has no roofline bound, only a guess from kernel names; include one step without graphs, with record_shapes=True"},
+		{kineto[verdict.NoShapes], j.warnf, "%s of computing has no operator shapes, so its bounds are guessed from kernel names " +
+			"and its flops are unknown; profile with record_shapes=True"},
+		{kineto[verdict.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " +
+			"profile CPU activity too, with record_shapes=True, and synchronize before recording starts"},
+		{ascend[verdict.NoShapes], j.warnf, "%s of computing has no shapes or pipe counters, so its bounds are guessed from kernel names " +
+			"and its flops are unknown; profile with ProfilerLevel.Level1 and record_shapes=True"},
+		{kineto[verdict.Opaque] + ascend[verdict.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
+			"from their shapes" + j.opaqueExample() + "; their kernels are judged one by one, by name."},
+		{lacking[capture.EventTable][verdict.NoShapes], j.assumef, "The event table states no flops or bytes for %s of computing, " +
+			"so only names can suggest its bounds."},
+	} {
+		if share := shareOf(gap.time, computing); share >= worthSaying {
+			gap.say("%s", strings.Replace(gap.message, "%s", text.Percent(share), 1))
+		}
+	}
+	if share := shareOf(c.Borrowed, c.Total()); share >= 0.001 {
+		j.assumef("%s of computing has no operator of its own, and borrows the shapes of the same kernel sequence elsewhere in the capture.",
+			text.Percent(share))
+	}
+}
+
+func (j *Job) opaqueExample() string {
+	for _, o := range j.roofline.operators {
+		if o.Work.Known() || o.Evidence > roofline.ByName {
+			continue
+		}
+		if o.Within != "" {
+			return ", such as " + text.Short(o.Within, 60)
+		} else if o.Shapes != "" {
+			return ", such as " + text.Short(o.Name, 60)
+		}
+	}
+	return ""
+}
+
+// noteDoubtfulCounts warns of work that the device could not have done, and names assumed counts.
+func (j *Job) noteDoubtfulCounts() {
+	var failures, lacking []string
+	for _, r := range j.roofline.ranks {
+		failures = append(failures, r.Failures...)
+	}
+	slices.Sort(failures)
+	for _, failure := range slices.Compact(failures) {
+		j.warnf("%s, so its kernels are judged without shapes", failure)
+	}
+	var impossible []roofline.Operator
+	var stated bool
+	for _, o := range j.roofline.operators {
+		if o.Work.MatrixFlops == 0 {
+			continue
+		}
+		stated = stated || o.Shapes == "" && o.Name == o.Kernel
+		peak, ok := o.Device.MatrixPeak(o.Work.Type)
+		if !ok && o.Device.Known() {
+			lacking = append(lacking, fmt.Sprintf("%s has no matrix peak for %s", o.Device.Name, o.Work.Type))
+		}
+		if ok && o.Time > 0 && o.Work.MatrixFlops*float64(o.Calls) > peak*o.Time.Seconds() {
+			impossible = append(impossible, o)
+		}
+	}
+	slices.Sort(lacking)
+	for _, lack := range slices.Compact(lacking) {
+		j.warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
+	}
+	if stated {
+		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless the event's name says otherwise.")
+	}
+	if len(impossible) > 0 && slices.ContainsFunc(impossible, j.matters) {
+		o := impossible[slices.IndexFunc(impossible, j.matters)]
+		j.assumef("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; they are flagged in the operators.",
+			text.Plural(len(impossible), "operator"), o.Device.Name, text.Short(o.Name, 60), text.Percent(o.Efficiency().Value))
+	}
+}
+
+func (j *Job) matters(o roofline.Operator) bool { return o.Time >= 10*time.Microsecond }
+
+// evidenceNote says in a sentence what the bounds rest on.
+func (j *Job) evidenceNote() string {
+	c := j.Coverage()
+	var parts []string
+	add := func(d time.Duration, what string) {
+		if d > 0 {
+			parts = append(parts, text.Percent(shareOf(d, c.Total()))+" "+what)
+		}
+	}
+	if c.Borrowed > 0 {
+		add(c.Shapes, "is judged from shapes ("+text.Percent(shareOf(c.Borrowed, c.Total()))+" borrowed)")
+	} else {
+		add(c.Shapes, "is judged from shapes")
+	}
+	add(c.Counters, "is judged from pipe counters")
+	add(c.Name, "is guessed from names")
+	add(c.None, "has no evidence")
+	if len(parts) == 0 {
+		return ""
+	}
+	return "Of computing time, " + strings.Join(parts, ", ") + "."
+}
+
+// summaryNote names the ranks that figures about kernels leave out.
+func summaryNote(ranks []*verdict.Rank) string {
+	var ids []int
+	for _, r := range ranks {
+		if r.Timeline.SummaryOnly() {
+			ids = append(ids, r.Timeline.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return ""
+	}
+	return "Leaves out " + text.Ranks(ids) + ", where no kernels were recorded."
+}

@@ -1,0 +1,77 @@
+package analysis
+
+import (
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// OperatorList returns what Operators shows, as values to compute with. Ranks
+// with only a summary have no operators.
+func (j *Job) OperatorList(ranks ...int) []roofline.Operator {
+	if len(ranks) == 0 {
+		return slices.Clone(j.roofline.operators)
+	}
+	return verdict.Operators(j.judged(ranks), j.stepTime.Median)
+}
+
+var operatorColumns = []table.Column{
+	{Name: "operator", Unit: table.Name, Help: "The operator, or the kernel where kernels are judged one by one."},
+	{Name: "shapes", Unit: table.Name, Help: "The types and sizes of its tensor inputs."},
+	{Name: "family"},
+	{Name: "bound", Help: "What limits it: memory, the matrix units (mma) or the vector units (gp)."},
+	{Name: "evidence", Help: "What the bound rests on: shapes, counters, name (a guess) or none."},
+	{Name: "calls", Unit: table.Count, Help: "Calls over all ranks and the whole capture."},
+	{Name: "time", Unit: table.Duration, Help: "The sum of its kernels' durations, over all ranks and the whole capture."},
+	{Name: "per_step", Unit: table.Duration, Help: "Its part of the job's step time."},
+	{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Per step, over the job's step time."},
+	{Name: "efficiency", Unit: table.Share, Help: "The time at the device's raw peak over the measured time."},
+	{Name: "gain", Title: "To gain", Unit: table.Duration, Help: "What a step would save if it ran at the attainable share of the peak."},
+	{Name: "flops", Unit: table.Flops, NoSum: true, Help: "Arithmetic in one call."},
+	{Name: "bytes", Unit: table.Bytes, NoSum: true, Help: "What one call must read and write."},
+	{Name: "intensity", Unit: table.Intensity, Help: "Flops over bytes."},
+	{Name: "arithmetic", Unit: table.FlopRate, Help: "The rate of arithmetic that it achieved."},
+	{Name: "bandwidth", Unit: table.ByteRate, Help: "The memory bandwidth that it achieved."},
+	{Name: "type", Help: "The data type of its arithmetic."},
+	{Name: "flag", Help: "above peak: the data came from a cache, or the count is wrong. latency: its work is less than the fixed cost of a call."},
+	{Name: "borrowed", Unit: table.Duration, Help: "Time whose shapes come from the same kernel sequence elsewhere in the capture."},
+	{Name: "within", Unit: table.Name, Help: "The operator around a kernel that is judged by itself."},
+	{Name: "kernel", Unit: table.Name, Help: "Its longest kernel."},
+	{Name: "device"},
+	{Name: "note", Help: "What its count of flops and bytes assumes."},
+}
+
+// Operators returns a row for each operator and shape on the given ranks, or
+// on all, with the largest part of a step first.
+func (j *Job) Operators(ranks ...int) *table.Table {
+	return j.operatorTable(j.OperatorList(ranks...), ranks)
+}
+
+func (j *Job) operatorTable(operators []roofline.Operator, ranks []int) *table.Table {
+	t := table.New("Operators", operatorColumns...)
+	t.Note = summaryNote(j.judged(ranks))
+	for _, o := range operators {
+		counted := func(v float64, known bool) table.Maybe[float64] {
+			return table.Maybe[float64]{Value: v, Known: known, Reason: "it could not be counted from the capture"}
+		}
+		dtype := table.Maybe[trace.DType]{Value: o.Work.Type, Known: o.Work.Type > trace.UnknownType, Reason: "it was not recorded"}
+		t.Add(o.Name, o.Shapes, string(o.Work.Family), o.Bound, o.Evidence, o.Calls, o.Time, o.PerStep,
+			float64(o.PerStep)/float64(j.stepTime.Median), o.Efficiency(), o.GainPerStep(),
+			counted(o.Work.Flops(), o.FlopRate().Known), counted(o.Work.Bytes, o.Work.Bytes > 0), o.Intensity(), o.FlopRate(), o.ByteRate(),
+			dtype, flagOf(o), o.Borrowed, o.Within, o.Kernel, o.Device.Name, o.Work.Note)
+	}
+	return t
+}
+
+func flagOf(o roofline.Operator) string {
+	switch {
+	case o.Efficiency().Value > 1:
+		return "above peak"
+	case o.LatencyLimited():
+		return "latency"
+	}
+	return ""
+}

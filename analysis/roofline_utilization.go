@@ -1,0 +1,171 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// leastKnownShare is the share of matrix time whose flops must be known for their sum to mean anything.
+const leastKnownShare = 0.5
+
+// Utilization returns the flops that each device achieves, HFU, MFU and tokens
+// a second. With Options.StepTime they are for the step time without the profiler.
+func (j *Job) Utilization() roofline.Utilization {
+	unknown := table.Unknown[float64]
+	step := j.stepTime.Median - j.Overhead().PerStep.Value
+	u := roofline.Utilization{
+		StepTime: step, KnownShare: j.knownMatrixShare(), MFUBasis: "the executed matrix flops less recomputation",
+		TokensPerSecond: unknown("the tokens in a step were not given (--tokens-per-step)"),
+	}
+	u.Peak, u.PeakName = j.matrixPeak()
+	perDevice := func(amount, steps float64) table.Maybe[float64] {
+		if step <= 0 || steps == 0 {
+			return unknown("there is no complete step")
+		}
+		return table.Known(amount / steps / step.Seconds())
+	}
+	ofPeak := func(rate table.Maybe[float64]) table.Maybe[float64] {
+		switch {
+		case !rate.Known:
+			return rate
+		case !u.Peak.Known:
+			return u.Peak
+		}
+		return table.Known(rate.Value / u.Peak.Value)
+	}
+
+	executed, recomputed := j.matrixFlops()
+	steps, _ := verdict.Steps(j.roofline.ranks)
+	switch share := u.KnownShare; {
+	case !share.Known:
+		u.FlopRate = share
+	case share.Value == 0:
+		u.FlopRate = unknown("no matrix operator's flops are known")
+	case share.Value < leastKnownShare:
+		u.FlopRate = unknown(fmt.Sprintf("flops are known for only %s of matrix time", text.Percent(share.Value)))
+	default:
+		u.FlopRate = perDevice(executed, float64(steps))
+	}
+	u.HFU = ofPeak(u.FlopRate)
+	switch {
+	case j.options.ModelFlops > 0:
+		u.MFU, u.MFUBasis = ofPeak(perDevice(j.options.ModelFlops, float64(j.deviceCount()))), "the model's flops as given"
+	case !u.HFU.Known:
+		u.MFU = u.HFU
+	case !recomputed.Known:
+		u.MFU = recomputed
+	default:
+		u.MFU = ofPeak(perDevice(executed-recomputed.Value, float64(steps)))
+	}
+	if j.options.TokensPerStep > 0 {
+		u.TokensPerSecond = perDevice(j.options.TokensPerStep, float64(j.deviceCount()))
+	}
+	return u
+}
+
+// deviceCount includes the ranks that were not captured.
+func (j *Job) deviceCount() int {
+	n := j.ranks[len(j.ranks)-1].ID + 1
+	for _, r := range j.ranks {
+		n = max(n, r.World)
+	}
+	return n
+}
+
+// knownMatrixShare counts kernels that nothing identifies as matrix time, since they may be.
+func (j *Job) knownMatrixShare() table.Maybe[float64] {
+	var known, all time.Duration
+	for _, o := range j.roofline.operators {
+		if o.Work.MatrixFlops > 0 {
+			known += o.InSteps.Time
+		}
+		if o.Work.MatrixFlops > 0 || o.Work.Family.Matrix() || o.Bound == roofline.MMA || o.Bound == roofline.Unknown {
+			all += o.InSteps.Time
+		}
+	}
+	if all == 0 {
+		return table.Unknown[float64]("no matrix kernels were recorded in a complete step")
+	}
+	return table.Known(shareOf(known, all))
+}
+
+// matrixFlops sums the complete steps of all ranks.
+func (j *Job) matrixFlops() (executed float64, recomputed table.Maybe[float64]) {
+	var unclear float64
+	for _, r := range j.roofline.ranks {
+		for _, flops := range r.Flops {
+			executed += flops
+		}
+		recomputed.Value += r.Flops[trace.Recompute]
+		// Work of unknown phase may be recomputation, unless the rank's operators show that it does none.
+		if r.Flops[trace.UnknownPhase] > 0 && (r.Timeline.Format != capture.Kineto || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
+			unclear += r.Flops[trace.UnknownPhase]
+		}
+	}
+	if recomputed.Known = unclear <= worthSaying*executed; !recomputed.Known {
+		recomputed = table.Unknown[float64]("the capture does not show what is recomputation; give --model-flops")
+	}
+	return executed, recomputed
+}
+
+// mainType returns the type with the most matrix flops or, where few are known,
+// the one that kernel names give the most time. It is NotTensor if nothing tells.
+func (j *Job) mainType() trace.DType {
+	var weights [trace.Complex128 + 1]float64
+	counted := j.knownMatrixShare().Value >= leastKnownShare
+	main := trace.NotTensor
+	for _, o := range j.roofline.operators {
+		t := o.Work.Type
+		switch {
+		case t <= trace.UnknownType || int(t) >= len(weights):
+			continue
+		case counted:
+			weights[t] += o.Work.MatrixFlops * float64(o.InSteps.Calls)
+		case o.Work.Family.Matrix():
+			weights[t] += float64(o.InSteps.Time)
+		}
+		if weights[t] > weights[main] {
+			main = t
+		}
+	}
+	return main
+}
+
+// matrixPeak returns the mean over the ranks of the dense peak for the job's main type.
+func (j *Job) matrixPeak() (table.Maybe[float64], string) {
+	t, assumed := j.mainType(), ""
+	if t == trace.NotTensor {
+		t, assumed = trace.BF16, " (type assumed)"
+		if _, ok := j.devices().usual.MatrixPeak(t); !ok {
+			t = trace.FP16
+		}
+	}
+	var sum float64
+	var names []string
+	for _, p := range j.devices().ofRank {
+		peak, ok := p.MatrixPeak(t)
+		switch {
+		case !p.Known():
+			return table.Unknown[float64]("the device's peaks are not known; give --device"), ""
+		case !ok:
+			return table.Unknown[float64](fmt.Sprintf("%s has no matrix peak for %s", p.Name, t)), ""
+		case !slices.Contains(names, p.Name):
+			names = append(names, p.Name)
+		}
+		sum += peak
+	}
+	name := fmt.Sprintf("%s dense %s%s", strings.Join(names, " and "), t, assumed)
+	if slices.Contains(j.devices().usual.Unverified, "matrix_tflops."+t.String()) {
+		name += " (unverified)"
+	}
+	return table.Known(sum / float64(len(j.ranks))), name
+}
