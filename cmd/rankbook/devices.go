@@ -51,9 +51,9 @@ sources; with a device file, check it and show what it says. With several, compa
 				}{1, profiles})
 			case len(names) == 1:
 				t := profiles[0].Table()
-				_, err = fmt.Fprint(out, t.Text(t.Len()))
+				_, err = fmt.Fprintln(out, t.Text(t.Len()))
 			default:
-				_, err = fmt.Fprint(out, device.Table(profiles).Text(len(profiles)))
+				_, err = fmt.Fprintln(out, device.Table(profiles).Text(len(profiles)))
 			}
 			return err
 		},
