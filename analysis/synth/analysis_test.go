@@ -1,0 +1,173 @@
+package synth_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/analysis/synth"
+)
+
+// These tests read generated files as a user's are read, and hold the analysis to the generator's truth.
+
+var layouts = flag.Int("layouts", 4, "random layouts that each check of the analysis draws in each format")
+
+func analyse(t *testing.T, cfg synth.Config, options analysis.Options) (*analysis.Job, *synth.Truth) {
+	t.Helper()
+	planned := plan(t, cfg)
+	fsys, err := planned.FS(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	job, err := load.Options{Options: options}.OpenFS(t.Context(), fsys)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return job, planned.Truth
+}
+
+// eachRandomJob runs check on random jobs in every format. Each test starts from a seed of its own, to cover more layouts.
+func eachRandomJob(t *testing.T, firstSeed uint64, check func(*testing.T, synth.Config)) {
+	for i, format := range formats {
+		for n := range *layouts {
+			seed := firstSeed + uint64(n*len(formats)+i)
+			t.Run(fmt.Sprint(format, "-", seed), func(t *testing.T) {
+				c := randomConfig(seed, format, 24)
+				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t",
+					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap)
+				check(t, c)
+			})
+		}
+	}
+}
+
+func checkAll(t *testing.T, job *analysis.Job, truth *synth.Truth) {
+	t.Helper()
+	if !job.Synthetic() {
+		t.Error("the job is not known to be synthetic")
+	}
+	checkLayout(t, job, truth)
+	checkTimes(t, job, truth)
+	checkFigures(t, job, truth)
+}
+
+func checkNoWarnings(t *testing.T, job *analysis.Job) {
+	t.Helper()
+	for _, w := range job.Warnings() {
+		t.Errorf("a warning about a sound capture: %s", w)
+	}
+}
+
+func TestAnalysisMatchesTruth(t *testing.T) {
+	eachRandomJob(t, 0, func(t *testing.T, cfg synth.Config) {
+		cfg.Omit.Sequence, cfg.Omit.Layout = cfg.Seed%2 == 0, cfg.Seed%2 == 0
+		job, truth := analyse(t, cfg, analysis.Options{})
+		checkAll(t, job, truth)
+		checkNoWarnings(t, job)
+	})
+}
+
+func TestAnalysisOfFilesOnDisk(t *testing.T) {
+	for _, format := range formats {
+		t.Run(string(format), func(t *testing.T) {
+			cfg, dir := everything(format), t.TempDir()
+			cfg.Ranks, cfg.Gzip = nil, format != synth.Ascend
+			truth, err := synth.Write(t.Context(), dir, cfg)
+			if err != nil {
+				t.Fatal(err)
+			}
+			job, err := load.Open(t.Context(), dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checkAll(t, job, truth)
+			checkNoWarnings(t, job)
+		})
+	}
+}
+
+func TestAnalysisNeedsNoCommonClock(t *testing.T) {
+	eachRandomJob(t, 10_000, func(t *testing.T, cfg synth.Config) {
+		before, truth := analyse(t, cfg, analysis.Options{})
+		shift := []time.Duration{137 * time.Microsecond, -41 * time.Millisecond, 3 * time.Second, -7 * time.Minute}[cfg.Seed%4]
+		cfg.ClockOffsets = map[int]time.Duration{int(cfg.Seed) % truth.World: shift}
+		after, _ := analyse(t, cfg, analysis.Options{})
+		for _, r := range truth.Ranks {
+			if before.ProfileTime().Rank(r.Rank) == nil || after.ProfileTime().Rank(r.Rank) == nil {
+				t.Fatalf("rank %d is missing", r.Rank)
+			}
+			if diff := cmp.Diff(dimensions(before.ProfileTime().Rank(r.Rank).Capture), dimensions(after.ProfileTime().Rank(r.Rank).Capture)); diff != "" {
+				t.Fatalf("with clocks shifted by %v, rank %d changed (-before +after):\n%s", cfg.ClockOffsets, r.Rank, diff)
+			}
+		}
+	})
+}
+
+func flagsFor(c synth.Config) analysis.Options {
+	return analysis.Options{TP: c.TP, CP: c.CP, DP: c.DP, PP: c.PP, EP: c.EP, Order: c.Order}
+}
+
+func TestAnalysisOfSomeRanks(t *testing.T) {
+	eachRandomJob(t, 20_000, func(t *testing.T, cfg synth.Config) {
+		world := cfg.TP * cfg.CP * cfg.DP * cfg.PP
+		for rank := range world {
+			// One rank of each tp group, or two ranks in three.
+			if cfg.Seed%2 == 0 && rank%max(cfg.TP, 2) == 0 || cfg.Seed%2 == 1 && rank%3 != 1 {
+				cfg.Ranks = append(cfg.Ranks, rank)
+			}
+		}
+		var options analysis.Options
+		if cfg.Format == synth.Table {
+			options = flagsFor(cfg) // the table records no world size
+		}
+		job, truth := analyse(t, cfg, options)
+		checkAll(t, job, truth)
+	})
+}
+
+// sum adds up the figures that do not depend on which dimension an operation is given to.
+func sum(dimensions map[string]*synth.Dimension) synth.Dimension {
+	all := synth.Dimension{Wait: new(time.Duration)}
+	for _, d := range dimensions {
+		all.Count, all.Total, all.Overlap = all.Count+d.Count, all.Total+d.Total, all.Overlap+d.Overlap
+		if d.Wait != nil {
+			*all.Wait += *d.Wait
+		}
+	}
+	return all
+}
+
+func TestAnalysisWithoutDescriptions(t *testing.T) {
+	eachRandomJob(t, 30_000, func(t *testing.T, cfg synth.Config) {
+		cfg.Omit.Descriptions = true
+		job, truth := analyse(t, cfg, analysis.Options{})
+		checkLayout(t, job, truth)
+		checkTimes(t, job, truth)
+		eachProfile(t, job, truth, func(where string, got, want map[string]*synth.Dimension) {
+			if diff := cmp.Diff(sum(want), sum(got)); diff != "" {
+				t.Errorf("%s, all dimensions (-want +got):\n%s", where, diff)
+			}
+		})
+	})
+}
+
+// With no groups in the files little can be matched, but what is given must not be more than the truth.
+func TestAnalysisWithoutGroups(t *testing.T) {
+	eachRandomJob(t, 40_000, func(t *testing.T, cfg synth.Config) {
+		cfg.Omit = synth.Omit{Groups: true, Shapes: cfg.Seed%2 == 0}
+		job, truth := analyse(t, cfg, flagsFor(cfg))
+		checkLayout(t, job, truth)
+		checkTimes(t, job, truth)
+		eachProfile(t, job, truth, func(where string, got, want map[string]*synth.Dimension) {
+			g, w := sum(got), sum(want)
+			if g.Count != w.Count || g.Total != w.Total || g.Overlap != w.Overlap || *g.Wait > *w.Wait {
+				t.Errorf("%s: all dimensions come to %+v with a wait of %v, want %+v with at most %v", where, g, *g.Wait, w, *w.Wait)
+			}
+		})
+	})
+}
