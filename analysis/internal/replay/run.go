@@ -1,0 +1,283 @@
+package replay
+
+import (
+	"math"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// A run is one replay in progress. Ranks advance until they need an operation
+// that some member has not reached, and are woken when the last one does.
+type run struct {
+	*Graph
+	Scenario
+	cursors  []cursor
+	arrived  []int32         // by operation
+	latest   []time.Duration // by operation: the last arrival so far
+	runnable []int32
+	sums     []time.Duration // by step
+}
+
+// A cursor is how far a rank has got. Recorded times are on the rank's clock,
+// and replayed ones on the common clock.
+type cursor struct {
+	event, link, queued, mark int // the next of each
+
+	flights flights
+	marked  []time.Duration // a flight's at, for each of lane.marks
+	// followed and ready are the latest end, recorded and replayed, of the events that the next one follows.
+	followed, ready time.Duration
+	computing       time.Duration // recorded: when the computing begun so far ends
+
+	window int           // the open one, or none
+	opened time.Duration // replayed: when it began
+	fresh  bool          // no event of this stretch of recording has begun
+	skewed bool          // the stretch's first matched communication is still to come
+
+	awaits int32 // the operation that it is blocked on, or none
+	done   bool
+}
+
+// Run replays every step under a scenario, in time linear in the number of events.
+func (g *Graph) Run(s Scenario) Result {
+	r := &run{
+		Graph: g, Scenario: s, cursors: make([]cursor, len(g.lanes)),
+		arrived: make([]int32, len(g.Ops)), latest: make([]time.Duration, len(g.Ops)),
+		sums: make([]time.Duration, len(g.Steps)),
+	}
+	for i := range g.lanes {
+		l := &g.lanes[i]
+		r.cursors[i] = cursor{window: none, awaits: none, fresh: true, done: !l.replayed(), marked: make([]time.Duration, len(l.marks))}
+		if l.replayed() {
+			r.runnable = append(r.runnable, int32(i))
+		}
+	}
+	for unfinished := 0; ; {
+		for n := len(r.runnable); n > 0; n = len(r.runnable) {
+			rank := r.runnable[n-1]
+			r.runnable = r.runnable[:n-1]
+			r.advance(int(rank))
+		}
+		for unfinished < len(r.cursors) && r.cursors[unfinished].done {
+			unfinished++
+		}
+		if unfinished == len(r.cursors) {
+			return g.result(r.sums)
+		}
+		// What blocks a rank does not depend on durations, so only the run
+		// within Build gets here.
+		r.breakCycle(unfinished)
+	}
+}
+
+// advance replays a rank until it is blocked or done.
+func (r *run) advance(rank int) {
+	l, c := &r.lanes[rank], &r.cursors[rank]
+	for ; c.event < l.Events.Len(); c.event++ {
+		start := l.Events.Start[c.event]
+		next := c.window + 1
+		for next+1 < len(l.Windows) && l.Windows[next+1].Start <= start {
+			next++
+		}
+		opens := next < len(l.Windows) && (l.Windows[next].Start <= start || c.window == none)
+		if opens && !c.fresh && l.Windows[c.window].End != l.Windows[c.window+1].Start && !r.endStretch(l, c) {
+			return
+		}
+		if c.fresh {
+			r.beginStretch(l, c, next)
+		}
+		if !r.land(l, c, start) {
+			return
+		}
+		at, ok := r.startOf(rank, l, c)
+		if !ok {
+			return
+		}
+		if opens {
+			began := at
+			if c.fresh {
+				began = c.ready
+			} else {
+				r.closeWindow(l, c, at)
+			}
+			c.window, c.opened, c.fresh = next, began, false
+		}
+		r.begin(rank, l, c, at)
+	}
+	c.done = r.endStretch(l, c)
+}
+
+// beginStretch starts a stretch of recording, of which a capture may hold several.
+func (r *run) beginStretch(l *lane, c *cursor, window int) {
+	c.followed = min(l.Windows[window].Start, l.Events.Start[c.event])
+	c.ready, c.computing, c.skewed = c.followed-l.offset, never, false
+	if r.Tight {
+		c.ready = 0
+	}
+	last := window
+	for last+1 < len(l.Windows) && l.Windows[last].End == l.Windows[last+1].Start {
+		last++
+	}
+	for _, k := range l.links[c.link:] {
+		if k.role != alone || l.Events.Start[k.event] > l.Windows[last].End {
+			c.skewed = l.Events.Start[k.event] <= l.Windows[last].End
+			break
+		}
+	}
+}
+
+func (r *run) endStretch(l *lane, c *cursor) bool {
+	if !r.land(l, c, math.MaxInt64) {
+		return false
+	}
+	end := c.ready
+	if !r.Tight {
+		end += l.Windows[c.window].End - c.followed
+	}
+	r.closeWindow(l, c, end)
+	c.fresh = true
+	return true
+}
+
+func (r *run) closeWindow(l *lane, c *cursor, end time.Duration) {
+	if s := l.step[c.window]; s != none {
+		r.sums[s] += max(0, end-c.opened)
+	}
+}
+
+// land takes in the events that one starting at the recorded time t follows.
+// It reports false if the rank is blocked.
+func (r *run) land(l *lane, c *cursor, t time.Duration) bool {
+	for len(c.flights) > 0 && c.flights[0].release <= t {
+		f := &c.flights[0]
+		end := f.at
+		if f.link != none {
+			var known bool
+			if end, known = r.endOf(l, c, l.links[f.link], f.at); !known {
+				return false
+			}
+		}
+		c.followed, c.ready = max(c.followed, l.Events.End(int(f.event))), max(c.ready, end)
+		c.flights.pop()
+	}
+	return true
+}
+
+// endOf returns when a communication that started at the given time ends, or blocks the rank.
+func (r *run) endOf(l *lane, c *cursor, k link, start time.Duration) (time.Duration, bool) {
+	if k.role == joined {
+		if r.arrived[k.op] < r.Ops[k.op].arrivals {
+			c.awaits = k.op
+			return 0, false
+		}
+		start = r.latest[k.op]
+	}
+	transfer, fixed := r.own(l, k)
+	if r.Transfer != nil {
+		transfer = r.Transfer(int(k.op), transfer)
+	}
+	return start + fixed + transfer, true
+}
+
+// startOf returns when the rank's next event starts, or blocks the rank.
+func (r *run) startOf(rank int, l *lane, c *cursor) (time.Duration, bool) {
+	followed, ready := c.followed, c.ready
+	if c.queued < len(l.queue) && int(l.queue[c.queued].event) == c.event {
+		q := l.queue[c.queued]
+		after := l.links[q.after]
+		end, known := r.endOf(l, c, after, c.marked[q.afterMark])
+		if !known {
+			return 0, false
+		}
+		if q.anchor != none {
+			followed, ready = l.Events.End(int(q.anchor)), c.marked[q.anchorMark]
+		}
+		followed, ready = max(followed, l.Events.End(int(after.event))), max(ready, end)
+		c.queued++
+	}
+	if r.Tight {
+		return ready, true
+	}
+	start := l.Events.Start[c.event]
+	at := ready + start - followed
+	if r.Stall != nil && !c.skewed {
+		if stall := start - max(followed, c.computing); stall > 0 {
+			at += r.Stall(rank, c.event, stall) - stall
+		}
+	}
+	return at, true
+}
+
+// begin starts the rank's next event at the given time.
+func (r *run) begin(rank int, l *lane, c *cursor, at time.Duration) {
+	i := c.event
+	f := flight{release: l.release(i), at: at, event: int32(i), link: none}
+	loose := false
+	if c.link < len(l.links) && int(l.links[c.link].event) == i {
+		k := l.links[c.link]
+		f.link, loose = int32(c.link), k.loose
+		c.link++
+		if k.role != alone {
+			c.skewed = false
+			r.arrive(k.op, at)
+		}
+	} else {
+		d, kind := l.Events.Dur[i], l.Events.Kind[i]
+		if kind != trace.Communication {
+			c.computing = max(c.computing, l.Events.End(i))
+			if r.Work != nil {
+				d = r.Work(rank, i, d)
+			}
+		}
+		f.at += d
+	}
+	if c.mark < len(l.marks) && int(l.marks[c.mark]) == i {
+		c.marked[c.mark] = f.at
+		c.mark++
+	}
+	if !loose {
+		c.flights.push(f)
+	}
+}
+
+func (r *run) arrive(op int32, at time.Duration) {
+	if r.arrived[op] == 0 || at > r.latest[op] {
+		r.latest[op] = at
+	}
+	if r.arrived[op]++; r.arrived[op] == r.Ops[op].arrivals {
+		r.wake(op)
+	}
+}
+
+func (r *run) wake(op int32) {
+	for _, m := range r.Members(int(op)) {
+		if c := &r.cursors[m.Rank]; c.awaits == op {
+			c.awaits, r.runnable = none, append(r.runnable, m.Rank)
+		}
+	}
+}
+
+// breakCycle follows who waits for whom from a blocked rank until it comes
+// round, and unties the operation at which it does. Its members then keep their recorded durations.
+func (r *run) breakCycle(rank int) {
+	seen := map[int]bool{}
+	for !seen[rank] {
+		seen[rank] = true
+		for _, m := range r.Members(int(r.cursors[rank].awaits)) {
+			if c := &r.cursors[m.Rank]; !c.done && c.event <= int(m.Event) {
+				rank = int(m.Rank)
+				break
+			}
+		}
+	}
+	op := r.cursors[rank].awaits
+	for _, m := range r.Members(int(op)) {
+		if k := r.lanes[m.Rank].linkOf(m.Event); k != nil {
+			k.role = alone
+		}
+	}
+	r.Ops[op].arrivals, r.Ops[op].Whole = 0, false
+	r.Cycles++
+	r.wake(op)
+}

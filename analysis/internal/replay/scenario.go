@@ -1,0 +1,63 @@
+package replay
+
+import "time"
+
+// Scenario says what to change for a run. A nil function changes nothing, and
+// ranks are places in the list given to Build.
+type Scenario struct {
+	// Work gives the duration of an event that is not a communication.
+	Work func(rank, event int, recorded time.Duration) time.Duration
+	// Transfer gives the own time of an operation.
+	Transfer func(op int, recorded time.Duration) time.Duration
+	// Stall gives the length of the stretch, just before an event, in which
+	// nothing computed and nothing that the event follows was running. It is not
+	// asked before a rank's first matched communication: ranks begin to record
+	// at different moments, and that must earn no saving.
+	Stall func(rank, event int, recorded time.Duration) time.Duration
+	// Tight starts all ranks together and removes every gap.
+	Tight bool
+}
+
+// And returns the scenario that makes s's changes and then those of next.
+func (s Scenario) And(next Scenario) Scenario {
+	both := Scenario{Work: chain(s.Work, next.Work), Stall: chain(s.Stall, next.Stall), Transfer: s.Transfer, Tight: s.Tight || next.Tight}
+	if s.Transfer == nil {
+		both.Transfer = next.Transfer
+	} else if next.Transfer != nil {
+		both.Transfer = func(op int, d time.Duration) time.Duration { return next.Transfer(op, s.Transfer(op, d)) }
+	}
+	return both
+}
+
+func chain(first, second func(int, int, time.Duration) time.Duration) func(int, int, time.Duration) time.Duration {
+	if first == nil {
+		return second
+	}
+	if second == nil {
+		return first
+	}
+	return func(rank, event int, d time.Duration) time.Duration { return second(rank, event, first(rank, event, d)) }
+}
+
+// Scale multiplies a time.
+func Scale(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }
+
+// Result is the step times of one run.
+type Result struct {
+	// Steps has, for each of Graph.Steps, the mean over ranks.
+	Steps []time.Duration
+	// Mean is the mean over ranks and steps.
+	Mean time.Duration
+}
+
+func (g *Graph) result(sums []time.Duration) Result {
+	r := Result{Steps: make([]time.Duration, len(sums))}
+	samples := 0
+	for s, sum := range sums {
+		r.Steps[s] = sum / time.Duration(g.samples[s])
+		r.Mean += sum
+		samples += g.samples[s]
+	}
+	r.Mean /= time.Duration(max(samples, 1))
+	return r
+}
