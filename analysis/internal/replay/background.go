@@ -24,26 +24,30 @@ const (
 	stalled = 100 * time.Microsecond
 )
 
-// A queued reduction follows the previous one of its group.
+// A queued operation follows an earlier data-parallel one.
 type queued struct {
 	event int32
-	after int32 // the previous reduction, as a place in lane.links
-	// anchor, unless it is none, is the last computing event that the reduction
-	// can have needed. It stands in for all that ended before the reduction began.
+	after int32 // that one, as a place in lane.links
+	// anchor, unless it is none, is the last computing event that the operation
+	// can have needed. It stands in for all that ended before the operation began.
 	anchor int32
 	// afterMark and anchorMark are the two events' places in lane.marks.
 	afterMark, anchorMark int32
 }
 
-func (o *Op) reducesGradients() bool {
-	return o.Dimension == trace.DP && (o.Collective == trace.AllReduce || o.Collective == trace.ReduceScatter)
+func (o *Op) background() bool { return o.Dimension == trace.DP }
+
+// reduces tells gradients, which nothing needs until the optimizer, from
+// parameters, which the next layer does.
+func (o *Op) reduces() bool {
+	return o.Collective == trace.AllReduce || o.Collective == trace.ReduceScatter
 }
 
-// A position says how far through its step's computing a rank was when a reduction began.
+// A position says how far through its step's computing a rank was when an operation began.
 type position struct{ done, of int32 }
 
 func (g *Graph) findBackground(ctx context.Context) error {
-	if !slices.ContainsFunc(g.Ops, func(o Op) bool { return o.reducesGradients() }) {
+	if !slices.ContainsFunc(g.Ops, func(o Op) bool { return o.background() }) {
 		return nil
 	}
 	positions := make([][]position, len(g.lanes))
@@ -51,7 +55,7 @@ func (g *Graph) findBackground(ctx context.Context) error {
 		l := &g.lanes[i]
 		c := l.computing()
 		for _, k := range l.links {
-			if g.Ops[k.op].reducesGradients() {
+			if g.Ops[k.op].background() {
 				first, end := c.window(int(k.event))
 				done := min(max(c.endedBy(l.Events.Start[k.event]), first), end)
 				positions[i] = append(positions[i], position{int32(done - first), int32(end - first)})
@@ -68,7 +72,7 @@ func (g *Graph) findBackground(ctx context.Context) error {
 	for i := range g.lanes {
 		n := 0
 		for _, k := range g.lanes[i].links {
-			if !g.Ops[k.op].reducesGradients() {
+			if !g.Ops[k.op].background() {
 				continue
 			}
 			if p, seen := earliest[k.op]; !seen || positions[i][n].done < p.done {
@@ -78,27 +82,30 @@ func (g *Graph) findBackground(ctx context.Context) error {
 		}
 	}
 	return parallel.Each(ctx, len(g.lanes), func(i int) error {
-		g.queueReductions(&g.lanes[i], earliest)
+		g.queueUp(&g.lanes[i], earliest)
 		return nil
 	})
 }
 
-func (g *Graph) queueReductions(l *lane, earliest map[int32]position) {
+func (g *Graph) queueUp(l *lane, earliest map[int32]position) {
 	c := l.computing()
-	previous := map[int32]int32{} // by group
+	var latest []int32 // the last link so far of each group
 	for n, k := range l.links {
-		o := &g.Ops[k.op]
-		if !o.reducesGradients() {
+		if !g.Ops[k.op].background() {
 			continue
 		}
-		p, ok := previous[o.Group]
-		previous[o.Group] = int32(n)
-		before, event := int(l.links[p].event), int(k.event)
-		if !ok || l.WindowOf(before) != l.WindowOf(event) || l.release(before) > l.Events.Start[event] {
+		event := int(k.event)
+		p := g.ahead(l, k, latest)
+		if i := slices.IndexFunc(latest, func(p int32) bool { return g.Ops[l.links[p].op].Group == g.Ops[k.op].Group }); i >= 0 {
+			latest[i] = int32(n)
+		} else {
+			latest = append(latest, int32(n))
+		}
+		if p == none {
 			continue
 		}
-		q := queued{event: k.event, after: p, anchor: none}
-		l.links[p].loose = c.ranBeside(before)
+		q, before := queued{event: k.event, after: p, anchor: none}, int(l.links[p].event)
+		l.links[p].loose = g.Ops[l.links[p].op].reduces() && c.ranBeside(before)
 		if l.Events.Start[event]-l.Events.End(before) <= prompt {
 			q.anchor = c.anchor(event, earliest[k.op])
 		}
@@ -119,6 +126,22 @@ func (g *Graph) queueReductions(l *lane, earliest map[int32]position) {
 		q := &l.queue[i]
 		q.afterMark, q.anchorMark = mark(l.links[q.after].event), mark(q.anchor)
 	}
+}
+
+// ahead returns which of the candidates stood before k in the queue, or none:
+// the last to end of those in k's group and those whose end let k start.
+func (g *Graph) ahead(l *lane, k link, candidates []int32) int32 {
+	found, foundEnd := int32(none), never
+	start := l.Events.Start[k.event]
+	for _, p := range candidates {
+		e := int(l.links[p].event)
+		end := l.Events.End(e)
+		related := g.Ops[l.links[p].op].Group == g.Ops[k.op].Group || start-end <= prompt
+		if related && end > foundEnd && l.release(e) <= start && l.WindowOf(e) == l.WindowOf(int(k.event)) {
+			found, foundEnd = p, end
+		}
+	}
+	return found
 }
 
 // computingEvents lists a rank's computing events in order of start.
@@ -174,7 +197,7 @@ func (c computingEvents) ranBeside(i int) bool {
 	return resumed-stopped < stalled || resumed-c.Events.End(i) > prompt
 }
 
-// anchor returns the last computing event that reduction i can have needed, or
+// anchor returns the last computing event that event i can have needed, or
 // none if that may be the last one to end before it.
 func (c computingEvents) anchor(i int, earliest position) int32 {
 	first, end := c.window(i)

@@ -80,7 +80,7 @@ type link struct {
 	event, op int32
 	role      role
 	// loose marks a gradient reduction that runs in the background: only the
-	// next reduction of its group follows it.
+	// operation queued behind it follows it.
 	loose bool
 }
 

@@ -1,0 +1,115 @@
+package findings
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// slowStage finds a stage with more than its share of the computing.
+func (j *job) slowStage(loads []load) []candidate {
+	var stages []int
+	var work []time.Duration
+	for stage, ranks := range j.stages {
+		var sound []time.Duration
+		for _, rank := range ranks {
+			// A slow rank has its own finding, and does not make its stage heavy.
+			if l := loads[rank]; l.mean > 0 {
+				sound = append(sound, replay.Scale(l.mean, 1/max(l.slow, 1)))
+			}
+		}
+		if len(sound) > 0 {
+			stages, work = append(stages, stage), append(work, stats.Median(sound))
+		}
+	}
+	if len(stages) < 2 {
+		return nil
+	}
+	n := slices.Index(work, slices.Max(work))
+	heaviest, mean := stages[n], stats.Mean(work)
+	ratio := float64(work[n]) / float64(max(stats.Mean(slices.Delete(slices.Clone(work), n, n+1)), 1))
+	if ratio < 1+jitter*(luckiest(len(stages))+1.5)/math.Sqrt(float64(min(len(j.stages[heaviest]), 4))) {
+		return nil
+	}
+	factors := slices.Repeat([]float64{1}, len(j.ranks))
+	for i, stage := range stages {
+		for _, rank := range j.stages[stage] {
+			factors[rank] = float64(mean) / float64(max(work[i], 1))
+		}
+	}
+	mend := j.scaleComputing(factors)
+	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], j.saving(mend))
+	if !ok {
+		return nil
+	}
+	c.mend, c.Stage = mend, table.Known(heaviest)
+	const mostListed = 16
+	if len(stages) <= mostListed {
+		var each []string
+		for i, stage := range stages {
+			each = append(each, fmt.Sprintf("%s on stage %d", text.Duration(work[i]), stage))
+		}
+		c.evidencef("A rank computes for %s.", strings.Join(each, ", "))
+	}
+	c.evidencef("Balanced, each stage would compute for %s a step, where stage %d now takes %s.", text.Duration(mean), heaviest, text.Duration(work[n]))
+	c.Caveats = append(c.Caveats, "The saving is for a perfect balance; moving whole layers may reach only part of it.")
+	if len(stages) < j.Layout.PP {
+		c.doubt(fmt.Sprintf("Only %d of the %d stages are in the capture.", len(stages), j.Layout.PP))
+	}
+
+	name := fmt.Sprint("stage ", heaviest, " (")
+	c.Remedy = "Move layers from this stage to lighter ones."
+	switch heaviest {
+	case j.Layout.PP - 1:
+		name += "the last, "
+		c.Remedy += " The last stage also runs the output layer and the loss, so it needs fewer."
+	case 0:
+		name += "the first, "
+		c.Remedy += " The first stage also runs the embedding or an encoder, so it needs fewer."
+	}
+	others := "the others"
+	if len(stages) == 2 {
+		others = "the other"
+	}
+	c.Title = "One part of the model has too much work"
+	c.Action = "Divide the model more evenly among the accelerators, so that none waits for the busiest group."
+	c.say(fmt.Sprintf("%s%s) does %s the work of %s", name, text.Ranks(c.Ranks), times(ratio), others), "balancing the stages")
+	return []candidate{c}
+}
+
+// bubble prices the time that stages idle while the pipeline fills and drains.
+// No replay can add microbatches, so the saving comes from the measured bubbles.
+func (j *job) bubble() []candidate {
+	pipeline, pp := j.Communication.Pipeline, j.Communication.PerStep.PP
+	if j.Layout.PP < 2 || !pipeline.BubbleShare.Known || !pp.StartBubble.Known {
+		return nil
+	}
+	measured := pp.StartBubble.Value + pp.EndBubble.Value
+	// Waiting beyond what the schedule explains has another cause, such as a straggler.
+	idle := min(measured, replay.Scale(j.Step.Total, pipeline.BubbleShare.Value))
+	c, ok := j.newCandidate(diagnose.PipelineBubble, false, slices.Concat(j.stages...), idle/2)
+	if !ok {
+		return nil
+	}
+	c.Dimension = trace.PP.String()
+	c.evidencef("In a step the mean rank waits %s for its first microbatch and %s after its last.", text.Duration(pp.StartBubble.Value), pp.EndBubble)
+	if pipeline.Microbatches.Known {
+		c.evidencef("With %d stages and %d microbatches, the schedule alone leaves %s of a step idle.",
+			pipeline.Stages, pipeline.Microbatches.Value, text.Percent(pipeline.BubbleShare.Value))
+	}
+	c.Caveats = append(c.Caveats, "The saving is half the wait at the two ends of a step. Waits within the step shrink too, but smaller microbatches may compute less efficiently.")
+	c.Title = "Accelerators wait for their turn"
+	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
+	c.Remedy = "Halve the bubble: split the batch into twice the microbatches, or interleave two chunks of the model on each stage."
+	c.say(fmt.Sprintf("ranks wait %s a step while the pipeline fills and drains", text.Duration(idle)), "halving that")
+	return []candidate{c}
+}

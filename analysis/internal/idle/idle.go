@@ -1,0 +1,143 @@
+// Package idle says why a device had nothing to run.
+package idle
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/interval"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+)
+
+const (
+	// launchLatency is how long a launch takes to reach an idle device.
+	launchLatency = 10 * time.Microsecond
+	// longGap is more than a device needs to go from one queued kernel to the next.
+	longGap = 30 * time.Microsecond
+	// pause is the shortest gap between two steps that is taken for fetching input, where that is not marked.
+	pause = time.Millisecond
+)
+
+// Judge puts one rank's gaps down to their causes.
+type Judge struct {
+	// Launches says whether the capture recorded when the host launched work.
+	Launches bool
+
+	rank    *timeline.Rank
+	loading interval.Set
+}
+
+// NewJudge returns the judge of a rank.
+func NewJudge(r *timeline.Rank) *Judge {
+	j := &Judge{rank: r, Launches: slices.ContainsFunc(r.Events.Flags, func(f capture.Flags) bool { return f&capture.Launched != 0 })}
+	for _, span := range r.Loading {
+		j.loading.Add(span.Start, span.End)
+	}
+	return j
+}
+
+// measured splits off the parts of the gap before an event that the capture
+// shows to be the host's: fetching input, and otherwise not having launched the event yet.
+func (j *Judge) measured(event int, gap time.Duration) (input, launch time.Duration) {
+	e := &j.rank.Events
+	began := e.Start[event] - gap
+	if j.Launches && (e.Flags[event]&capture.Launched == 0 || e.Launch[event]+launchLatency <= began) {
+		return 0, 0
+	}
+	if len(j.rank.Loading) > 0 {
+		input = j.loading.Within(began, e.Start[event])
+	}
+	if j.Launches {
+		launch = gap - input
+	}
+	return input, launch
+}
+
+// Blame returns the parts of the gap before an event that are the host's fault.
+// Where the capture is silent, it takes a pause between steps for fetching input,
+// and any other long gap for a late launch.
+func (j *Judge) Blame(event int, gap time.Duration) (input, launch time.Duration) {
+	input, launch = j.measured(event, gap)
+	if !j.Launches && gap >= longGap {
+		launch = gap - input
+	}
+	if r := j.rank; launch >= pause && len(r.Loading) == 0 && event > 0 && r.Windows[r.WindowOf(event)].Start == r.Events.Start[event] {
+		return launch, 0
+	}
+	return input, launch
+}
+
+// Report divides a rank's free time by cause. The five parts add up to it.
+type Report struct {
+	Input, Host, OtherStream, BetweenKernels, Unexplained time.Duration
+
+	// Launches counts the events whose launch was recorded. Without any, the rest means nothing.
+	Launches int
+	// MedianDelay and LongestDelay are times from a launch to the start of its event.
+	MedianDelay, LongestDelay time.Duration
+	// MeanQueue and DeepestQueue count the events launched and not yet started, as each launch finds them.
+	MeanQueue    float64
+	DeepestQueue int
+}
+
+// Explain reports on a rank's whole capture.
+func Explain(r *timeline.Rank) Report {
+	var report Report
+	j, e := NewJudge(r), &r.Events
+	last := 0 // the event that ends last so far
+	for i := 1; i < e.Len() && !r.SummaryOnly(); i++ {
+		if gap := e.Start[i] - e.End(last); gap > 0 && recording(r, e.End(last), e.Start[i]) {
+			input, host := j.measured(i, gap)
+			report.Input, report.Host = report.Input+input, report.Host+host
+			switch rest := gap - input - host; {
+			case e.Flags[i]&capture.Launched == 0 && gap >= longGap:
+			case e.Stream[i] != e.Stream[last]:
+				report.OtherStream += rest
+			default:
+				report.BetweenKernels += rest
+			}
+		}
+		if e.End(i) >= e.End(last) {
+			last = i
+		}
+	}
+	report.Unexplained = r.Split.Free - report.Input - report.Host - report.OtherStream - report.BetweenKernels
+	report.measureQueue(e)
+	return report
+}
+
+// recording reports whether the profiler ran all the way from one time to another.
+func recording(r *timeline.Rank, from, to time.Duration) bool {
+	if len(r.Spans) < 2 {
+		return true
+	}
+	n := sort.Search(len(r.Spans), func(n int) bool { return r.Spans[n].End >= to })
+	return n < len(r.Spans) && r.Spans[n].Start <= from
+}
+
+func (r *Report) measureQueue(e *capture.Events) {
+	var launches, starts, delays []time.Duration
+	for i, flags := range e.Flags {
+		if flags&capture.Launched != 0 {
+			launches, starts = append(launches, e.Launch[i]), append(starts, e.Start[i])
+			delays = append(delays, max(0, e.Start[i]-e.Launch[i]))
+		}
+	}
+	if r.Launches = len(launches); r.Launches == 0 {
+		return
+	}
+	slices.Sort(launches)
+	slices.Sort(delays)
+	r.MedianDelay, r.LongestDelay = stats.MedianOfSorted(delays), delays[len(delays)-1]
+	started, sum := 0, 0
+	for launched, at := range launches {
+		for started < launched && starts[started] <= at {
+			started++
+		}
+		sum, r.DeepestQueue = sum+launched-started, max(r.DeepestQueue, launched-started)
+	}
+	r.MeanQueue = float64(sum) / float64(r.Launches)
+}
