@@ -2,66 +2,173 @@ package analysis
 
 import (
 	"context"
-	"errors"
-	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/findings"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
-type (
-	diagnosisState        struct{}
-	diagnosisDocument     struct{}
-	diagnosisRankDocument struct{}
-)
+type diagnosisState struct{ *findings.Result }
 
-var errNoReplay = errors.New("the job has not been replayed")
+type diagnosisDocument struct {
+	Slowdown table.Maybe[float64] `json:"straggler_slowdown"`
+	Findings []diagnose.Finding   `json:"findings"`
+	Replay   diagnose.Replay      `json:"replay"`
+}
 
-func (j *Job) diagnose(context.Context) error { return nil }
+type diagnosisRankDocument struct {
+	ClockOffset table.Maybe[time.Duration] `json:"clock_offset_ns"`
+}
 
-func (j *Job) describeDiagnosis(*document) {}
+func (j *Job) diagnose(ctx context.Context) (err error) {
+	overhead := j.Overhead()
+	j.diagnosis.Result, err = findings.Diagnose(ctx, findings.Input{
+		Matched: j.topology.matched, Layout: j.topology.layout, Communication: j.topology.model, Step: j.StepSplit(),
+		Operators: j.allOperators(), OperatorOf: j.operatorOf,
+		Unprofiled: j.options.StepTime, Overhead: overhead.PerStep.Value, WithStack: overhead.WithStack,
+	})
+	if err != nil {
+		return err
+	}
+	if n := j.diagnosis.Graph.Cycles; n > 0 {
+		j.warnf("ranks wait for each other in a cycle, so the replay leaves %s unmatched and savings may be too low; check that the files come from one run",
+			text.Plural(n, "operation"))
+	}
+	return nil
+}
+
+func (j *Job) describeDiagnosis(doc *document) {
+	d := j.diagnosis
+	doc.diagnosisDocument = diagnosisDocument{Slowdown: d.Replay.Slowdown, Findings: d.Findings, Replay: d.Replay}
+	for i := range j.ranks {
+		doc.Ranks[i].ClockOffset = j.clockOffset(i)
+	}
+}
 
 // Diagnosis returns the findings, largest saving first. Savings overlap: never add them up.
-func (j *Job) Diagnosis() []diagnose.Finding { return nil }
+func (j *Job) Diagnosis() []diagnose.Finding {
+	all := slices.Clone(j.diagnosis.Findings)
+	for i := range all {
+		f := &all[i]
+		f.Evidence, f.Caveats = slices.Clone(f.Evidence), slices.Clone(f.Caveats)
+		f.Ranks, f.Steps, f.Places = slices.Clone(f.Ranks), slices.Clone(f.Steps), slices.Clone(f.Places)
+		for p := range f.Places {
+			f.Places[p].Files = slices.Clone(f.Places[p].Files)
+		}
+	}
+	return all
+}
 
-// Findings returns Diagnosis as a table.
-func (j *Job) Findings() *table.Table { return table.New("Findings") }
+// Findings returns Diagnosis as a table. Its first columns are the short account.
+func (j *Job) Findings() *table.Table {
+	t := table.New("Findings",
+		table.Column{Name: "kind"},
+		table.Column{Name: "saving", Unit: table.Duration, NoSum: true, Help: "Time saved in each step by mending this alone. Savings overlap: never add them up."},
+		table.Column{Name: "share", Unit: table.Share, Help: "The saving as a share of the step time."},
+		table.Column{Name: "ranks", Help: "The ranks at fault, or those affected by a loss that all share."},
+		table.Column{Name: "stage", Unit: table.Index},
+		table.Column{Name: "tentative", Help: "Whether it rests on too little, such as a single step."},
+		table.Column{Name: "upper_bound", Help: "Whether the real saving may be much smaller."},
+		table.Column{Name: "text", Title: "finding"},
+		table.Column{Name: "remedy"},
+	)
+	for _, f := range j.diagnosis.Findings {
+		_, ranks, _ := strings.Cut(text.Ranks(f.Ranks), " ")
+		t.Add(string(f.Kind), f.Saving, f.Share, ranks, f.Stage, f.Tentative, f.UpperBound, f.Text, f.Remedy)
+	}
+	switch {
+	case t.Len() > 1:
+		t.Note = "Savings overlap: never add them up."
+	case t.Len() == 0:
+		t.Note = strings.Join(j.diagnosis.Replay.Caveats, " ")
+		if j.diagnosis.Replay.Measured.Known {
+			t.Note = strings.TrimSpace("Nothing was found that would save more than a few percent of a step. " + t.Note)
+		}
+	}
+	return t
+}
 
 // Replay says how closely the replay reproduces the measured step, and gives the straggler slowdown.
-func (j *Job) Replay() diagnose.Replay { return diagnose.Replay{} }
-
-// ClockOffsets returns how far each rank's clock is ahead of the common one.
-func (j *Job) ClockOffsets() *table.Table { return table.New("Clock offsets") }
-
-// Idle returns why each rank's device ran nothing, with launch delay and queue depth.
-func (j *Job) Idle() *table.Table { return table.New("Idle time") }
-
-// TypicalStep returns the number of the complete step whose length is nearest the job's step time.
-func (j *Job) TypicalStep() int { return 0 }
-
-// CriticalPath returns the chain of events, across ranks, that decided when a step ended.
-func (j *Job) CriticalPath(step int) (*diagnose.Path, error) { return nil, errNoReplay }
-
-// Timeline returns one step of the given ranks on one clock, with the critical
-// path marked. Given no ranks, it picks the few that matter most to the step.
-func (j *Job) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) { return nil, errNoReplay }
+func (j *Job) Replay() diagnose.Replay {
+	r := j.diagnosis.Replay
+	r.Caveats = slices.Clone(r.Caveats)
+	return r
+}
 
 // WhatIf returns the job's step time after a change, by replay. With no change
 // it is StepTime().Median. The profiler's overhead is not taken out.
 func (j *Job) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
-	return table.Unknown[time.Duration](errNoReplay.Error())
+	return j.diagnosis.WhatIf(change)
 }
 
-// ExportOptions chooses what Export writes.
-type ExportOptions struct {
-	Ranks, Steps []int
+func (j *Job) clockOffset(rank int) table.Maybe[time.Duration] {
+	if c := j.diagnosis.Graph.Clocks[rank]; c.Samples > 0 {
+		return table.Known(c.Offset)
+	}
+	return table.Unknown[time.Duration]("it shares no matched communication with another rank")
 }
 
-// Export writes ranks and steps as one clock-aligned trace for Perfetto.
-func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
-	return errNoReplay
+// ClockOffsets returns how far each rank's clock is ahead of the common one.
+func (j *Job) ClockOffsets() *table.Table {
+	t := table.New("Clock offsets",
+		table.Column{Name: "rank", Unit: table.Index},
+		table.Column{Name: "host"},
+		table.Column{Name: "offset", Unit: table.Duration, NoSum: true, Help: "Its clock less the reference rank's, from the ends of matched communication."},
+		table.Column{Name: "uncertainty", Unit: table.Duration, NoSum: true, Help: "The scatter of those ends."},
+		table.Column{Name: "reference", Unit: table.Index, Help: "The first rank that communication ties it to."},
+		table.Column{Name: "operations", Unit: table.Count, NoSum: true, Help: "Matched operations behind the estimate."},
+	)
+	for i, r := range j.ranks {
+		c, offset := j.diagnosis.Graph.Clocks[i], j.clockOffset(i)
+		spread := offset
+		spread.Value = c.Spread
+		host := table.Maybe[string]{Value: r.Host, Known: r.Host != "", Reason: "the capture names no host"}
+		t.Add(r.ID, host, offset, spread, j.ranks[c.Reference].ID, c.Samples)
+	}
+	return t
 }
 
-// Compare accounts for the change in step time between two runs.
-func Compare(before, after *Job) (*diagnose.Comparison, error) { return nil, errNoReplay }
+// Idle divides each rank's free time, over the whole capture, by what its device
+// was waiting for, and gives its launch delay and queue depth.
+func (j *Job) Idle() *table.Table {
+	t := table.New("Why devices are idle",
+		table.Column{Name: "rank", Unit: table.Index},
+		table.Column{Name: "free", Unit: table.Duration, Help: "Time in which nothing runs on the device: the sum of the next five columns."},
+		table.Column{Name: "input", Unit: table.Duration, Help: "The host is inside the data loader."},
+		table.Column{Name: "host", Unit: table.Duration, Help: "The host has not yet launched the next event."},
+		table.Column{Name: "other_stream", Unit: table.Duration, Help: "The next event was launched in time, and waits for one on another stream."},
+		table.Column{Name: "between_kernels", Unit: table.Duration, Help: "The next event was launched in time, and follows one on its own stream."},
+		table.Column{Name: "unexplained", Unit: table.Duration, Help: "Long gaps before events whose launch was not recorded."},
+		table.Column{Name: "launch_delay", Unit: table.Duration, NoSum: true, Help: "Median time from a launch to the start of its event. Microseconds mean that the device waits for the host."},
+		table.Column{Name: "longest_launch_delay", Unit: table.Duration, NoSum: true},
+		table.Column{Name: "queue_depth", Unit: table.Number, Help: "Mean number of events launched and not yet started, as each launch finds them."},
+		table.Column{Name: "deepest_queue", Unit: table.Count, NoSum: true},
+	)
+	reports := make([]idle.Report, len(j.ranks))
+	// The work returns no error, and the context never ends.
+	_ = parallel.Each(context.Background(), len(j.ranks), func(i int) error {
+		reports[i] = idle.Explain(j.ranks[i])
+		return nil
+	})
+	for i, r := range j.ranks {
+		e := reports[i]
+		when := func(known bool, v any, reason string) any {
+			if known {
+				return v
+			}
+			return table.Unknown[int](reason)
+		}
+		launched := func(v any) any { return when(e.Launches > 0, v, "launches were not recorded") }
+		kernels := func(v any) any { return when(!r.SummaryOnly(), v, "kernels were not recorded") }
+		t.Add(r.ID, r.Split.Free, when(len(r.Loading) > 0, e.Input, "the capture does not mark data loading"), launched(e.Host),
+			kernels(e.OtherStream), kernels(e.BetweenKernels), e.Unexplained,
+			launched(e.MedianDelay), launched(e.LongestDelay), launched(e.MeanQueue), launched(e.DeepestQueue))
+	}
+	return t
+}

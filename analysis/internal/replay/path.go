@@ -10,6 +10,7 @@ type Leg struct {
 	Rank     int
 	Event    int // -1 for an idle gap
 	Duration time.Duration
+	Start    time.Duration // on the common clock
 }
 
 // Window returns the place among a rank's windows of the step with that number, or -1.
@@ -48,7 +49,7 @@ func (g *Graph) CriticalPath(step int) []Leg {
 	now := t.end // on the clock of the rank in hand
 	add := func(event int, since time.Duration) {
 		if since = max(since, t.start); since < now {
-			legs, now = append(legs, Leg{rank, event, now - since}), since
+			legs, now = append(legs, Leg{rank, event, now - since, since - g.lanes[rank].offset}), since
 		}
 	}
 	for event := t.last; event != none && now > t.start; {

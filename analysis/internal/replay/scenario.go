@@ -36,7 +36,9 @@ func chain(first, second func(int, int, time.Duration) time.Duration) func(int, 
 	if second == nil {
 		return first
 	}
-	return func(rank, event int, d time.Duration) time.Duration { return second(rank, event, first(rank, event, d)) }
+	return func(rank, event int, d time.Duration) time.Duration {
+		return second(rank, event, first(rank, event, d))
+	}
 }
 
 // Scale multiplies a time.
