@@ -51,7 +51,7 @@ func Compare(before, after *Job) (*diagnose.Comparison, error) {
 
 func (j *Job) run() diagnose.Run {
 	return diagnose.Run{
-		Sources: append([]string{}, j.set.Sources...), Device: j.deviceName(), Layout: j.Layout().Sizes.String(), World: j.Layout().World,
+		Sources: append([]string{}, j.set.Sources...), Device: j.Device().Name, Layout: j.Layout().Sizes.String(), World: j.Layout().World,
 		Ranks: len(j.ranks), Steps: j.stepTime.Count, StepTime: j.stepTime.Median, Synthetic: j.Synthetic(),
 	}
 }
@@ -85,9 +85,11 @@ func (j *Job) besideComputing() (account, time.Duration) {
 }
 
 func (j *Job) boundAccount() account {
-	s, b := j.StepSplit(), j.stepBreakdown()
-	return account{"communication": s.Communication, "copy": s.Copy, "free": s.Free}.
-		share(s.Computing, account{"memory": b.Memory, "mma": b.MMA, "gp": b.GP, "unknown": b.Unknown}, "unknown")
+	b := j.StepBreakdown()
+	return account{
+		"memory": b.Memory, "mma": b.MMA, "gp": b.GP, "unknown": b.Unknown,
+		"communication": b.Communication, "copy": b.Copy, "free": b.Free,
+	}
 }
 
 func (j *Job) dimensionAccount() account {
@@ -115,7 +117,7 @@ func (j *Job) stageAccount() account {
 // operatorAccount leaves shapes aside, as they change with the batch and the layout.
 func (j *Job) operatorAccount() account {
 	operators := account{}
-	for _, o := range j.allOperators() {
+	for _, o := range j.roofline.operators {
 		operators[cmp.Or(o.Within, o.Name)] += o.InSteps.Computing
 	}
 	for _, r := range j.ranks {

@@ -9,6 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/findings"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/text"
@@ -30,7 +31,7 @@ func (j *Job) diagnose(ctx context.Context) (err error) {
 	overhead := j.Overhead()
 	j.diagnosis.Result, err = findings.Diagnose(ctx, findings.Input{
 		Matched: j.topology.matched, Layout: j.topology.layout, Communication: j.topology.model, Step: j.StepSplit(),
-		Operators: j.allOperators(), OperatorOf: j.operatorOf,
+		Operators: j.roofline.operators, OperatorOf: j.operatorFinder(),
 		Unprofiled: j.options.StepTime, Overhead: overhead.PerStep.Value, WithStack: overhead.WithStack,
 	})
 	if err != nil {
@@ -41,6 +42,23 @@ func (j *Job) diagnose(ctx context.Context) (err error) {
 			text.Plural(n, "operation"))
 	}
 	return nil
+}
+
+// operatorFinder returns a function that gives an event's place among the job's operators, or -1.
+func (j *Job) operatorFinder() func(rank, event int) int {
+	byValue := make(map[roofline.Verdict]int, len(j.roofline.operators))
+	for n, o := range j.roofline.operators {
+		byValue[o.Verdict] = n + 1
+	}
+	byPointer := make(map[*roofline.Verdict]int, len(byValue))
+	for _, r := range j.roofline.ranks {
+		for _, row := range r.Rows {
+			if _, seen := byPointer[row.Verdict]; !seen {
+				byPointer[row.Verdict] = byValue[*row.Verdict]
+			}
+		}
+	}
+	return func(rank, event int) int { return byPointer[j.roofline.ranks[rank].Of(event)] - 1 }
 }
 
 func (j *Job) describeDiagnosis(doc *document) {

@@ -93,9 +93,8 @@ func (j *Job) label(rank, event int) (operator, bound string) {
 	if kind == trace.Copy {
 		return operator, kind.String()
 	}
-	if op := j.operatorOf(rank, event); op >= 0 {
-		o := &j.allOperators()[op]
-		return cmp.Or(o.Within, o.Name), o.Bound.String()
+	if v := j.roofline.ranks[rank].Of(event); v != nil {
+		return cmp.Or(v.Within, v.Name), v.Bound.String()
 	}
 	return operator, roofline.Unknown.String()
 }
