@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Exit codes.
@@ -77,10 +79,10 @@ func run(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "rankbook: interrupted")
 		return exitFailed
 	case !started || errors.As(err, new(usageError)):
-		fmt.Fprintf(stderr, "rankbook: %v (see '%s --help')\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "rankbook: %s (see '%s --help')\n", oneLine(err), cmd.CommandPath())
 		return exitUsage
 	}
-	fmt.Fprintf(stderr, "rankbook: %v\n", err)
+	fmt.Fprintf(stderr, "rankbook: %s\n", oneLine(err))
 	return exitFailed
 }
 
@@ -101,4 +103,10 @@ func stopOnInterrupt(ctx context.Context, cancel context.CancelFunc) {
 			os.Exit(exitFailed)
 		}
 	}()
+}
+
+// oneLine spells an error so that no name from a trace can steer the terminal.
+func oneLine(err error) string {
+	lines := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' || r == '\t' })
+	return text.Clean(strings.Join(lines, " "))
 }

@@ -70,6 +70,25 @@ func Truncate(s string, limit int) string {
 	return s
 }
 
+// Wrap breaks s between words into lines of at most limit cells. The first
+// starts with lead, and the others are indented as far. A word longer than a line is cut.
+func Wrap(lead, s string, limit int) []string {
+	indent := strings.Repeat(" ", Width(lead))
+	lines, empty := []string{lead}, true
+	for word := range strings.FieldsSeq(Clean(s)) {
+		word = Truncate(word, limit-len(indent))
+		switch last := &lines[len(lines)-1]; {
+		case empty:
+			*last, empty = *last+word, false
+		case Width(*last)+1+Width(word) <= limit:
+			*last += " " + word
+		default:
+			lines = append(lines, indent+word)
+		}
+	}
+	return lines
+}
+
 // Plural returns "1 rank" or "1,024 ranks".
 func Plural(n int, noun string) string {
 	if n != 1 {

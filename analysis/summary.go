@@ -1,0 +1,267 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// String returns the summary for a screen of 100 columns and 40 lines.
+func (j *Job) String() string { return j.Summary(100, 40) }
+
+// Summary returns what is wrong with the job and where its time goes, in as
+// much detail as fits a screen of that size. It needs about 80 by 22.
+func (j *Job) Summary(columns, lines int) string {
+	parts := j.summaryParts(max(columns, 60))
+	shown := make([]int, len(parts))
+	render := func() (all []string) {
+		for i, p := range parts {
+			all = append(all, p.lines(shown[i])...)
+		}
+		return all
+	}
+	// The parts take turns to grow, so that a small screen has a little of each.
+	for grown := true; grown; {
+		grown = false
+		for i, p := range parts {
+			if shown[i] < p.items {
+				if shown[i]++; shown[i] > p.least && len(render()) > lines {
+					shown[i]--
+				} else {
+					grown = true
+				}
+			}
+		}
+	}
+	return strings.Join(render(), "\n")
+}
+
+// summaryPart is a part of the summary that can show more or fewer items.
+type summaryPart struct {
+	least, items int
+	lines        func(n int) []string
+}
+
+func (j *Job) summaryParts(columns int) []summaryPart {
+	const mostFindings, mostRanks, mostOperators = 5, 8, 5
+	grid := func(t *table.Table) []string {
+		lines := strings.Split("\n"+t.Text(t.Len()), "\n")
+		for i, line := range lines {
+			lines[i] = text.Truncate(line, columns)
+		}
+		return lines
+	}
+	rows := func(t *table.Table, most int) summaryPart {
+		return summaryPart{0, min(most, t.Len()), func(n int) []string {
+			if n == 0 {
+				return nil
+			}
+			return grid(t.Head(n))
+		}}
+	}
+	var opening []string
+	for _, line := range j.headline() {
+		opening = append(opening, text.Wrap("", line, columns)...)
+	}
+	findings, notes := j.Diagnosis(), j.summaryNotes()
+	return []summaryPart{
+		{0, 0, func(int) []string { return opening }},
+		{1, min(mostFindings, len(findings)), func(n int) []string {
+			lines := []string{"", findingsHeading(n, len(findings))}
+			for i, f := range findings[:n] {
+				lines = append(lines, text.Wrap(fmt.Sprintf("%d. ", i+1), f.Text, columns)...)
+			}
+			return lines
+		}},
+		{0, min(mostRanks, len(j.ranks)), func(n int) []string { return grid(j.boundsInBrief(n)) }},
+		rows(j.communicationInBrief(), 7),
+		rows(j.operatorsInBrief(mostOperators, columns-46), mostOperators),
+		{1, len(notes), func(n int) []string {
+			lines := []string{""}
+			for _, note := range notes[:n] {
+				lines = append(lines, text.Wrap("- ", note, columns)...)
+			}
+			if n < len(notes) {
+				lines = append(lines, "- The reports and --json have "+text.Plural(len(notes)-n, "more note")+".")
+			}
+			return lines
+		}},
+	}
+}
+
+func findingsHeading(shown, all int) string {
+	switch {
+	case all == 0:
+		return "No finding: nothing stands out."
+	case all == 1:
+		return "Finding"
+	case shown < all:
+		return fmt.Sprintf("Findings, %d of %d (savings overlap: do not add them up)", shown, all)
+	}
+	return "Findings (savings overlap: do not add them up)"
+}
+
+// headline says what the job is and how fast it runs.
+func (j *Job) headline() []string {
+	layout, step := j.Layout(), j.stepTime
+	what := text.Plural(layout.World, "rank")
+	if len(j.ranks) < layout.World {
+		what = text.Integer(int64(len(j.ranks))) + " of " + what
+	}
+	what += " on " + j.Device().Name + "; " + layout.String()
+	if j.Synthetic() {
+		what = "SYNTHETIC job: " + what
+	}
+	speed := "Step time " + text.Duration(step.Median)
+	if step.Samples > 1 {
+		speed += fmt.Sprintf(" (%s; %s to %s)", text.Plural(step.Count, "step"), text.Duration(step.Min), text.Duration(step.Max))
+	} else {
+		speed += " (1 step)"
+	}
+	u := j.Utilization()
+	if u.HFU.Known {
+		speed += fmt.Sprintf("; %s a device, HFU %s", text.Metric(u.FlopRate.Value, "FLOP/s"), text.Percent(u.HFU.Value))
+	}
+	if u.MFU.Known && u.MFU != u.HFU {
+		speed += ", MFU " + text.Percent(u.MFU.Value)
+	}
+	if u.TokensPerSecond.Known {
+		speed += "; " + text.Number(u.TokensPerSecond.Value) + " tokens/s a device"
+	}
+	return []string{what, speed}
+}
+
+func (j *Job) summaryNotes() []string {
+	var notes []string
+	if note := j.Evidence().Note; note != "" {
+		notes = append(notes, note)
+	}
+	return append(notes, j.assumptions...)
+}
+
+// boundsInBrief has a row for the job's step and at most n more: every rank,
+// or else every stage, or else ranks spread from the least computing to the most.
+func (j *Job) boundsInBrief(n int) *table.Table {
+	columns := []table.Column{{Name: "of", Title: "Time by bound"}, {Name: "total", Unit: table.Duration}}
+	for _, name := range []string{"matrix", "vector", "memory", "unknown", "comm", "copy", "free"} {
+		columns = append(columns, table.Column{Name: name, Unit: table.Share})
+	}
+	t := table.New("", columns...)
+	add := func(label string, b roofline.Breakdown, ranks int) {
+		cells := []any{label, b.Total() / time.Duration(ranks)}
+		for _, part := range []time.Duration{b.MMA, b.GP, b.Memory, b.Unknown, b.Communication, b.Copy, b.Free} {
+			cells = append(cells, float64(part)/float64(b.Total()))
+		}
+		t.Add(cells...)
+	}
+	add("one step", j.StepBreakdown(), 1)
+
+	ranks, layout := j.Ranks(), j.Layout()
+	if len(ranks) > n && layout.PP > 1 && layout.PP <= n {
+		stages := make([][]int, layout.PP)
+		for _, rank := range ranks {
+			stage := layout.Coord(rank).Along(ranktree.PP)
+			stages[stage] = append(stages[stage], rank)
+		}
+		for stage, members := range stages {
+			if len(members) > 0 {
+				add(fmt.Sprintf("stage %d", stage), j.Breakdown(members...), len(members))
+			}
+		}
+		return t
+	}
+	if len(ranks) > n {
+		ranks = j.ranksByComputing(n)
+	}
+	for _, rank := range ranks {
+		add(fmt.Sprintf("rank %d", rank), j.Breakdown(rank), 1)
+	}
+	if len(ranks) > 0 && len(ranks) < len(j.ranks) {
+		t.Note = fmt.Sprintf("%d of %s, from the least computing to the most", len(ranks), text.Plural(len(j.ranks), "rank"))
+	}
+	return t
+}
+
+// ranksByComputing picks n ranks evenly, from the one that computes least to the one that computes most.
+func (j *Job) ranksByComputing(n int) []int {
+	if n < 2 {
+		return nil
+	}
+	order := j.Ranks()
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Compare(j.Breakdown(a).Computing(), j.Breakdown(b).Computing())
+	})
+	picked := make([]int, n)
+	for i := range picked {
+		picked[i] = order[i*(len(order)-1)/(n-1)]
+	}
+	return picked
+}
+
+func (j *Job) communicationInBrief() *table.Table {
+	t := table.New("", table.Column{Name: "dimension", Title: "Communication in a step"},
+		table.Column{Name: "total", Unit: table.Duration}, table.Column{Name: "wait", Unit: table.Duration},
+		table.Column{Name: "hidden", Unit: table.Duration}, table.Column{Name: "exposed", Unit: table.Duration})
+	for _, c := range j.ProfileTime().PerStep.Costs {
+		var wait any = table.Maybe[time.Duration]{Value: c.Wait.Value, Known: c.Wait.Known}
+		if c.Wait.Known && c.WaitIsLowerBound {
+			wait = "≥ " + text.Duration(c.Wait.Value)
+		}
+		t.Add(c.Dimension, c.Total, wait, table.Maybe[time.Duration]{Value: c.Overlap.Value, Known: c.Overlap.Known}, c.Blocking)
+	}
+	return t.SortDesc("exposed")
+}
+
+func (j *Job) operatorsInBrief(n, nameWidth int) *table.Table {
+	t := table.New("", table.Column{Name: "operator", Title: "Top operators"}, table.Column{Name: "in_a_step", Unit: table.Duration},
+		table.Column{Name: "bound"}, table.Column{Name: "evidence"}, table.Column{Name: "efficiency", Unit: table.Share})
+	operators := j.OperatorList()
+	for _, o := range operators[:min(n, len(operators))] {
+		efficiency := o.Efficiency()
+		efficiency.Reason = ""
+		name := text.Truncate(strings.TrimSpace(text.Short(o.Name, nameWidth)+" "+o.Shapes), nameWidth)
+		t.Add(name, o.PerStep, o.Bound, o.Evidence, efficiency)
+	}
+	return t
+}
+
+// HTML returns the summary for a notebook.
+func (j *Job) HTML() string {
+	const mostFindings, mostRanks, mostOperators, mostWarnings = 5, 16, 5, 10
+	var b strings.Builder
+	list := func(tag, title string, items []string) {
+		fmt.Fprintf(&b, "<div><strong>%s</strong></div><%s>", html.EscapeString(title), tag)
+		for _, item := range items {
+			fmt.Fprintf(&b, "<li>%s</li>", html.EscapeString(text.Clean(item)))
+		}
+		fmt.Fprintf(&b, "</%s>", tag)
+	}
+	headline := j.headline()
+	fmt.Fprintf(&b, "<p><strong>%s</strong><br>%s</p>", html.EscapeString(text.Clean(headline[0])), html.EscapeString(headline[1]))
+	if n := len(j.warnings); n > 0 {
+		list("ul", text.Plural(n, "warning"), j.warnings[:min(n, mostWarnings)])
+	}
+	var sentences []string
+	findings := j.Diagnosis()
+	for _, f := range findings[:min(mostFindings, len(findings))] {
+		sentences = append(sentences, f.Text)
+	}
+	list("ol", findingsHeading(len(sentences), len(findings)), sentences)
+	for _, t := range []*table.Table{j.boundsInBrief(mostRanks), j.communicationInBrief(), j.operatorsInBrief(mostOperators, 80)} {
+		if t.Len() > 0 {
+			b.WriteString(t.HTML())
+		}
+	}
+	if notes := j.summaryNotes(); len(notes) > 0 {
+		list("ul", "Notes", notes)
+	}
+	return b.String()
+}
