@@ -116,7 +116,7 @@ func (u *unit) workingMemory() int64 {
 	const floor, packing = 16 << 20, 16
 	n := int64(floor)
 	for _, f := range u.files {
-		size := min(f.Size, input.MaxUnpacked)
+		size := min(f.Size, 1<<40)
 		if !strings.HasSuffix(strings.ToLower(f.Path), f.Base()) {
 			size *= packing
 		}

@@ -136,9 +136,11 @@ func Read(ctx context.Context, files *Files) (*capture.Rank, error) {
 	attempt(Info, rec.readInfo)
 	attempt(Metadata, rec.readMetadata)
 	attempt(Kernels, rec.readKernels)
-	//HOST
+	attempt(Database, rec.readDatabase)
+	attempt(Timeline, rec.readTimeline)
 	attempt(StepTimes, rec.readStepTimes)
 	attempt(Communication, rec.readCommunication)
+	attempt(Analysis, rec.readAnalysis)
 	attempt(Matrix, rec.readMatrix)
 	attempt(Memory, rec.readMemory)
 	if err := ctx.Err(); err != nil {

@@ -22,7 +22,7 @@ func eachOperation[T any](ctx context.Context, f *input.File, visit func(step in
 		return err
 	}
 	defer r.Close()
-	d := jsontext.NewDecoder(r, lenient)
+	d := newStream(r).Decoder
 	return damaged(eachMember(d, func(stepKey string) error {
 		if d.PeekKind() != '{' {
 			return d.SkipValue()
@@ -37,7 +37,7 @@ func eachOperation[T any](ctx context.Context, f *input.File, visit func(step in
 					return d.SkipValue()
 				}
 				var entry T
-				err := json.UnmarshalDecode(d, &entry)
+				err := json.UnmarshalDecode(d, &entry, json.MatchCaseInsensitiveNames(true))
 				if err == nil {
 					visit(stepNumber(stepKey), name, hash, &entry)
 				}
@@ -119,14 +119,8 @@ func (rec *record) addListed(all []listed) {
 	rec.listed = true
 	known := len(rec.operations()) > 0
 	for _, l := range all {
-		var t *task
-		if known {
-			t = rec.operationNear(l.name, l.start)
-		} else {
-			t = rec.addKernel(&kernel{name: l.name, start: l.start, dur: l.dur, step: l.step, detail: detail{core: "HCCL"}})
-		}
-		if t != nil {
-			t.comm.hash, t.comm.moved = l.hash, l.moved
+		if op := rec.operation(&kernel{name: l.name, start: l.start, dur: l.dur, step: l.step}, !known); op != nil {
+			op.hash, op.moved = l.hash, l.moved
 		}
 	}
 }

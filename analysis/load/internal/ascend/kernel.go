@@ -208,13 +208,9 @@ func (rec *record) measureDevice(k *kernel) {
 		return
 	}
 	if cycles > 0 && busy > 0 && blocks > 0 {
-		rec.blockClocks(blocks, cycles, busy)
+		rec.cycles += cycles
+		rec.coreTime += float64(blocks) * float64(busy) / float64(time.Microsecond)
 	}
-}
-
-func (rec *record) blockClocks(blocks int, cycles float64, busy time.Duration) {
-	rec.cycles += cycles
-	rec.coreTime += float64(blocks) * float64(busy) / float64(time.Microsecond)
 }
 
 func (rec *record) describeDevice() {
@@ -222,7 +218,7 @@ func (rec *record) describeDevice() {
 	if d.Units = rec.cubeCores; d.Units == 0 {
 		d.Units = rec.vectorCores / 2
 	}
-	if d.ClockMHz == 0 && rec.coreTime > 0 {
+	if d.ClockMHz = rec.statedClock; rec.coreTime > 0 {
 		d.ClockMHz = math.Round(rec.cycles / rec.coreTime)
 	}
 }

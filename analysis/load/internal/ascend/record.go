@@ -39,6 +39,9 @@ type record struct {
 	summary     []stepSummary
 	hostSteps   map[int]capture.Span
 
+	hasHost bool // launches have been read
+
+	statedClock            float64
 	cubeCores, vectorCores int
 	cycles, coreTime       float64 // summed over kernels, for the clock
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/simplifiedchinese"
 
+	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -30,6 +31,9 @@ func IsArchive(head []byte) bool { return isZip(head) || isTar(head) }
 
 var errTooMany = fmt.Errorf("%w: it has more than %s entries; pack only the traces", ErrLimit, text.Integer(MaxEntries))
 
+var errTooLarge = fmt.Errorf("%w: a file in it is larger than %s, or it unpacks to over %d times its size, which no real capture does; if it is one, unpack it first",
+	ErrLimit, text.Bytes(unpack.MaxBytes), unpack.MaxRatio)
+
 // Archive lists the files in an archive, and says whether it ends too soon. Links in it are not followed.
 func (s *Search) Archive(ctx context.Context, f *File) (files []*File, cutShort bool, err error) {
 	if head, _ := f.Head(ctx); isTar(head) { // IsArchive has seen the same head
@@ -39,7 +43,7 @@ func (s *Search) Archive(ctx context.Context, f *File) (files []*File, cutShort 
 	return files, false, err
 }
 
-// entry starts a File for what an archive holds under the given name, or returns nil if that is of no use.
+// archived starts a File for what an archive holds under the given name, or returns nil if that is of no use.
 func (s *Search) archived(archive *File, name string, size int64) *File {
 	if !utf8.ValidString(name) {
 		// Chinese Windows writes names in its own code page.
@@ -98,13 +102,13 @@ func (s *Search) zip(ctx context.Context, f *File) ([]*File, error) {
 	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	z.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor())
 	var files []*File
-	var unpacked uint64
+	var total int64
 	for _, entry := range z.File {
-		file := s.archived(f, entry.Name, int64(min(entry.UncompressedSize64, MaxUnpacked+1)))
+		file := s.archived(f, entry.Name, int64(min(entry.UncompressedSize64, unpack.MaxBytes+1)))
 		if file == nil || !entry.Mode().IsRegular() {
 			continue
 		}
-		if unpacked += uint64(file.Size); unpacked > uint64(max(ratioFloor, min(size, 1<<50)*MaxRatio)) {
+		if total += file.Size; file.Size > unpack.MaxBytes || total > 256<<20 && total/unpack.MaxRatio > size {
 			return nil, errTooLarge
 		}
 		file.open = func() (io.ReadCloser, error) {

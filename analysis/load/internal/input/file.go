@@ -16,15 +16,10 @@ import (
 	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 )
 
-// Limits, all far above real use. The manual's page on formats lists them.
+// Limits, all far above real use. Package unpack has those on unpacked size.
 const (
-	MaxUnpacked = 256 << 30 // bytes in one file once unpacked
-	MaxEntries  = 1_000_000 // files in one archive
-	MaxRanks    = 1 << 20   // the world size
-	// MaxRatio bounds how many times over a file may grow as it is unpacked,
-	// once it is past ratioFloor. Traces grow 10 to 50 times.
-	MaxRatio   = 500
-	ratioFloor = 256 << 20
+	MaxEntries = 1_000_000 // files in one archive
+	MaxRanks   = 1 << 20   // the world size
 )
 
 // ErrLimit marks a refusal because of a limit.
@@ -43,7 +38,6 @@ type File struct {
 	Named    bool // the user named this very file
 
 	open func() (io.ReadCloser, error)
-	head *head // set when the beginning was seen in passing
 }
 
 // FromBytes returns a file held in memory.
@@ -90,7 +84,7 @@ func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 		_ = raw.Close()
 		return nil, err
 	}
-	return &bounded{r: r, raw: raw, ctx: ctx, left: unpackedLimit(f.Size)}, nil
+	return &unpacked{watched{ReadCloser: r, ctx: ctx}, raw}, nil
 }
 
 // ReadAll returns the whole content, which may not be longer than limit.
@@ -111,23 +105,23 @@ func readAtMost(r io.Reader, limit int64) ([]byte, error) {
 	return data, err
 }
 
-func unpackedLimit(stored int64) int64 {
-	return min(MaxUnpacked, max(ratioFloor, min(stored, MaxUnpacked)*MaxRatio))
+// StartsWith tells whether the file, as it is stored, begins with magic.
+func (f *File) StartsWith(magic string) bool {
+	r, err := f.open()
+	if err != nil {
+		return false
+	}
+	defer r.Close()
+	first := make([]byte, len(magic))
+	_, err = io.ReadFull(r, first)
+	return err == nil && string(first) == magic
 }
 
 // HeadSize is how much of a file's content decides its format.
 const HeadSize = 256 << 10
 
-type head struct {
-	data []byte
-	err  error
-}
-
 // Head returns the first HeadSize bytes of the content, or as many as could be read.
 func (f *File) Head(ctx context.Context) ([]byte, error) {
-	if h := f.head; h != nil {
-		return h.data, h.err
-	}
 	r, err := f.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -162,25 +156,10 @@ func (w *watched) Read(p []byte) (int, error) {
 	return n, err
 }
 
-type bounded struct {
-	r, raw io.ReadCloser
-	ctx    context.Context
-	left   int64
+// unpacked is a file's content. It watches the context too, since a few stored bytes can unpack to many.
+type unpacked struct {
+	watched
+	raw io.Closer
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
-	if err := b.ctx.Err(); err != nil {
-		return 0, err
-	}
-	if b.left < 0 {
-		return 0, errTooLarge
-	}
-	n, err := b.r.Read(p)
-	b.left -= int64(n)
-	return n, err
-}
-
-func (b *bounded) Close() error { return errors.Join(b.r.Close(), b.raw.Close()) }
-
-var errTooLarge = fmt.Errorf("%w: it unpacks to more than %d GiB, or to more than %d times its size, as no real trace does; if it is one, unpack it first",
-	ErrLimit, MaxUnpacked>>30, MaxRatio)
+func (u *unpacked) Close() error { return errors.Join(u.watched.Close(), u.raw.Close()) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 	"github.com/rankbook/rankbook/internal/progress"
 )
 
@@ -36,7 +37,6 @@ func (s *Search) tar(ctx context.Context, f *File) (files []*File, cutShort bool
 		return nil, false, err
 	}
 	defer r.Close()
-	r.(*bounded).left = max(ratioFloor, min(f.Size, 1<<50)*MaxRatio) // MaxUnpacked is for each file in it
 	pool := &cursors{ctx: ctx, archive: f}
 	s.closers = append(s.closers, pool)
 	byName := map[string]*File{}
@@ -48,8 +48,8 @@ func (s *Search) tar(ctx context.Context, f *File) (files []*File, cutShort bool
 			// Only reading to the end has the checksum tested.
 			_, err = io.Copy(io.Discard, r)
 			return files, err != nil, nil
-		case errors.Is(err, ErrLimit):
-			return nil, false, err
+		case errors.Is(err, unpack.ErrTooLarge):
+			return nil, false, fmt.Errorf("%w: %w", ErrLimit, err)
 		case index == MaxEntries:
 			return nil, false, errTooMany
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath) && len(files) > 0:
@@ -60,13 +60,13 @@ func (s *Search) tar(ctx context.Context, f *File) (files []*File, cutShort bool
 		file := s.archived(f, header.Name, header.Size)
 		if file != nil && header.Typeflag == tar.TypeLink && byName[header.Linkname] != nil {
 			same := byName[header.Linkname]
-			file.Size, file.open, file.head = same.Size, same.open, same.head
+			file.Size, file.open = same.Size, same.open
 			files = append(files, file)
 		}
 		if file == nil || header.Typeflag != tar.TypeReg {
 			continue
 		}
-		if header.Size > MaxUnpacked {
+		if header.Size > unpack.MaxBytes {
 			return nil, false, errTooLarge
 		}
 		if !s.hold(file, archive) {
@@ -134,7 +134,6 @@ func (p *cursors) open(index int) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.(*bounded).left = 1 << 62 // the listing has held it to the limits
 		c = &cursor{Reader: tar.NewReader(r), source: r, pool: p}
 	}
 	for ; c.next <= index; c.next++ {

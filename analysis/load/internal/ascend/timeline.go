@@ -1,0 +1,205 @@
+package ascend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// maxValue is the limit on the bytes in one event or entry of a JSON file that is streamed.
+const maxValue = 64 << 20
+
+// stream is a JSON decoder whose memory is bounded: it holds one value at a time, of at most maxValue bytes.
+type stream struct {
+	*jsontext.Decoder
+	r    io.Reader
+	read int64
+}
+
+func newStream(r io.Reader) *stream {
+	s := &stream{r: r}
+	s.Decoder = jsontext.NewDecoder(s, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return s
+}
+
+func (s *stream) Read(p []byte) (int, error) {
+	if s.read > s.InputOffset()+maxValue {
+		return 0, fmt.Errorf("one value is longer than the limit of %s", text.Bytes(maxValue))
+	}
+	n, err := s.r.Read(p)
+	s.read += int64(n)
+	return n, err
+}
+
+type timelineEvent struct {
+	Ph   string `json:"ph"`
+	Cat  string `json:"cat"`
+	Name string `json:"name"`
+	ID   number `json:"id"`
+	Ts   number `json:"ts"`
+	Dur  number `json:"dur"`
+	Args struct {
+		TaskType string `json:"Task Type"`
+		Stream   number `json:"Physic Stream Id"`
+		Sequence number `json:"Sequence number"`
+		Count    number `json:"count"`
+		DataType string `json:"data_type"`
+		Size     number `json:"rank_size"`
+		MHz      number `json:"MHz"`
+	} `json:"args"`
+}
+
+// readTimeline takes from trace_view.json the copies, the sizes of messages
+// and the host's side, and the kernels too if no other file had them.
+func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
+	if rec.hasHost {
+		return nil
+	}
+	r, err := f.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	t := timeline{record: rec, alone: !rec.hasKernels, flows: map[number]launch{}}
+	if t.alone {
+		rec.dropTasks()
+	}
+	rec.copies = nil
+	s := newStream(r)
+	if s.PeekKind() == '{' {
+		err = eachMember(s.Decoder, func(name string) error {
+			if name != "traceEvents" {
+				return s.SkipValue()
+			}
+			return t.readEvents(s)
+		})
+	} else {
+		err = t.readEvents(s)
+	}
+	if err != nil {
+		if !t.alone || !rec.hasKernels || ctx.Err() != nil {
+			rec.copies = nil
+			return damaged(err)
+		}
+		rec.warnf("%s is damaged or cut short after %s; the events before are used, and its communication, which comes last, may be lost; copy it again",
+			f.Name, text.Bytes(float64(s.InputOffset())))
+	}
+	for _, l := range t.flows {
+		if l.device > 0 && l.host > 0 {
+			t.launches = append(t.launches, l)
+		}
+	}
+	rec.applyHost(&t.host)
+	return nil
+}
+
+type timeline struct {
+	*record
+	host
+	alone bool // no other file gave the kernels
+	flows map[number]launch
+	// sawOverlap says that the vendor's own time split, which is written last, has begun.
+	sawOverlap bool
+}
+
+func (t *timeline) readEvents(s *stream) error {
+	if token, err := s.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '[' {
+		return errors.New("it is not a list of events")
+	}
+	var e timelineEvent
+	for s.PeekKind() != ']' {
+		value, err := s.ReadValue()
+		if errors.Is(err, io.ErrUnexpectedEOF) && strings.Trim(string(s.UnreadBuffer()), ", \t\r\n") == "" && t.sawOverlap {
+			return nil // some versions leave the list open, as the format allows
+		}
+		if err != nil {
+			return err
+		}
+		// An event whose fields have other types is of a kind that is not wanted.
+		if e = (timelineEvent{}); json.Unmarshal(value, &e, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) == nil {
+			t.addEvent(&e)
+		}
+	}
+	_, err := s.ReadToken()
+	return err
+}
+
+func (t *timeline) addEvent(e *timelineEvent) {
+	start, _ := sheet.ParseMicros(string(e.Ts)) // zero is an impossible time
+	switch {
+	case e.Cat == "async_npu":
+		l := t.flows[e.ID]
+		if e.Ph == "s" {
+			l.host = start
+		} else {
+			l.device = start
+		}
+		t.flows[e.ID] = l
+	case e.Ph == "C" && e.Name == "AI Core Freq":
+		t.statedClock = max(t.statedClock, e.Args.MHz.float())
+	case e.Ph == "X":
+		dur, ok := sheet.ParseMicros(string(e.Dur))
+		if !ok {
+			dur = -1
+		}
+		t.addRange(e, start, dur)
+	}
+}
+
+func (t *timeline) addRange(e *timelineEvent, start, dur time.Duration) {
+	k := kernel{name: e.Name, start: start, dur: dur, step: noStep, stream: int32(max(0, e.Args.Stream.count()))}
+	_, isOperation := parseOperation(e.Name)
+	switch task := e.Args.TaskType; {
+	case e.Cat == "cpu_op" || e.Cat == "user_annotation":
+		t.add(e.Name, start, start+dur, e.Args.Sequence.count() >= 0)
+	case task != "" && e.Name == "MEMCPY_ASYNC":
+		t.addCopy(&k)
+	case task != "":
+		// Vector kernels are labelled AI_CORE here, so the label is not kept.
+		computes := strings.HasPrefix(task, "AI_") || strings.HasPrefix(task, "MIX_") || strings.HasPrefix(task, "KERNEL_") || task == "DSA_SQE"
+		if t.alone && computes && !isOperation {
+			t.addKernel(&k)
+		}
+	case isOperation:
+		k.stream = 0
+		if op := t.operation(&k, t.alone); op != nil {
+			op.count, op.dataType, op.groupSize = int64(min(e.Args.Count.float(), 1<<60)), dataType(e.Args.DataType), max(0, e.Args.Size.count())
+		}
+	case e.Name == "Computing" || e.Name == "Free":
+		t.sawOverlap = true
+	}
+}
+
+func (rec *record) addCopy(k *kernel) {
+	if possible(k.start, k.dur) {
+		c := rec.newTask(k.name, k.start, k.dur)
+		c.Stream = k.stream
+		rec.copies = append(rec.copies, c)
+	}
+}
+
+// operation adds a communication operation, or finds the one that another file gave. It may return nil.
+func (rec *record) operation(k *kernel, add bool) *operation {
+	var t *task
+	if k.core = "HCCL"; add {
+		t = rec.addKernel(k)
+	} else {
+		t = rec.operationNear(k.name, k.start)
+	}
+	if t == nil {
+		return nil
+	}
+	return t.comm
+}
