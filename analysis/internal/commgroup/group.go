@@ -90,6 +90,12 @@ func Resolve(ranks []*timeline.Rank) *Set {
 				return listed
 			}); at >= 0 {
 				s.Of[n][i] = named[at]
+			} else if r.Format == capture.Ascend {
+				// Its names are unique, and its sizes only as many ranks as this one was seen to reach.
+				add(n, i, identity{g.Name, 0, capture.None, capture.None}, g)
+				if joined := s.Groups[s.Of[n][i]]; g.Size > 0 {
+					joined.Size = max(joined.Size, g.Size, len(holders[s.Of[n][i]]))
+				}
 			} else {
 				add(n, i, identity{g.Name, g.Size, capture.None, capture.None}, g)
 			}

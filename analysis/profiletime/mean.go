@@ -1,0 +1,147 @@
+package profiletime
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// tally adds up times of which some may be unknown.
+type tally struct {
+	sum, least     time.Duration
+	known, unknown int
+	reason         string
+}
+
+func (t *tally) add(v Time) {
+	if !v.Known {
+		if t.unknown++; t.reason == "" {
+			t.reason = v.Reason
+		}
+		return
+	}
+	if t.known == 0 || v.Value < t.least {
+		t.least = v.Value
+	}
+	t.known++
+	t.sum += v.Value
+}
+
+// whole is the sum, unless a term is unknown.
+func (t *tally) whole() Time {
+	if t.unknown > 0 {
+		return table.Unknown[time.Duration](t.reason)
+	}
+	return table.Known(t.sum)
+}
+
+// atLeast is the sum of the known terms, unless all are unknown.
+func (t *tally) atLeast() Time {
+	if t.known == 0 {
+		return t.whole()
+	}
+	return table.Known(t.sum)
+}
+
+// mean averages profiles. One that lacks a dimension spent no time in it.
+func mean(profiles []*Profile) Profile {
+	var out Profile
+	n := time.Duration(len(profiles))
+	for _, d := range trace.Dimensions() {
+		having := slices.DeleteFunc(slices.Clone(profiles), func(p *Profile) bool { _, ok := p.Cost(d); return !ok })
+		if len(having) == 0 {
+			continue
+		}
+		out.Costs = append(out.Costs, meanCost(having, d, n))
+		for _, f := range figures {
+			if f.dimension != d || f.of == nil {
+				continue
+			}
+			var t tally
+			for _, p := range having {
+				t.add(*f.of(p))
+			}
+			v := t.atLeast()
+			switch {
+			case t.known == 0:
+			case f.traits&isShortest != 0:
+				v.Value /= time.Duration(t.known)
+			case f.traits&isWait != 0:
+				v.Value /= n
+			default: // over those for which it is known
+				v.Value /= n - time.Duration(t.unknown)
+			}
+			*f.of(&out) = v
+		}
+	}
+	out.setHiddenShare()
+	return out
+}
+
+func meanCost(profiles []*Profile, d trace.Dimension, n time.Duration) Cost {
+	out := Cost{Dimension: d}
+	var wait, overlap, exposedWait tally
+	var withOverlap time.Duration // the total of those whose overlap is known
+	for _, p := range profiles {
+		c, _ := p.Cost(d)
+		out.Total += c.Total
+		out.Blocking += c.Blocking
+		out.Operations += c.Operations
+		out.WaitIsLowerBound = out.WaitIsLowerBound || c.WaitIsLowerBound
+		wait.add(c.Wait)
+		overlap.add(c.Overlap)
+		exposedWait.add(c.ExposedWait)
+		if c.Overlap.Known {
+			withOverlap += c.Total
+		}
+	}
+	out.Wait, out.Overlap, out.ExposedWait = wait.atLeast(), overlap.whole(), exposedWait.atLeast()
+	if overlap.unknown > 0 && withOverlap > 0 {
+		// The ranks whose kernels were recorded stand for the others.
+		scale := float64(out.Total) / float64(withOverlap)
+		out.Overlap = table.Known(min(out.Total, time.Duration(float64(overlap.sum)*scale)))
+		out.ExposedWait.Value = min(time.Duration(float64(exposedWait.sum)*scale), out.Total-out.Overlap.Value, out.Wait.Value)
+	}
+	out.WaitIsLowerBound = out.Wait.Known && (out.WaitIsLowerBound || wait.unknown > 0 && wait.reason != aloneInGroup)
+	for _, t := range []*time.Duration{&out.Total, &out.Blocking, &out.Wait.Value, &out.Overlap.Value, &out.ExposedWait.Value} {
+		*t /= n
+	}
+	out.Operations /= float64(n)
+	out.ExposedTransfer = out.Total - out.Overlap.Value - out.ExposedWait.Value
+	return out
+}
+
+func (p *Profile) setHiddenShare() {
+	switch c, ok := p.Cost(trace.DP); {
+	case !ok:
+	case !c.Overlap.Known:
+		p.DP.HiddenShare = table.Unknown[float64](c.Overlap.Reason)
+	case c.Total == 0:
+		p.DP.HiddenShare = table.Unknown[float64]("dp's operations took no time")
+	default:
+		p.DP.HiddenShare = table.Known(float64(c.Overlap.Value) / float64(c.Total))
+	}
+}
+
+// Mean returns one step of one of the given ranks, such as a tree node's: the
+// mean over those present of their means over complete steps.
+func (m *Model) Mean(ranks []int) Profile {
+	var profiles []*Profile
+	for _, id := range ranks {
+		if r := m.Rank(id); r != nil && slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Complete }) {
+			profiles = append(profiles, &r.PerStep)
+		}
+	}
+	return mean(profiles)
+}
+
+// Rank returns the rank with that id, or nil if it is not in the capture.
+func (m *Model) Rank(id int) *Rank {
+	i, ok := slices.BinarySearchFunc(m.Ranks, id, func(r Rank, id int) int { return r.ID - id })
+	if !ok {
+		return nil
+	}
+	return &m.Ranks[i]
+}

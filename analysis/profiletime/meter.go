@@ -1,0 +1,234 @@
+package profiletime
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/interval"
+	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Why a figure is unknown.
+const (
+	aloneInGroup = "the group has one member"
+	noPartner    = "no other member's part of the operations is in the capture"
+	noKernels    = "the rank's kernels were not recorded"
+	noTransfers  = "there are no sends or receives"
+	noRing       = "context parallelism runs no ring of sends and receives here"
+	noAttention  = "no attention kernel was found beside the ring's transfers"
+	noAllToAll   = "there are no all-to-alls"
+)
+
+const dimensionCount = trace.MC2 + 1
+
+// meter measures one rank.
+type meter struct {
+	*timeline.Rank
+	index      int
+	matched    *match.Result
+	firstStage bool
+	device     *device.Profile
+	matmuls    *matmulTimes
+	computing  *interval.Set
+	kernels    []kernelClass // beside Names, filled in as needed
+	sources    matmulSources
+}
+
+func newMeter(in Input, n int, matmuls *matmulTimes) *meter {
+	r := in.Matched.Ranks[n]
+	return &meter{
+		Rank: r, index: n, matched: in.Matched, firstStage: in.Tree.Layout.Coord(r.ID).PP == 0,
+		device: in.Devices[n], matmuls: matmuls,
+	}
+}
+
+// part is the rank's part in one operation.
+type part struct {
+	*match.Op
+	event                      int
+	start, end                 time.Duration
+	role                       match.Role
+	wait, overlap, exposedWait Time
+	// lowerBound says that the true wait may be longer.
+	lowerBound bool
+}
+
+func (p *part) duration() time.Duration { return p.end - p.start }
+
+func (m *meter) measure() Rank {
+	windows := make([][]part, len(m.Windows))
+	links, fused := m.matched.Links(m.index), m.matched.Fused.Links(m.index)
+	if len(links)+len(fused) > 0 {
+		m.computing = m.Union(trace.Kind.Computing)
+	}
+	for _, l := range links {
+		// A fused kernel stands for the communication that runs beside it.
+		if m.matched.Ops[l.Op].Dimension != trace.MC2 || len(fused) == 0 {
+			w := m.WindowOf(int(l.Event))
+			windows[w] = append(windows[w], m.partIn(m.matched, l, w))
+		}
+	}
+	for _, l := range fused {
+		w := m.WindowOf(int(l.Event))
+		windows[w] = append(windows[w], m.partIn(m.matched.Fused, l, w))
+	}
+
+	out := Rank{ID: m.ID, Steps: make([]Step, len(m.Windows))}
+	blocking := m.blocking(windows)
+	var whole account
+	var complete []*Profile
+	for w, window := range m.Windows {
+		var step account
+		for _, a := range []*account{&step, &whole} {
+			a.addBlocking(blocking[w])
+		}
+		m.addStep(windows[w], &step, &whole)
+		out.Steps[w] = Step{Number: window.Number, Complete: window.Complete, Profile: step.profile()}
+		if window.Complete {
+			complete = append(complete, &out.Steps[w].Profile)
+		}
+	}
+	out.Capture, out.PerStep = whole.profile(), mean(complete)
+	return out
+}
+
+func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
+	op, i := &matched.Ops[l.Op], int(l.Event)
+	group := &matched.Groups[op.Group]
+	p := part{Op: op, event: i, start: m.Events.Start[i], end: m.Events.End(i), role: group.Role, lowerBound: !op.Is(match.Complete)}
+	switch {
+	case op.WaitKnown():
+		p.wait = table.Known(p.duration() - op.Transfer)
+	case group.Size == 1:
+		p.wait = table.Unknown[time.Duration](aloneInGroup)
+	default:
+		p.wait = table.Unknown[time.Duration](noPartner)
+	}
+	// A summary tells how much is hidden in all, which settles each operation's share only if that is none or all.
+	switch split := m.Windows[window].Split; {
+	case !m.SummaryOnly():
+		p.overlap, p.exposedWait = table.Known(m.computing.Within(p.start, p.end)), p.wait
+		// The waiting comes first: the transfer begins when the last member arrives.
+		p.exposedWait.Value -= m.computing.Within(p.start, p.start+p.wait.Value)
+	case split.Overlapped == 0:
+		p.overlap, p.exposedWait = table.Known[time.Duration](0), p.wait
+	case split.Communication == 0:
+		p.overlap, p.exposedWait = table.Known(p.duration()), table.Known[time.Duration](0)
+	default:
+		p.overlap, p.exposedWait = table.Unknown[time.Duration](noKernels), table.Unknown[time.Duration](noKernels)
+	}
+	return p
+}
+
+// addStep adds one step's operations to each account.
+func (m *meter) addStep(parts []part, accounts ...*account) {
+	var pipeline, ring []*part
+	for i := range parts {
+		p := &parts[i]
+		var matmul Time
+		switch {
+		case p.Dimension == trace.MC2:
+			matmul = m.matmulTime(p)
+		case p.Dimension == trace.PP && p.Collective.PointToPoint():
+			pipeline = append(pipeline, p)
+		case p.Dimension == trace.CP && p.Collective.PointToPoint():
+			ring = append(ring, p)
+		}
+		// Expert kernels that only tell the peers what is coming carry no tokens.
+		exchange := p.Dimension == trace.EP && p.Collective == trace.AllToAll && !strings.Contains(m.Name(p.event), "notify")
+		for _, a := range accounts {
+			a.add(p, matmul, exchange)
+		}
+	}
+	if len(pipeline) > 0 {
+		for _, a := range accounts {
+			a.addBubbles(parts, pipeline, m.firstStage)
+		}
+	}
+	if len(ring) > 0 {
+		forward, backward, vector := m.ringWork(ring)
+		for _, a := range accounts {
+			a.attentionForward.add(forward)
+			a.attentionBackward.add(backward)
+			a.vector.add(vector)
+		}
+	}
+}
+
+type byDimension = [dimensionCount]time.Duration
+
+// blocking divides each window's exposed communication among the dimensions.
+func (m *meter) blocking(parts [][]part) []byDimension {
+	out := make([]byDimension, len(m.Windows))
+	if !m.SummaryOnly() {
+		m.shareExposed(m.matched.Links(m.index), func(w int) (time.Duration, time.Duration) { return m.Windows[w].Start, m.Windows[w].End }, out)
+		return out
+	}
+	for w, window := range m.Windows {
+		links := make([]match.Link, len(parts[w]))
+		for i, p := range parts[w] {
+			op, _ := m.matched.OpAt(m.index, p.event)
+			links[i] = match.Link{Event: int32(p.event), Op: int32(op)}
+		}
+		m.shareExposed(links, func(int) (time.Duration, time.Duration) { return -1 << 61, 1 << 62 }, out[w:w+1])
+		// With no kernels to look at, every dimension is taken to be as exposed as the others.
+		var sum time.Duration
+		for _, d := range out[w] {
+			sum += d
+		}
+		left := window.Split.Communication
+		for d, share := range out[w] {
+			if share > 0 {
+				out[w][d] = time.Duration(float64(left) * (float64(share) / float64(sum)))
+				left, sum = left-out[w][d], sum-share
+			}
+		}
+	}
+	return out
+}
+
+// shareExposed gives each stretch in which operations run and nothing computes
+// to their dimensions in equal parts, in the window that holds it.
+func (m *meter) shareExposed(links []match.Link, window func(int) (start, end time.Duration), out []byDimension) {
+	type edge struct {
+		at        time.Duration
+		dimension trace.Dimension
+		change    int8
+	}
+	edges := make([]edge, 0, 2*len(links))
+	for _, l := range links {
+		d := m.matched.Ops[l.Op].Dimension
+		edges = append(edges, edge{m.Events.Start[l.Event], d, 1}, edge{m.Events.End(int(l.Event)), d, -1})
+	}
+	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	var running byDimension
+	var all time.Duration
+	w := 0
+	for i, e := range edges {
+		running[e.dimension] += time.Duration(e.change)
+		if all += time.Duration(e.change); all == 0 {
+			continue
+		}
+		for from, to := e.at, edges[i+1].at; w < len(out); w++ {
+			start, end := window(w)
+			a, b := max(from, start), min(to, end)
+			left, sharers := max(0, b-a)-m.computing.Within(a, b), all
+			for d, n := range running {
+				if n > 0 {
+					share := left * n / sharers
+					out[w][d] += share
+					left, sharers = left-share, sharers-n
+				}
+			}
+			if to <= end {
+				break
+			}
+		}
+	}
+}
