@@ -62,7 +62,8 @@ func (j *Job) analyseTopology(ctx context.Context) error {
 	}
 	j.warnings, j.assumptions = append(j.warnings, t.matched.Warnings...), append(j.assumptions, t.matched.Assumptions...)
 
-	t.model, err = profiletime.New(ctx, profiletime.Input{Matched: t.matched, Tree: t.tree})
+	model, assumed, err := profiletime.New(ctx, profiletime.Input{Matched: t.matched, Tree: t.tree, Devices: j.devices().ofRank})
+	t.model, j.assumptions = model, append(j.assumptions, assumed...)
 	return err
 }
 

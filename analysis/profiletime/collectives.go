@@ -31,11 +31,11 @@ type rowKey struct {
 // row gathers the operations of one Collective.
 type row struct {
 	rowKey
-	count, waited       int
-	bytes, moved        float64 // going in; and the larger of in and out, or negative if unknown
-	total, transfer     time.Duration
-	partial, manyHosts  bool
-	first               match.Member
+	count, waited      int
+	bytes, moved       float64 // going in; and the larger of in and out, or negative if unknown
+	total, transfer    time.Duration
+	partial, manyHosts bool
+	first              match.Member
 }
 
 func listCollectives(in Input) []Collective {
