@@ -19,21 +19,15 @@ import (
 	"github.com/rankbook/rankbook/internal/chartjs"
 	"github.com/rankbook/rankbook/internal/interactive"
 	"github.com/rankbook/rankbook/internal/plot"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Chart is a chart, as data. It never changes.
 type Chart struct{ figure plot.Figure }
 
-func chart(title, note string, p plot.Plot) *Chart {
-	return &Chart{plot.Figure{Title: text.Truncate(text.Clean(title), 200), Note: text.Truncate(text.Clean(note), 1000), Plot: p}}
-}
-
-// empty returns a chart that only says why it has no data.
-func empty(title, why string) *Chart { return chart(title, why, nil) }
-
 // Titled returns the same chart under another title.
-func (c *Chart) Titled(title string) *Chart { return chart(title, c.figure.Note, c.figure.Plot) }
+func (c *Chart) Titled(title string) *Chart {
+	return &Chart{plot.New(title, c.figure.Note, c.figure.Plot)}
+}
 
 // Figure returns the chart's data, from which the reports draw it. Other code calls SVG or HTML.
 func (c *Chart) Figure() plot.Figure { return c.figure }

@@ -35,7 +35,7 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 	axis, why := valueAxis(t, values)
 	title := cmp.Or(t.Title, axis.Title+" by "+strings.ToLower(across.Title))
 	if why != "" {
-		return empty(title, why)
+		return &Chart{plot.Empty(title, why)}
 	}
 	b := &plot.Bars{Value: axis, Stacked: stacked}
 	limit := mostNamed
@@ -46,7 +46,7 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 	for row := range shown.Rows() {
 		b.Labels = append(b.Labels, shortLabel(across.Unit, row.Value(label)))
 		if label == "rank" {
-			b.Links = append(b.Links, rankLink(row.Int(label)))
+			b.Links = append(b.Links, plot.RankLink(row.Int(label)))
 		}
 	}
 	for i, name := range values {
@@ -56,7 +56,7 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 		}
 		b.Series = append(b.Series, s)
 	}
-	return chart(title, tableNote(t, shown, values), b)
+	return &Chart{plot.New(title, tableNote(t, shown, values), b)}
 }
 
 // Lines draws each of the y columns against the x column, joining the points in order of x.
@@ -70,7 +70,7 @@ func points(t *table.Table, x string, ys []string, joined bool) *Chart {
 	yAxis, whyY := valueAxis(t, ys)
 	title := cmp.Or(t.Title, yAxis.Title+" against "+strings.ToLower(xAxis.Title))
 	if why := cmp.Or(whyX, whyY); why != "" {
-		return empty(title, why)
+		return &Chart{plot.Empty(title, why)}
 	}
 	shown := t.Head(mostPoints)
 	if joined {
@@ -83,16 +83,16 @@ func points(t *table.Table, x string, ys []string, joined bool) *Chart {
 		set := plot.Set{Category: category(c, i), Joined: joined}
 		for row := range shown.Rows() {
 			pt := plot.Point{X: row.Float(x), Y: row.Float(y)}
-			pt.Tip = first.Title + " " + shortLabel(first.Unit, row.At(0))
+			pt.Tip = text.Clean(first.Title) + " " + shortLabel(first.Unit, row.At(0))
 			if first.Name != x {
-				pt.Tip += tipLine(xAxis.Title, xAxis.Format(pt.X))
+				pt.Tip += plot.TipLine(xAxis.Title, xAxis.Format(pt.X))
 			}
-			pt.Tip += tipLine(c.Title, yAxis.Format(pt.Y))
+			pt.Tip += plot.TipLine(c.Title, yAxis.Format(pt.Y))
 			set.Points = append(set.Points, pt)
 		}
 		p.Sets = append(p.Sets, set)
 	}
-	return chart(title, tableNote(t, shown, append([]string{x}, ys...)), p)
+	return &Chart{plot.New(title, tableNote(t, shown, append([]string{x}, ys...)), p)}
 }
 
 // column returns the named column. Select panics, with the names to choose from, if there is none.
@@ -148,18 +148,9 @@ func tableNote(t, shown *table.Table, columns []string) string {
 	if lacking.Len() > 0 {
 		notes = append(notes, fmt.Sprintf("Unknown values, in %s, are not drawn.", text.Plural(lacking.Len(), "row")))
 	}
-	return sentences(append(notes, t.Note)...)
-}
-
-// sentences joins those that are not empty.
-func sentences(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
+	return plot.Sentences(append(notes, t.Note)...)
 }
 
 func shortLabel(unit table.Unit, v table.Value) string {
 	return text.Truncate(unit.Format(v), labelWidth)
 }
-
-func tipLine(label, value string) string { return "\n" + text.Clean(label) + "\t" + value }
-
-func rankLink(rank int) string { return fmt.Sprintf("rank-%d", rank) }

@@ -34,6 +34,9 @@ func (s *spec) describeBars(b *plot.Bars) {
 		if b.Links != nil {
 			m.Link = b.Links[i]
 		}
+		if b.Details != nil {
+			m.Tip += b.Details[i]
+		}
 		s.Marks = append(s.Marks, m)
 	}
 	s.Kind, s.Legend = "bars", legendFor(b.Legend(), categories)

@@ -87,6 +87,10 @@ var (
 	Transfer = Category{Key: "transfer", Label: "Transfer", Color: "#ea8f3c"}
 	Wait     = Category{Key: "wait", Label: "Waiting for other ranks", Color: "#962f1c"}
 
+	// Faster and Slower are the two directions of a change in time.
+	Faster = Category{Key: "faster", Label: "Less time after", Color: "#8fcf9b"}
+	Slower = Category{Key: "slower", Label: "More time after", Color: "#a8324a"}
+
 	// Critical marks the critical path.
 	Critical = Category{Key: "critical", Label: "Critical path", Color: "#c2187a"}
 	// ByName is the legend's entry for every hatched category.

@@ -1,9 +1,6 @@
 package plot
 
 import (
-	"slices"
-
-	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/canvas"
 	"github.com/rankbook/rankbook/internal/palette"
 	"github.com/rankbook/rankbook/internal/text"
@@ -74,12 +71,10 @@ func (b *Bars) Total(label int) float64 {
 	return sum
 }
 
-// Caption returns what is written in one part of a bar where there is room: its
-// share of a stack of times, and otherwise its value.
+// Caption returns what is written in one part of a bar where there is room.
 func (b *Bars) Caption(label, series int) string {
 	v := b.Series[series].Values[label]
-	signed := slices.ContainsFunc(b.Series, func(s Series) bool { return s.Values[label] < 0 })
-	if b.Stacked && b.Value.Unit == table.Duration && len(b.Series) > 1 && !signed {
+	if b.Shares {
 		return text.Percent(v / b.Total(label))
 	}
 	return b.Value.Format(v)

@@ -9,10 +9,13 @@ package plot
 import (
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/internal/canvas"
 	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Figure is a chart.
@@ -21,6 +24,19 @@ type Figure struct {
 	// Note is what a reader must know to read it rightly or, when Plot is nil, why there is no data.
 	Note string
 	Plot Plot
+}
+
+// New returns a figure. Its title and note may hold anything that a trace does.
+func New(title, note string, p Plot) Figure {
+	return Figure{Title: text.Truncate(text.Clean(title), 200), Note: text.Truncate(text.Clean(note), 1000), Plot: p}
+}
+
+// Empty returns a figure that only says why it has no data.
+func Empty(title, why string) Figure { return New(title, why, nil) }
+
+// Sentences joins those that are not empty into a note.
+func Sentences(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
 }
 
 // Plot is one of *Bars, *Points, *Heat and *Lanes.
@@ -40,14 +56,23 @@ type Mark struct {
 	Link string
 }
 
+// TipLine returns a line to append to a Mark's Tip.
+func TipLine(label, value string) string { return "\n" + text.Clean(label) + "\t" + text.Clean(value) }
+
+// RankLink returns the link that chooses one rank.
+func RankLink(rank int) string { return "rank-" + strconv.Itoa(rank) }
+
 // Bars has one bar, or one group of bars, for each label.
 type Bars struct {
 	Across  string // what the labels name
 	Labels  []string
 	Links   []string // nil, or Mark.Link for each label
+	Details []string // nil, or lines to add to each label's tooltip
 	Value   Axis
 	Series  []Series
 	Stacked bool
+	// Shares writes in each part of a stack its share of the stack, in place of its value.
+	Shares bool
 	// Upright stands the bars side by side, which suits many short labels.
 	Upright bool
 }
@@ -117,7 +142,7 @@ type Cell struct {
 type Lanes struct {
 	Time  Axis
 	Kinds []palette.Category
-	Names []string
+	Names []string // each a Mark.Tip: the first line is written in the span
 	Lanes []Lane
 }
 

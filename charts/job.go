@@ -1,0 +1,42 @@
+package charts
+
+import (
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/internal/jobplot"
+)
+
+// Bounds draws where the time of the given ranks, or of all, goes: a stacked bar
+// for each. Time that was judged only by kernels' names is hatched. Past 64
+// ranks it draws the outliers in computing time, and the percentiles between.
+func Bounds(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobplot.New(job).Bounds(ranks)} }
+
+// HeatMap draws every rank at its stage and replica, coloured by its time per
+// step in one metric: "computing", "communication", "wait", "copy", "free" or
+// "total". Ranks that are missing from the capture are crossed out.
+func HeatMap(job *analysis.Job, metric string) *Chart {
+	return &Chart{jobplot.New(job).HeatMap(metric)}
+}
+
+// Communication draws what each dimension costs the given ranks, or all, in one
+// step: exposed transfers, exposed waiting, and what is hidden under computing.
+func Communication(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{jobplot.New(job).Communication(ranks)}
+}
+
+// Steps draws the length of each step on the given ranks, or on all, and how it was spent.
+func Steps(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobplot.New(job).Steps(ranks)} }
+
+// Roofline draws the operators of the given ranks, or of all, by arithmetic
+// intensity and achieved rate, sized by their time, under the device's roofs.
+func Roofline(job *analysis.Job, ranks ...int) *Chart {
+	const mostOperators = 300
+	return &Chart{jobplot.New(job).Roofline(ranks, mostOperators)}
+}
+
+// Timeline draws one step of the given ranks on one clock, with the critical
+// path underlined. Given no ranks, it picks the few that matter most.
+// Job.TypicalStep gives a good step to begin with.
+func Timeline(job *analysis.Job, step int, ranks ...int) *Chart {
+	const mostEvents = 12_000 // which keeps a notebook's cell to a few hundred kilobytes
+	return &Chart{jobplot.New(job).Timeline(step, ranks, mostEvents)}
+}

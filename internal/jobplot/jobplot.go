@@ -1,0 +1,116 @@
+// Package jobplot turns a job's results into figures. Package charts offers
+// them to notebooks and the PDF; the HTML report draws them for every set of
+// ranks that a reader can choose, so a View reads each of the job's tables once.
+package jobplot
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+const (
+	mostRows  = 24 // of bars that lie one under another; more stand upright
+	nameWidth = 56
+)
+
+// View draws one job. Wherever it takes ranks, none means all that are present.
+// It is safe to use from several goroutines.
+type View struct {
+	job    *analysis.Job
+	ranks  []int
+	steps  func() map[int][]stepSample
+	bounds func() map[int]bounds
+	hosts  func() map[int]string
+}
+
+// New returns a view of the job. It does no work until it is asked for a figure.
+func New(job *analysis.Job) *View {
+	return &View{
+		job: job, ranks: job.Ranks(),
+		steps:  sync.OnceValue(func() map[int][]stepSample { return readSteps(job.Steps()) }),
+		bounds: sync.OnceValue(func() map[int]bounds { return readBounds(job) }),
+		hosts: sync.OnceValue(func() map[int]string {
+			hosts := map[int]string{}
+			for row := range job.Inputs().Rows() {
+				hosts[row.Int("rank")] = text.Truncate(text.Clean(row.Text("host")), nameWidth)
+			}
+			return hosts
+		}),
+	}
+}
+
+// Host returns the name of a rank's host, safe and short to show, or "".
+func (v *View) Host(rank int) string { return v.hosts()[rank] }
+
+func (v *View) hostLine(rank int) string {
+	if v.Host(rank) == "" {
+		return ""
+	}
+	return plot.TipLine("Host", v.Host(rank))
+}
+
+// present returns, in order and as a copy, those of the ranks that the capture holds, or why there are none.
+func (v *View) present(ranks []int) (held []int, why string) {
+	if len(ranks) == 0 {
+		return slices.Clone(v.ranks), ""
+	}
+	held = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ranks))), func(rank int) bool {
+		_, ok := slices.BinarySearch(v.ranks, rank)
+		return !ok
+	})
+	if len(held) == 0 {
+		return nil, "The capture does not hold " + text.Ranks(ranks) + "; it has " + text.Ranks(v.ranks) + "."
+	}
+	return held, ""
+}
+
+func meanOver(ranks []int) string {
+	if len(ranks) == 1 {
+		return "on " + text.Ranks(ranks)
+	}
+	return "as the mean over " + text.Plural(len(ranks), "rank")
+}
+
+func timeAxis(title string) plot.Axis { return plot.Axis{Title: title, Unit: table.Duration} }
+
+func orNaN(d table.Maybe[time.Duration]) float64 {
+	if !d.Known {
+		return math.NaN()
+	}
+	return float64(d.Value)
+}
+
+// stack returns stacked bars of time with a series for each category, and no bars yet.
+func stack(categories ...palette.Category) *plot.Bars {
+	b := &plot.Bars{Value: timeAxis("Time"), Stacked: true, Shares: true}
+	for _, c := range categories {
+		b.Series = append(b.Series, plot.Series{Category: c})
+	}
+	return b
+}
+
+func addBar(b *plot.Bars, label string, values ...float64) {
+	b.Labels = append(b.Labels, label)
+	for i, v := range values {
+		b.Series[i].Values = append(b.Series[i].Values, v)
+	}
+}
+
+// withoutEmptySeries keeps what is zero everywhere out of the legend.
+func withoutEmptySeries(b *plot.Bars) *plot.Bars {
+	used := slices.DeleteFunc(slices.Clone(b.Series), func(s plot.Series) bool {
+		return !slices.ContainsFunc(s.Values, func(v float64) bool { return v != 0 })
+	})
+	if len(used) > 0 {
+		b.Series = used
+	}
+	return b
+}

@@ -1,0 +1,147 @@
+package jobplot
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Timeline draws one step of some ranks on one clock, or of the few that matter
+// most if none is given. Past about limit events, short ones are merged.
+func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
+	title := fmt.Sprintf("What ran when in step %d", step)
+	line, err := v.job.Timeline(step, ranks...)
+	if err != nil {
+		return plot.Empty(title, "There is no timeline: "+err.Error()+".")
+	}
+	if len(line.Slices) == 0 {
+		return plot.Empty(title, cmp.Or(line.Note, "No kernels were recorded in this step."))
+	}
+	b := laneBuilder{lanes: &plot.Lanes{Time: timeAxis("Time since the step began")}, names: map[[2]string]int{}}
+	for rest := line.Slices; len(rest) > 0; {
+		n := slices.IndexFunc(rest, func(s diagnose.Slice) bool { return s.Rank != rest[0].Rank })
+		if n < 0 {
+			n = len(rest)
+		}
+		b.addRank(rest[:n])
+		rest = rest[n:]
+	}
+	b.orderKinds()
+	note := line.Note
+	if len(line.Slices) > limit {
+		note = plot.Sentences(note, b.merge(limit, line.Length))
+	}
+	return plot.New(title, note, b.lanes)
+}
+
+type laneBuilder struct {
+	lanes *plot.Lanes
+	names map[[2]string]int
+}
+
+// addRank gives one rank a lane each for computing, communication and copies, if it has them.
+func (b *laneBuilder) addRank(events []diagnose.Slice) {
+	rank := events[0].Rank
+	lanes := [...]plot.Lane{{Label: "compute"}, {Label: "comm"}, {Label: "copy"}}
+	for _, e := range events {
+		span := plot.Span{Start: e.Start, Length: e.Duration, Name: b.name(e.Operator, e.Name), Critical: e.Critical}
+		lane, category := &lanes[0], palette.Unknown
+		if c, ok := palette.Lookup(e.Bound); ok {
+			category = c
+		}
+		switch e.Kind {
+		case trace.Communication:
+			lane, category = &lanes[1], palette.Transfer
+			if e.Wait > 0 {
+				lane.Spans = append(lane.Spans, plot.Span{Start: e.Start, Length: e.Wait, Name: span.Name, Kind: b.kind(palette.Wait)})
+				span.Start, span.Length = e.Start+e.Wait, e.Duration-e.Wait
+			}
+		case trace.Copy:
+			lane = &lanes[2]
+		}
+		span.Kind = b.kind(category)
+		lane.Spans = append(lane.Spans, span)
+	}
+	for _, lane := range lanes {
+		if len(lane.Spans) > 0 {
+			slices.SortStableFunc(lane.Spans, byStart)
+			lane.Label, lane.Link = fmt.Sprintf("rank %d %s", rank, lane.Label), plot.RankLink(rank)
+			b.lanes.Lanes = append(b.lanes.Lanes, lane)
+		}
+	}
+}
+
+func byStart(a, b plot.Span) int { return cmp.Compare(a.Start, b.Start) }
+
+func (b *laneBuilder) kind(c palette.Category) int {
+	if i := slices.Index(b.lanes.Kinds, c); i >= 0 {
+		return i
+	}
+	b.lanes.Kinds = append(b.lanes.Kinds, c)
+	return len(b.lanes.Kinds) - 1
+}
+
+// orderKinds puts the legend in the order that other charts have.
+func (b *laneBuilder) orderKinds() {
+	found := b.lanes.Kinds
+	b.lanes.Kinds = slices.DeleteFunc(append(palette.Bounds(), palette.Transfer, palette.Wait), func(c palette.Category) bool { return !slices.Contains(found, c) })
+	for _, lane := range b.lanes.Lanes {
+		for i, s := range lane.Spans {
+			lane.Spans[i].Kind = b.kind(found[s.Kind])
+		}
+	}
+}
+
+func (b *laneBuilder) name(operator, kernel string) int {
+	key := [2]string{operator, kernel}
+	if _, ok := b.names[key]; !ok {
+		tip := text.Short(operator, nameWidth)
+		if kernel != operator {
+			tip += plot.TipLine("Kernel", text.Short(kernel, 2*nameWidth))
+		}
+		b.names[key], b.lanes.Names = len(b.lanes.Names), append(b.lanes.Names, tip)
+	}
+	return b.names[key]
+}
+
+// merge cuts time into equal stretches, and replaces the events that are shorter
+// than one by a span for each stretch and kind, as long as they are together.
+// It returns a sentence that says so.
+func (b *laneBuilder) merge(limit int, length time.Duration) string {
+	const spansInStretch = 4 // about
+	stretch := max(1, length*spansInStretch*time.Duration(len(b.lanes.Lanes))/time.Duration(limit))
+	name := b.name("Short events, merged", "Short events, merged")
+	for i, lane := range b.lanes.Lanes {
+		var kept, short []plot.Span
+		flush := func() {
+			for n := 1; n < len(short); n++ {
+				short[n].Start = short[n-1].Start + short[n-1].Length
+			}
+			kept, short = append(kept, short...), short[:0]
+		}
+		for _, s := range lane.Spans {
+			if len(short) > 0 && (s.Length >= stretch || s.Start/stretch != short[0].Start/stretch) {
+				flush()
+			}
+			switch n := slices.IndexFunc(short, func(o plot.Span) bool { return o.Kind == s.Kind && o.Critical == s.Critical }); {
+			case s.Length >= stretch:
+				kept = append(kept, s)
+			case n >= 0:
+				short[n].Length, short[n].Name = short[n].Length+s.Length, name
+			default:
+				short = append(short, s)
+			}
+		}
+		flush()
+		slices.SortStableFunc(kept, byStart)
+		b.lanes.Lanes[i].Spans = kept
+	}
+	return "Events shorter than " + text.Duration(stretch) + " are merged with their neighbours; rankbook export keeps them all."
+}
