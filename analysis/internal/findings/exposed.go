@@ -126,15 +126,15 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 	}
 
 	var whole, all time.Duration
-	for _, o := range j.graph.Ops {
+	for op, o := range j.graph.Ops {
 		if o.Dimension == cost.Dimension {
 			all += o.Transfer
-			if o.Whole {
+			if j.whole(op) {
 				whole += o.Transfer
 			}
 		}
 	}
 	if whole < all/2 {
-		c.doubt("Some members are not in the capture, so what looks like transfer may be waiting for a slow one of them.")
+		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")
 	}
 }

@@ -50,11 +50,14 @@ func (j *job) slowdown() table.Maybe[float64] {
 		return table.Unknown[float64]("it needs the kernels of two ranks that communicate")
 	}
 	comms := j.comms()
-	recorded := j.graph.Run(replay.Scenario{Tight: true})
-	typical := j.graph.Run(replay.Scenario{
-		Tight: true, Work: j.kernels().typical,
-		Transfer: func(op int, _ time.Duration) time.Duration { return comms.typical[comms.kindOf[op]] },
-	})
+	usual := func(op int, _ time.Duration) time.Duration { return comms.typical[comms.kindOf[op]] }
+	recorded := j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
+		if j.holdsSkew(op) {
+			return usual(op, d)
+		}
+		return d
+	}})
+	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: usual})
 	if typical.Mean <= 0 {
 		return table.Unknown[float64]("the events take no time")
 	}

@@ -72,8 +72,14 @@ func (j *job) mindProfiler(c *candidate) {
 	default:
 		c.limit("Profiling slows the host; give --step-time to take the profiler's own cost out.")
 	}
-	if !j.ranks[0].Marked {
+	switch {
+	case !j.ranks[0].Marked:
 		c.doubt("No steps are marked, so the gaps may include set-up and pauses between steps.")
+	case len(j.graph.Steps) == 1 && !c.Straggler:
+		c.doubt(singleStep)
+	}
+	if len(j.graph.Steps) == 1 && j.together {
+		c.Caveats = append(c.Caveats, "Gaps before the first matched communication are left out, since ranks begin to record at different moments.")
 	}
 }
 
@@ -203,7 +209,7 @@ func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 	count, launches := 0, true
 	for _, rank := range replayed {
 		s := all[rank]
-		waits, longest = append(waits, stats.Mean(s.launch)), max(longest, s.longest)
+		waits, longest = append(waits, fullSteps(s.launch)), max(longest, s.longest)
 		count, launches = count+s.count, launches && s.Launches
 	}
 	if j.shareOf(slices.Max(waits)) < leastShared {
@@ -214,6 +220,10 @@ func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 		base = j.graph.Run(slow[0].mend)
 	}
 	saving := j.savingOver(base, shorten(all, nil, make([]float64, len(all))))
+	if !j.together {
+		// A gap under a communication may be time that its unseen members needed anyway.
+		saving = min(saving, j.Step.Free, stats.Mean(waits))
+	}
 	c, ok := j.newCandidate(diagnose.HostBound, false, replayed, saving-j.Overhead)
 	if !ok {
 		return nil
@@ -227,13 +237,17 @@ func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 		c.Title = "Accelerators were idle, perhaps only because of the recording"
 		c.Action = "Measure the job again with lighter recording before acting, since this recording itself slows it down."
 	}
-	gaps := fmt.Sprintf("for %s a step, in %s; the longest is %s", text.Duration(stats.Mean(waits)), text.Plural(perStep, "gap"), text.Duration(longest))
+	gaps := fmt.Sprintf("That comes to %s a step, in %s, of which the longest is %s.", text.Duration(stats.Mean(waits)), text.Plural(perStep, "gap"), text.Duration(longest))
+	if len(replayed) > 1 {
+		worst := slices.Index(waits, slices.Max(waits))
+		gaps += fmt.Sprintf(" On rank %d it comes to %s, and ranks also wait for each other's gaps.", j.ranks[replayed[worst]].ID, text.Duration(waits[worst]))
+	}
 	device := c.either("the device", "the devices")
 	if launches {
-		c.evidencef("The next kernel has not been launched when the last one ends %s.", gaps)
+		c.evidencef("Kernels end before the host has launched the next. %s", gaps)
 		c.say(fmt.Sprintf("%s cannot launch work as fast as %s %s it", c.either("the host", "the hosts"), device, c.either("runs", "run")), "keeping "+c.either("it", "them")+" fed")
 	} else {
-		c.evidencef("Nothing computes or is waited for %s.", gaps)
+		c.evidencef("Kernels start well after all that they follow has ended. %s", gaps)
 		c.doubt("Launches were not recorded, so the gaps may hold work that the capture does not show.")
 		c.say(fmt.Sprintf("%s %s between kernels, most likely waiting for the host", device, c.either("idles", "idle")), "keeping "+c.either("it", "them")+" fed")
 	}

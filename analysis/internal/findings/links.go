@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
@@ -11,6 +12,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -28,7 +30,10 @@ type commKind struct {
 	role       match.Role
 	size       int
 	bytes      int64
-	name       string // stands in for unknown bytes
+	// Where bytes are unknown, an event table's name stands in for them. A
+	// profiler's names tell nothing, so there it is the place within the step.
+	name  string
+	place int
 }
 
 func (j *job) classifyComms() *comms {
@@ -39,9 +44,13 @@ func (j *job) classifyComms() *comms {
 	for i := range m.Ops {
 		op := &m.Ops[i]
 		group := &m.Groups[op.Group]
-		kind := commKind{op.Dimension, op.Collective, group.Role, group.Size, op.Bytes, ""}
-		if first := m.Members(op)[0]; op.Bytes == capture.None && j.ranks[first.Rank].Format == capture.EventTable && !op.Collective.PointToPoint() {
+		kind := commKind{op.Dimension, op.Collective, group.Role, group.Size, op.Bytes, "", 0}
+		switch first := m.Members(op)[0]; {
+		case op.Bytes != capture.None || op.Collective.PointToPoint():
+		case j.ranks[first.Rank].Format == capture.EventTable:
 			kind.name = j.ranks[first.Rank].Name(int(first.Event))
+		default:
+			kind.place = j.placeInStep(first)
 		}
 		k := kinds.Index(kind)
 		if int(k) == len(transfers) {
@@ -55,6 +64,14 @@ func (j *job) classifyComms() *comms {
 		c.typical = append(c.typical, stats.MedianOfSorted(t))
 	}
 	return c
+}
+
+// placeInStep counts the communication that a rank began before this one in the same step.
+func (j *job) placeInStep(m match.Member) int {
+	r, links := j.ranks[m.Rank], j.Matched.Links(int(m.Rank))
+	opened := r.Windows[r.WindowOf(int(m.Event))].Start
+	return sort.Search(len(links), func(n int) bool { return links[n].Event >= m.Event }) -
+		sort.Search(len(links), func(n int) bool { return r.Events.Start[links[n].Event] >= opened })
 }
 
 // A channel is one group's transfers, beside the same transfers in other groups.
@@ -199,12 +216,25 @@ func (j *job) slowLinks() []candidate {
 	return []candidate{c}
 }
 
+// holdsSkew reports whether an operation's transfer may be the wait for an unseen rank that began to record late.
+func (j *job) holdsSkew(op int) bool {
+	return j.Matched.Ops[op].Is(match.First) && !j.whole(op)
+}
+
+// whole reports whether an operation's members are known to be all in the capture.
+func (j *job) whole(op int) bool {
+	// A profiler that records neither groups nor a world size leaves open how many ranks there were.
+	unsure := j.Matched.Groups[j.graph.Ops[op].Group].Assumed && j.Layout.Source == ranktree.Assumed &&
+		j.ranks[0].World == 0 && j.ranks[0].Format != capture.EventTable
+	return j.graph.Ops[op].Whole && !unsure
+}
+
 // scaleTransfers multiplies each operation's transfer by its factor. It spares
 // those that may be mostly waiting for a rank outside the capture: a send or
 // receive without its other end, and a group's first operation, which holds the start skew.
 func (j *job) scaleTransfers(factor func(op int) float64) replay.Scenario {
 	return replay.Scenario{Transfer: func(op int, d time.Duration) time.Duration {
-		if o := &j.Matched.Ops[op]; !j.graph.Ops[op].Whole && (o.Is(match.First) || o.Dimension == trace.PP) {
+		if o := &j.graph.Ops[op]; j.holdsSkew(op) || (!o.Whole && o.Dimension == trace.PP) {
 			return d
 		}
 		return replay.Scale(d, factor(op))

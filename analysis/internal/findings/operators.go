@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -82,10 +85,14 @@ func (j *job) slowMatmuls() []candidate {
 func fusible(o *roofline.Operator) bool {
 	switch o.Work.Family {
 	case roofline.Elementwise, roofline.Norm, roofline.Softmax, roofline.Reduction, roofline.Copy:
-		return o.Bound == roofline.Memory
+		return o.Bound == roofline.Memory && !inLibrary.MatchString(o.Name) && !inLibrary.MatchString(o.Within)
 	}
 	return false
 }
+
+// inLibrary matches the operators whose helper kernels, such as changes of
+// layout, belong to a vendor's library and cannot be fused from outside it.
+var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn`)
 
 // A chain is the first few operators of a run of fusible ones, as places in Operators plus one.
 type chain [4]int
@@ -138,7 +145,7 @@ func (j *job) fusion() []candidate {
 	}
 	runs := slices.SortedFunc(maps.Keys(byText), func(a, b string) int { return cmp.Or(cmp.Compare(byText[b], byText[a]), cmp.Compare(a, b)) })
 	for _, run := range runs[:min(len(runs), 3)] {
-		c.evidencef("Runs that begin %s would be shorter by up to %s a step.", run, text.Duration(byText[run]/time.Duration(max(samples, 1))))
+		c.evidencef("Up to %s a step is in runs that begin: %s.", text.Duration(byText[run]/time.Duration(max(samples, 1))), run)
 	}
 	c.Operator = first[runs[0]]
 	c.limit("The saving takes each run to shrink to its longest kernel; neighbours that work on different tensors gain less.")
@@ -190,7 +197,7 @@ func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
 			n, streams = len(streams), append(streams, stream{id: r.Events.Stream[i]})
 		}
 		s, op := &streams[n], j.OperatorOf(rank, i)
-		if !kind.Computing() || op < 0 || !can[op] {
+		if kind != trace.Compute || op < 0 || !can[op] {
 			finish(s)
 			continue
 		}
@@ -206,7 +213,8 @@ func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
 }
 
 // adjoin reports whether one kernel could do the work of two consecutive ones:
-// they are of one phase and step, and the second did not wait for a communication.
+// they are of one phase and step, the second did not wait for a communication,
+// and they are not two passes of one operator, which would be one if they could.
 func (j *job) adjoin(rank, a, b int) bool {
 	e := &j.ranks[rank].Events
 	for between := a + 1; between < b; between++ {
@@ -214,5 +222,5 @@ func (j *job) adjoin(rank, a, b int) bool {
 			return false
 		}
 	}
-	return e.Phase[a] == e.Phase[b] && e.Step[a] == e.Step[b]
+	return e.Phase[a] == e.Phase[b] && e.Step[a] == e.Step[b] && (e.Call[a] != e.Call[b] || e.Call[a] == capture.None)
 }

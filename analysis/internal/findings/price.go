@@ -24,6 +24,8 @@ const (
 	jitter = 0.02
 	// mostPlaces is how many ranks a finding locates.
 	mostPlaces = 16
+
+	singleStep = "It rests on a single step; record several to see whether it lasts."
 )
 
 // luckiest is about how many standard deviations the largest of n draws may reach by chance.
@@ -37,20 +39,24 @@ func (j *job) saving(s replay.Scenario) time.Duration {
 // savingOver is saving against another run than the baseline.
 func (j *job) savingOver(base replay.Result, s replay.Scenario) time.Duration {
 	mended := j.graph.Run(s)
-	n := len(base.Steps)
-	if s.Stall == nil || n < 2 {
+	if s.Stall == nil {
 		return base.Mean - mended.Mean
 	}
-	// The gaps before the first step and after the last are not in the capture,
-	// so only the steps between show in full what gaps cost.
-	saved := make([]time.Duration, n)
+	saved := make([]time.Duration, len(base.Steps))
 	for i := range saved {
 		saved[i] = base.Steps[i] - mended.Steps[i]
 	}
-	if n == 2 {
-		return slices.Max(saved)
+	return fullSteps(saved)
+}
+
+// fullSteps returns the mean of a time that depends on gaps, given for each step.
+// The gaps before the first step and after the last are not in the capture, so
+// only the steps between show it in full. Of two steps, one has the gap between them.
+func fullSteps(byStep []time.Duration) time.Duration {
+	if len(byStep) <= 2 {
+		return slices.Max(byStep)
 	}
-	return stats.Mean(saved[1 : n-1])
+	return stats.Mean(byStep[1 : len(byStep)-1])
 }
 
 // stepTime returns what savings are shares of. Savings are means over steps, so
@@ -101,7 +107,7 @@ func (j *job) newCandidate(kind diagnose.Kind, straggler bool, ranks []int, savi
 		c.Places = append(c.Places, diagnose.Place{Rank: r.ID, Host: r.Host, Device: device, Files: append([]string{}, r.Files...)})
 	}
 	if straggler && len(c.Steps) == 1 {
-		c.doubt("It rests on a single step; record several to see whether it lasts.")
+		c.doubt(singleStep)
 	}
 	return c, true
 }

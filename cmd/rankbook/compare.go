@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+func init() { register(newCompareCommand) }
+
+func newCompareCommand() *cobra.Command {
+	var in input
+	var asJSON bool
+	var limit percentValue
+	cmd := &cobra.Command{
+		Use:   "compare BEFORE AFTER",
+		Short: "Explain the change in step time between two runs",
+		Long: `Account for the change in step time between two runs by bound, dimension, stage
+and operator. Each account adds up to the whole change. BEFORE and AFTER are each
+a file, a folder or an archive; the runs may differ in device and size. The flags
+that say how to read traces apply to both.`,
+		Example: `  rankbook compare monday/ tuesday/
+  rankbook compare baseline/ candidate/ --fail-over 5% --json`,
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) != 2 {
+				return usagef("give two runs, BEFORE and AFTER, each as one file, folder or archive")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			var jobs [2]*analysis.Job
+			for i, path := range paths {
+				var err error
+				if jobs[i], err = in.open(cmd, []string{path}); err != nil {
+					return err
+				}
+			}
+			c, err := analysis.Compare(jobs[0], jobs[1])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), c)
+			} else {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), c)
+			}
+			if err == nil && cmd.Flags().Changed("fail-over") && c.Share > float64(limit)/100 {
+				return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(c.Share), &limit)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")
+	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the step got slower by more than this, such as 5%")
+	in.declareOptions(cmd)
+	return cmd
+}
+
+// percentValue is a flag in percent, with or without the sign.
+type percentValue float64
+
+func (v *percentValue) Type() string   { return "PERCENT" }
+func (v *percentValue) String() string { return strconv.FormatFloat(float64(*v), 'g', -1, 64) }
+
+func (v *percentValue) Set(s string) error {
+	digits, signed := strings.CutSuffix(strings.TrimSpace(s), "%")
+	n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	switch {
+	case err != nil || !(n >= 0) || math.IsInf(n, 0):
+		return errors.New("give a percentage of 0 or more, such as 5%")
+	case !signed && n > 0 && n < 1:
+		return fmt.Errorf("that could mean %s%% or %s%%; add the percent sign", digits, strconv.FormatFloat(100*n, 'g', 6, 64))
+	}
+	*v = percentValue(n)
+	return nil
+}
