@@ -1,0 +1,114 @@
+// Package content decides what a report says, and in what order. The HTML, PDF
+// and Excel packages only lay it out, so all three give the same figures in
+// the same words.
+package content
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// SyntheticLabel stands at the top of every report of a generated job.
+const SyntheticLabel = "Synthetic job: these figures come from a simulation, not from real hardware."
+
+// Settings is what the user adds to a job's own facts.
+type Settings struct {
+	Title    string
+	Date     time.Time
+	Price    float64 // of one device for one hour; 0 when not given
+	Currency string
+
+	Letter     bool   // the paper, or else A4
+	Logo, Font string // paths, for the PDF
+}
+
+// Report is what the reports of one job say. Tables and charts come from Job.
+type Report struct {
+	Job *analysis.Job
+	Settings
+	Subtitle  string
+	Synthetic bool
+
+	// Verdict, Figures, Parts, Actions and RestsOn stand alone, in plain words.
+	Verdict string
+	Figures []Figure
+	// Parts is where the time of a step goes, and PartsNote what to know about that.
+	Parts     []Part
+	PartsNote string
+	// Actions are the most valuable findings. ActionsNote follows them, or stands in their place.
+	Actions     []Action
+	ActionsNote string
+	RestsOn     string
+
+	Basis       []Fact
+	Assumptions []string
+	Warnings    []string
+	Glossary    []Fact
+}
+
+// Fact is a labelled piece of text.
+type Fact struct{ Label, Text string }
+
+// New works out what the reports of a job say.
+func New(job *analysis.Job, settings Settings) *Report {
+	if settings.Title == "" {
+		settings.Title = "Where the time goes: " + name(job.Sources(), job.Synthetic())
+	}
+	r := &Report{
+		Job: job, Settings: settings, Synthetic: job.Synthetic(),
+		Subtitle:    fmt.Sprintf("%s (%s)", text.Plural(job.Layout().World, "accelerator"), job.Device().Name),
+		Assumptions: job.Assumptions(), Warnings: job.Warnings(), Glossary: glossary,
+	}
+	step := unprofiledStep(job)
+	r.Verdict = r.verdict(step)
+	r.Figures = r.figures(step)
+	r.Parts, r.PartsNote = r.parts(step)
+	r.Actions, r.ActionsNote = r.actions()
+	r.RestsOn = r.restsOn()
+	r.Basis = r.basis()
+	return r
+}
+
+// name returns what to call a job, without giving away the folders above it.
+func name(sources []string, synthetic bool) string {
+	if len(sources) == 0 {
+		if synthetic {
+			return "a synthetic job"
+		}
+		return "a training job"
+	}
+	path := sources[0]
+	if len(sources) > 1 {
+		path = filepath.Dir(path)
+	}
+	if full, err := filepath.Abs(path); err == nil {
+		path = full
+	}
+	base := filepath.Base(path)
+	for _, ending := range []string{".gz", ".zst", ".tgz", ".tar", ".zip", ".json", ".csv", ".trace", ".pt"} {
+		base = strings.TrimSuffix(base, ending)
+	}
+	return base
+}
+
+// Comparison is what the reports of two compared runs say.
+type Comparison struct {
+	*diagnose.Comparison
+	Settings
+	Synthetic bool
+}
+
+// NewComparison adds a title to a comparison.
+func NewComparison(c *diagnose.Comparison, settings Settings) *Comparison {
+	if settings.Title == "" {
+		settings.Title = fmt.Sprintf("What changed from %s to %s",
+			name(c.Before.Sources, c.Before.Synthetic), name(c.After.Sources, c.After.Synthetic))
+	}
+	return &Comparison{Comparison: c, Settings: settings, Synthetic: c.Before.Synthetic || c.After.Synthetic}
+}

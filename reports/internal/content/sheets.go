@@ -1,0 +1,99 @@
+package content
+
+import (
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/profiletime"
+	"github.com/rankbook/rankbook/analysis/table"
+)
+
+// Sheet is a table under the name that it has in the workbook, and as a CSV file.
+type Sheet struct {
+	Name  string
+	Table *table.Table
+}
+
+// The sheets that the workbook lays out in a way of their own.
+const (
+	SummarySheet       = "Summary"
+	FindingsSheet      = "Findings"
+	BoundsSheet        = "Bounds"
+	TreeSheet          = "Rank tree"
+	StepsSheet         = "Steps"
+	CommunicationSheet = "Communication"
+	OperatorsSheet     = "Operators"
+)
+
+// Sheets lists the tables that most readers want, in order.
+func (r *Report) Sheets() []Sheet {
+	job := r.Job
+	return []Sheet{
+		{FindingsSheet, job.Findings()},
+		{BoundsSheet, job.Bounds()},
+		{TreeSheet, job.Tree().Table()},
+		{StepsSheet, job.StepBounds()},
+		{CommunicationSheet, job.Communication()},
+		{"Dimension figures", job.ProfileTime().Figures()},
+		{"Collectives", job.Collectives()},
+		{OperatorsSheet, job.Operators()},
+	}
+}
+
+// Appendix lists the tables of further detail.
+func (r *Report) Appendix() []Sheet {
+	job := r.Job
+	return []Sheet{
+		{"Communication by rank", job.CommunicationBy(profiletime.ByRank)},
+		{"Figures by rank", job.ProfileTime().FiguresBy(profiletime.ByRank)},
+		{"Utilization", job.Utilization().Table()},
+		{"Phases", job.Phases()},
+		{"Annotations", job.Annotations()},
+		{"FSDP gathers", job.FSDPGathers()},
+		{"Source lines", job.SourceLines()},
+		{"Idle", job.Idle()},
+		{"Evidence", job.Evidence()},
+		{"Inputs", job.Inputs()},
+	}
+}
+
+// summary returns the verdict, the key figures and what they rest on as one table, for CSV.
+func (r *Report) summary() *table.Table {
+	t := table.New(SummarySheet, table.Column{Name: "item"}, table.Column{Name: "value", Unit: table.Number}, table.Column{Name: "text"})
+	if r.Synthetic {
+		t.Add("synthetic", nil, SyntheticLabel)
+	}
+	t.Add("verdict", nil, r.Verdict)
+	for _, f := range r.Figures {
+		key := f.Key
+		if f.Unit == table.Duration {
+			key += "_ns"
+		}
+		t.Add(key, f.Number, f.Label+": "+f.Shown()+" ("+f.Note+")")
+	}
+	for _, f := range r.Basis {
+		t.Add("basis", nil, f.Label+": "+f.Text)
+	}
+	for _, a := range r.Assumptions {
+		t.Add("assumption", nil, a)
+	}
+	for _, w := range r.Warnings {
+		t.Add("warning", nil, w)
+	}
+	return t
+}
+
+// Sheets lists a comparison's accounts, in order.
+func (c *Comparison) Sheets() []Sheet {
+	return []Sheet{
+		{"Runs", c.Table()},
+		{"By bound", c.Bounds()},
+		{"By dimension", c.Dimensions()},
+		{"By stage", c.Stages()},
+		{"By operator", c.Operators()},
+	}
+}
+
+// AllSheets lists every table of the workbook, for CSV.
+func (r *Report) AllSheets() []Sheet {
+	return slices.Concat([]Sheet{{SummarySheet, r.summary()}}, r.Sheets(), r.Appendix())
+}

@@ -1,0 +1,54 @@
+package xlsx
+
+import (
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// measure is how a unit appears in a sheet: one scale for the whole column,
+// named in its heading, so that cells stay plain numbers to filter and add.
+type measure struct {
+	label   string
+	divisor float64
+	format  string
+}
+
+var measures = map[table.Unit]measure{
+	table.Index:     {"", 1, "0"},
+	table.Count:     {"", 1, "#,##0"},
+	table.Duration:  {"ms", 1e6, "#,##0.000"},
+	table.Share:     {"", 1, "0.0%"},
+	table.Number:    {"", 1, "#,##0.00"},
+	table.Bytes:     {"MiB", 1 << 20, "#,##0.000"},
+	table.Flops:     {"GFLOP", 1e9, "#,##0.000"},
+	table.ByteRate:  {"GB/s", 1e9, "#,##0.0"},
+	table.FlopRate:  {"TFLOP/s", 1e12, "#,##0.00"},
+	table.Intensity: {"FLOP/B", 1, "#,##0.00"},
+}
+
+// heading returns a column's title with its unit.
+func heading(c table.Column) string {
+	if label := measures[c.Unit].label; label != "" {
+		return c.Title + " (" + label + ")"
+	}
+	return c.Title
+}
+
+// cellOf returns what a cell holds for a value, and how it looks.
+func cellOf(unit table.Unit, v table.Value) (any, style) {
+	m, numeric := measures[unit]
+	var s style
+	if numeric {
+		s = style{format: m.format, align: "right"}
+	}
+	switch {
+	case !v.Known():
+		s.color = faint
+		return text.Unknown, s
+	case numeric && v.IsNumber():
+		return v.Float() / m.divisor, s
+	case unit == table.Name:
+		return text.Short(v.String(), 120), s
+	}
+	return cellText(v.String()), s
+}

@@ -1,0 +1,85 @@
+// Package xlsx lays out the workbook for a capacity planner: a summary, one
+// sheet for each table, and the definition of every column.
+package xlsx
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/reports/internal/content"
+)
+
+// Write writes a job's workbook.
+func Write(ctx context.Context, w io.Writer, r *content.Report) error {
+	b := newBook(r.Settings, r.Synthetic)
+	main, appendix := layOut(r.Sheets()), layOut(r.Appendix())
+	b.writeSummary(r)
+	b.writeSheets(ctx, main)
+	b.writeSheets(ctx, appendix)
+	b.writeDefinitions(r.Glossary, append(main, appendix...))
+	return b.finish(w)
+}
+
+// WriteComparison writes the workbook of two compared runs.
+func WriteComparison(ctx context.Context, w io.Writer, c *content.Comparison) error {
+	b := newBook(c.Settings, c.Synthetic)
+	s := b.addProse(content.SummarySheet, 120)
+	s.opening(c.Title, c.Synthetic)
+	s.across(c.Headline, leadStyle)
+	s.list("Notes", c.Notes)
+	sheets := layOut(c.Sheets())
+	for i := range sheets {
+		if sheets[i].table.Has("change") {
+			sheets[i].chart = changeChart
+		}
+	}
+	b.writeSheets(ctx, sheets)
+	b.writeDefinitions(nil, sheets)
+	return b.finish(w)
+}
+
+// layOut gives each table the colour scales, outline and chart that suit it.
+func layOut(sheets []content.Sheet) []dataSheet {
+	bounds := []string{"mma", "gp", "memory", "communication", "free"}
+	out := make([]dataSheet, len(sheets))
+	for i, sheet := range sheets {
+		s := dataSheet{name: sheet.Name, table: sheet.Table}
+		switch sheet.Name {
+		case content.FindingsSheet:
+			s.shaded, s.wrapped = []string{"share"}, true
+		case content.BoundsSheet:
+			s.shaded, s.chart = bounds, boundsChart
+		case content.StepsSheet:
+			s.shaded = bounds
+		case content.TreeSheet:
+			s.shaded = []string{"computing", "communication", "free"}
+			s.level, s.indented = func(r table.Row) int { return r.Int("depth") }, "node"
+		case content.CommunicationSheet:
+			s.shaded, s.chart = []string{"blocking"}, communicationChart
+		case content.OperatorsSheet:
+			s.shaded = []string{"share", "gain"}
+		}
+		out[i] = s
+	}
+	return out
+}
+
+func (b *book) writeSheets(ctx context.Context, sheets []dataSheet) {
+	for _, s := range sheets {
+		b.writeData(ctx, s)
+	}
+}
+
+func (b *book) finish(w io.Writer) error {
+	defer b.file.Close()
+	date := b.settings.Date.UTC().Format(time.RFC3339)
+	b.check(b.file.SetDocProps(&excelize.DocProperties{Title: cellText(b.title), Creator: "rankbook", Created: date, Modified: date}))
+	if b.err != nil {
+		return b.err
+	}
+	return b.file.Write(w)
+}
