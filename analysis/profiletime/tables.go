@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -84,8 +85,13 @@ func (m *Model) noted(t *table.Table, note string) *table.Table {
 // Table returns each dimension's cost in one step of one rank.
 func (m *Model) Table() *table.Table {
 	t := table.New("Communication by dimension", costColumns...)
+	var exposed, blocking time.Duration
 	for _, c := range m.PerStep.Costs {
 		t.Add(costCells(c, nil)...)
+		exposed, blocking = exposed+c.ExposedTransfer+c.ExposedWait.Value, blocking+c.Blocking
+	}
+	if exposed-blocking > blocking/20 {
+		return m.noted(t, perStepNote+" Some operations run at once: the total counts each in full, and blocking counts that time once.")
 	}
 	return m.noted(t, perStepNote)
 }

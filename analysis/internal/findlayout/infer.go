@@ -33,13 +33,17 @@ func (f *finder) infer(o *observation) ranktree.Sizes {
 			pipeline = c
 		}
 	}
-	if guess.TP == 0 {
-		if guess.TP = f.tensorGroupSize(pipeline); guess.TP > 1 {
-			o.assumptions = append(o.assumptions, fmt.Sprintf("Groups of %d neighbouring ranks, crossed by other groups, are taken to be tensor parallel.", guess.TP))
-		} else if guess.TP = f.spacing(); guess.TP > 1 {
-			o.assumptions = append(o.assumptions, fmt.Sprintf("The ranks that communicate are %d apart, so one rank in %[1]d is taken to be recorded, and tp to be %[1]d.", guess.TP))
+	assume := func(size *int, found int, format string) {
+		if *size == 0 && found > 1 {
+			*size, o.assumptions = found, append(o.assumptions, fmt.Sprintf(format, found))
 		}
 	}
+	assume(&guess.TP, f.tensorGroupSize(), "Groups of %d ranks that reduce activations in the forward pass are taken to be tensor parallel.")
+	if !f.traffic.phased {
+		assume(&guess.TP, f.crossedGroupSize(pipeline), "Groups of %d neighbouring ranks, crossed by other groups, are taken to be tensor parallel.")
+	}
+	assume(&guess.TP, f.spacing(), "The ranks that communicate are %d apart, so one rank in %[1]d is taken to be recorded, and tp to be %[1]d.")
+	assume(&guess.EP, f.expertGroupSize(), "Groups of %d ranks that run all-to-alls are taken to be expert parallel.")
 	if guess.PP == 0 && guess.DP > 0 && f.recorded > 0 {
 		guess.PP = f.recorded / filled(guess).World()
 	}
@@ -63,17 +67,43 @@ func (f *finder) lengthOf(c *chains) (length int, sure bool) {
 	return length, sure
 }
 
-// tensorGroupSize looks for groups of consecutive ranks that other groups cut
+// tensorGroupSize returns the size of the groups that behave as tensor
+// parallelism does, or 0. One that holds every rank says nothing of who
+// communicates with whom, and counts only if it runs fused kernels.
+func (f *finder) tensorGroupSize() int {
+	size, world := 0, max(f.recorded, f.highest+1)
+	for i, g := range f.Groups.Groups {
+		use := &f.traffic.groups[i]
+		if g.Listed && g.Size > 1 && len(use.purposes(g)) == 0 && use.likeTensor() && (g.Size < world || use.fused) {
+			size = min(cmp.Or(size, g.Size), g.Size)
+		}
+	}
+	return size
+}
+
+// expertGroupSize returns the size of the groups made for all-to-alls, or 0.
+func (f *finder) expertGroupSize() int {
+	size, world := 0, max(f.recorded, f.highest+1)
+	for i, g := range f.Groups.Groups {
+		use := &f.traffic.groups[i]
+		if g.Listed && !g.Purpose.Mixed && len(use.purposes(g)) == 0 && use.allToAll && (g.Size < world || !use.others) {
+			size = max(size, g.Size)
+		}
+	}
+	return size
+}
+
+// crossedGroupSize looks for groups of consecutive ranks that other groups cut
 // across. Alone, such a group could as well be data parallel. It returns 0 for none.
-func (f *finder) tensorGroupSize(pipeline *chains) int {
+func (f *finder) crossedGroupSize(pipeline *chains) int {
 	var sizes, strides []int
 	for i, g := range f.Groups.Groups {
 		use := f.traffic.groups[i]
-		if !use.reduces || !g.Whole() || g.Size < 2 || pipeline != nil && pipeline.holds(g.Members) {
+		if !use.others || !g.Whole() || g.Size < 2 || pipeline != nil && pipeline.holds(g.Members) {
 			continue
 		}
 		switch stride := strideOf(g.Members); {
-		case stride == 1 && !use.hooks && cmp.Or(g.Purpose, use.stated).Axis == "":
+		case stride == 1 && !use.hooks && !use.allToAll && len(use.purposes(g)) == 0:
 			sizes = append(sizes, g.Size)
 		case stride > 1:
 			strides = append(strides, stride)
@@ -81,7 +111,8 @@ func (f *finder) tensorGroupSize(pipeline *chains) int {
 	}
 	slices.Sort(sizes)
 	for _, size := range slices.Compact(sizes) {
-		if slices.ContainsFunc(strides, func(stride int) bool { return stride%size == 0 }) {
+		inRing := slices.ContainsFunc(f.traffic.chains, func(c chains) bool { return c.ring && c.stride < size })
+		if !inRing && slices.ContainsFunc(strides, func(stride int) bool { return stride%size == 0 }) {
 			return size
 		}
 	}
@@ -116,7 +147,7 @@ func (f *finder) spacing() int {
 	chained := len(partners) > 0
 	for i, g := range f.Groups.Groups {
 		// The group of all ranks says nothing of the layout.
-		if everyone := g.Size == f.recorded && chained; f.traffic.groups[i].reduces && g.Listed && g.Size > 1 && !everyone {
+		if everyone := g.Size == f.recorded && chained; f.traffic.groups[i].others && g.Listed && g.Size > 1 && !everyone {
 			partners = append(partners, g.Members...)
 		}
 	}

@@ -37,12 +37,12 @@ func (f *finder) observe() observation {
 	}
 
 	o := observation{source: ranktree.FromGroups, stated: described}
-	if named && f.settle(&o, described) && (described.DP > 0 || described.PP > 0 || len(f.traffic.chains) == 0) {
+	if named && f.settle(&o, described) && !f.sendsBeyond(described) {
 		o.mesh = f.meshOf(o.sizes)
 		return o
 	}
 	stated := len(f.aligned)
-	if guess := f.infer(&o); guess.TP > 1 || guess.CP > 1 || guess.PP > 1 {
+	if guess := f.infer(&o); max(guess.TP, guess.CP, guess.PP, guess.EP) > 1 {
 		if o.source = ranktree.Inferred; f.settle(&o, guess) {
 			return o
 		}
@@ -52,8 +52,21 @@ func (f *finder) observe() observation {
 	if o.sizes.DP > 1 {
 		o.assumptions = []string{fmt.Sprintf("The capture does not show the layout, so all %s are assumed to be data parallel. If they are not, give it with --tp, --cp, --pp and --ep.",
 			text.Plural(o.sizes.DP, "rank"))}
+		if most := slices.MaxFunc(append(slices.Clip(f.traffic.groups), f.traffic.ungrouped), func(a, b usage) int { return a.inForward - b.inForward }); most.inForward >= manyReductions && !most.hooks {
+			o.assumptions = append(o.assumptions, fmt.Sprintf("A forward pass runs %d reductions, which is the mark of tensor parallelism. If the ranks share one model that way, pass --tp %d, and the time shown under dp moves to tp.",
+				most.inForward, o.sizes.DP))
+		}
 	}
 	return o
+}
+
+// manyReductions is the number in one forward pass from which a job does not look data parallel.
+const manyReductions = 4
+
+// sendsBeyond reports whether there are chains of sends for which the sizes have no axis.
+func (f *finder) sendsBeyond(s ranktree.Sizes) bool {
+	return slices.ContainsFunc(f.traffic.chains, func(c chains) bool { return c.ring && s.CP == 0 || !c.ring && s.PP == 0 }) &&
+		filled(s).World() < max(f.recorded, f.highest+1)
 }
 
 // settle gives the ranks that the known sizes leave over to dp, and reports whether they fit.
@@ -97,31 +110,16 @@ func (f *finder) declared() *capture.Declared {
 // fromGroups returns the sizes that the groups' descriptions state, and whether any names an axis.
 func (f *finder) fromGroups() (s ranktree.Sizes, named bool) {
 	dataAndContext := 0
+	sizes := map[ranktree.Axis]*int{ranktree.TP: &s.TP, ranktree.CP: &s.CP, ranktree.PP: &s.PP, ranktree.EP: &s.EP, ranktree.DP: &s.DP, ranktree.DPCP: &dataAndContext}
 	for i, g := range f.Groups.Groups {
-		p := cmp.Or(g.Purpose, f.traffic.groups[i].stated)
-		if p.Axis == "" {
-			continue
-		}
-		named = true
-		if g.Listed && !p.Expert && len(g.Members) > 1 {
-			f.aligned = append(f.aligned, alignment{p.Axis, g.Members})
-		}
-		if p.Part {
-			continue
-		}
-		switch p.Axis {
-		case ranktree.TP:
-			s.TP = max(s.TP, g.Size)
-		case ranktree.CP:
-			s.CP = max(s.CP, g.Size)
-		case ranktree.PP:
-			s.PP = max(s.PP, g.Size)
-		case ranktree.EP:
-			s.EP = max(s.EP, g.Size)
-		case ranktree.DP:
-			s.DP = max(s.DP, g.Size)
-		default:
-			dataAndContext = max(dataAndContext, g.Size)
+		for _, p := range f.traffic.groups[i].purposes(g) {
+			named = true
+			if g.Listed && !p.Expert && len(g.Members) > 1 {
+				f.aligned = append(f.aligned, alignment{p.Axis, g.Members})
+			}
+			if !p.Part {
+				*sizes[p.Axis] = max(*sizes[p.Axis], g.Size)
+			}
 		}
 	}
 	switch {

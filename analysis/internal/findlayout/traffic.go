@@ -8,23 +8,16 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
-	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // traffic is who communicates with whom.
 type traffic struct {
 	groups      []usage // beside the job's groups
+	ungrouped   usage   // the operations with no group
+	phased      bool    // some kernels are known to belong to a backward pass
 	chains      []chains
 	highestPeer int
-}
-
-// usage is what a group is used for.
-type usage struct {
-	// reduces says that it runs collectives other than all-to-alls, and hooks that DDP or FSDP launch some.
-	reduces, hooks bool
-	// stated is the dimension that its operations state outright.
-	stated commgroup.Purpose
 }
 
 // chains are the runs of ranks, a fixed distance apart, that send to their neighbours.
@@ -51,6 +44,7 @@ func survey(ranks []*timeline.Rank, groups *commgroup.Set) *traffic {
 	hops := map[hop]bool{}
 	evidence := map[int]hopEvidence{}
 	for n, r := range ranks {
+		t.noteUsage(r, groups.Of[n])
 		openings := map[int]*opening{}
 		seen := make([]bool, len(r.Comms))
 		for i, kind := range r.Events.Kind {
@@ -63,7 +57,6 @@ func survey(ranks []*timeline.Rank, groups *commgroup.Set) *traffic {
 			var g *commgroup.Group
 			if c.Group != capture.None {
 				g = groups.Groups[groups.Of[n][c.Group]]
-				t.groups[groups.Of[n][c.Group]].note(r, i, c)
 			}
 			for _, peer := range peersOf(r, c, g) {
 				t.highestPeer = max(t.highestPeer, peer)
@@ -87,21 +80,6 @@ func survey(ranks []*timeline.Rank, groups *commgroup.Set) *traffic {
 	}
 	t.findChains(slices.Collect(maps.Keys(hops)), evidence)
 	return t
-}
-
-func (u *usage) note(r *timeline.Rank, i int, c *capture.Comm) {
-	if c.Collective.PointToPoint() {
-		return
-	}
-	if c.Collective != trace.AllToAll && !u.hooks {
-		u.reduces = true
-		u.hooks = commgroup.ContextOf(r.Rank, i) == commgroup.InHook
-	}
-	if c.HasDimension && !c.Fused {
-		// Collectives of dp and pp often run on a part of the axis, as for tied embeddings.
-		axis := commgroup.AxisOf(c.Dimension)
-		u.stated = commgroup.Purpose{Axis: axis, Part: axis == ranktree.DPCP || axis == ranktree.PP, Expert: axis == ranktree.EP}
-	}
 }
 
 // peersOf returns the ranks that an operation may exchange with point-to-point.

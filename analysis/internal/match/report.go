@@ -84,18 +84,23 @@ func (m *matcher) report() {
 			maps.Copy(others, d.lack)
 			continue
 		}
-		where := "in the group " + text.Clean(m.groups[d.group].Label)
+		where := fmt.Sprintf("in process group %q", text.Truncate(m.groups[d.group].Label, 60))
 		if m.groups[d.group].Assumed {
-			where = "with no recorded group"
+			where = "outside any recorded group"
 		}
 		if len(d.steps) > 0 {
-			where += " in " + text.Numbered("step", ids(d.steps))
+			where += ", " + text.Numbered("step", ids(d.steps))
 		}
-		warnf("the ranks' communication does not match %s: no counterpart on %s for %s of %s (the first is of kind %s); the rest is matched, and the wait in these is unknown or a lower bound; check that the files are whole and of one run",
-			where, text.Ranks(ids(d.lack)), text.Plural(d.ops, "operation"), text.Ranks(ids(d.have)), d.kind)
+		who := fmt.Sprintf("on %s but not on %s", text.Ranks(ids(d.have)), text.Ranks(ids(d.lack)))
+		if slices.ContainsFunc(ids(d.lack), func(id int) bool { return d.have[id] }) {
+			maps.Copy(d.have, d.lack)
+			who = fmt.Sprintf("on only some of %s", text.Ranks(ids(d.have)))
+		}
+		warnf("collectives or transfers do not match %s: %s found %s, starting with one %s; the rest are matched, and the wait in these is unknown or a lower bound; check that the files are whole and of one run",
+			where, text.Plural(d.ops, "operation"), who, d.kind)
 	}
 	if len(others) > 0 {
-		warnf("communication does not match in %s either, where %s lack operations", text.Plural(len(m.disputes)-mostWarnings, "more group"), text.Ranks(ids(others)))
+		warnf("operations do not match in %s either, and are not found on %s", text.Plural(len(m.disputes)-mostWarnings, "more group"), text.Ranks(ids(others)))
 	}
 	if len(m.abandoned) > 0 {
 		var ranks []int
