@@ -26,6 +26,15 @@ func Communication(job *analysis.Job, ranks ...int) *Chart {
 // Steps draws the length of each step on the given ranks, or on all, and how it was spent.
 func Steps(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobplot.New(job).Steps(ranks)} }
 
+// Idle draws the free time of the given ranks, or of all, by its cause.
+func Idle(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobplot.New(job).Idle(ranks)} }
+
+// Phases draws the forward pass, the backward pass and the other phases of one
+// step on the given ranks, or on all, each by what limits it.
+func Phases(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{jobplot.New(job).Phases(job.Phases(ranks...), ranks)}
+}
+
 // Roofline draws the operators of the given ranks, or of all, by arithmetic
 // intensity and achieved rate, sized by their time, under the device's roofs.
 func Roofline(job *analysis.Job, ranks ...int) *Chart {

@@ -71,25 +71,25 @@ func (s *SVG) Text(at Point, line string, font Font) {
 }
 
 // Width implements Canvas. The viewer picks the font, so this is an estimate,
-// on the generous side of Helvetica and its look-alikes.
+// wide enough for DejaVu Sans, which stands in where Helvetica is absent.
 func (s *SVG) Width(line string, font Font) float64 {
 	ems := 0.0
 	for _, r := range line {
 		switch {
 		case strings.ContainsRune(" .,:;'|!/()[]-fijlrtI", r):
-			ems += 0.32
+			ems += 0.36
 		case strings.ContainsRune("mwMW%@", r):
-			ems += 0.9
+			ems += 0.96
 		case r >= 'A' && r <= 'Z':
 			ems += 0.72
 		case r < 0x2000:
-			ems += 0.57
+			ems += 0.63
 		default:
 			ems += 1.05
 		}
 	}
 	if font.Bold {
-		ems *= 1.07
+		ems *= 1.12
 	}
 	return ems * font.Size
 }

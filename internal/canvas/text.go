@@ -44,9 +44,9 @@ func Swatch(c Canvas, box Box, category palette.Category) {
 		return
 	}
 	// Each line is x + y = k, with k on one grid for the whole page so that neighbours line up.
-	const spacing = 4.5
+	const spacing = 6.0
 	for k := float64(int((box.X+box.Y)/spacing)+1) * spacing; k < box.Right()+box.Bottom(); k += spacing {
 		from, to := max(box.X, k-box.Bottom()), min(box.Right(), k-box.Y)
-		c.Line([]Point{{from, k - from}, {to, k - to}}, Style{Stroke: palette.Paper, Width: 0.7})
+		c.Line([]Point{{from, k - from}, {to, k - to}}, Style{Stroke: category.Color.Mix(palette.Paper, 0.7), Width: 0.7})
 	}
 }

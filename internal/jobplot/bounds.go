@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/palette"
 	"github.com/rankbook/rankbook/internal/plot"
 	"github.com/rankbook/rankbook/internal/text"
@@ -112,4 +113,32 @@ func percentiles(n int) (places []int, names map[int]string) {
 	}
 	slices.Sort(places)
 	return places, names
+}
+
+// Phases draws the table that Job.Phases gives for these ranks.
+func (v *View) Phases(t *table.Table, ranks []int) plot.Figure {
+	const title = "Each phase of one step by what limits it"
+	if t.Len() == 0 {
+		return plot.Empty(title, t.Note)
+	}
+	categories := []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown, palette.Communication}
+	b := stack(categories...)
+	b.Value.Title, b.Shares = "Time per step", false
+	for row := range t.Rows() {
+		values := make([]float64, len(categories))
+		for i, c := range categories {
+			values[i] = row.Float(c.Key)
+		}
+		addBar(b, row.Text("phase"), values...)
+	}
+	return plot.New(title, plot.Sentences(t.Note, v.guessNote(ranks)), withoutEmptySeries(b))
+}
+
+// guessNote is for charts that cannot hatch what was judged by name.
+func (v *View) guessNote(ranks []int) string {
+	c := v.job.Coverage(ranks...)
+	if c.Name <= c.Total()/20 {
+		return ""
+	}
+	return "For " + text.Percent(float64(c.Name)/float64(c.Total())) + " of computing time the bound is a guess from the kernel's name."
 }

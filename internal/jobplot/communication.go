@@ -2,6 +2,7 @@ package jobplot
 
 import (
 	"strings"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/palette"
@@ -34,9 +35,11 @@ func (v *View) Communication(ranks []int) plot.Figure {
 	b := stack(palette.Transfer, palette.Wait, palette.Hidden)
 	b.Value.Title, b.Shares = "Time per step", false
 	var noWait, someWait, noOverlap []string
+	var exposed, blocking time.Duration
 	for _, c := range costs {
 		addBar(b, dimensionName(c.Dimension), float64(c.ExposedTransfer), orNaN(c.ExposedWait), orNaN(c.Overlap))
-		b.Details = append(b.Details, plot.TipLine("Operations", text.Number(c.Operations)))
+		b.Details = append(b.Details, plot.TipLine("Blocks the rank for", text.Duration(c.Blocking))+plot.TipLine("Operations", text.Number(c.Operations)))
+		exposed, blocking = exposed+c.ExposedTransfer+c.ExposedWait.Value, blocking+c.Blocking
 		if !c.ExposedWait.Known {
 			noWait = append(noWait, c.Dimension.String())
 		} else if c.WaitIsLowerBound {
@@ -52,8 +55,11 @@ func (v *View) Communication(ranks []int) plot.Figure {
 		}
 		return before + strings.Join(dimensions, ", ") + after
 	}
-	return plot.New(title+", "+meanOver(ranks), plot.Sentences(
-		"Transfer and waiting are the parts that no computing hides.",
+	note := "Transfer and waiting are the parts that no computing hides."
+	if exposed > blocking+blocking/50 {
+		note += " Operations that run at once each count in full; together they block a rank for " + text.Duration(blocking) + " a step."
+	}
+	return plot.New(title+", "+meanOver(ranks), plot.Sentences(note,
 		about("Waiting is unknown for ", noWait, ", and is counted as transfer."),
 		about("Some members were not matched for ", someWait, ", so part of that transfer may be waiting."),
 		about("What is hidden is unknown for ", noOverlap, ", and is counted as exposed."),

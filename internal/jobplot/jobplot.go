@@ -28,6 +28,7 @@ type View struct {
 	ranks  []int
 	steps  func() map[int][]stepSample
 	bounds func() map[int]bounds
+	idle   func() *table.Table
 	hosts  func() map[int]string
 }
 
@@ -37,6 +38,7 @@ func New(job *analysis.Job) *View {
 		job: job, ranks: job.Ranks(),
 		steps:  sync.OnceValue(func() map[int][]stepSample { return readSteps(job.Steps()) }),
 		bounds: sync.OnceValue(func() map[int]bounds { return readBounds(job) }),
+		idle:   sync.OnceValue(job.Idle),
 		hosts: sync.OnceValue(func() map[int]string {
 			hosts := map[int]string{}
 			for row := range job.Inputs().Rows() {

@@ -30,11 +30,11 @@ func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
 		if n < 0 {
 			n = len(rest)
 		}
-		b.addRank(rest[:n])
+		b.addRank(rest[:n], line.Length)
 		rest = rest[n:]
 	}
 	b.orderKinds()
-	note := line.Note
+	note := plot.Sentences(line.Note, v.guessNote(line.Ranks))
 	if len(line.Slices) > limit {
 		note = plot.Sentences(note, b.merge(limit, line.Length))
 	}
@@ -47,8 +47,15 @@ type laneBuilder struct {
 }
 
 // addRank gives one rank a lane each for computing, communication and copies, if it has them.
-func (b *laneBuilder) addRank(events []diagnose.Slice) {
+// Copies too short to be seen stay in the first lane.
+func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 	rank := events[0].Rank
+	var copying time.Duration
+	for _, e := range events {
+		if e.Kind == trace.Copy {
+			copying += e.Duration
+		}
+	}
 	lanes := [...]plot.Lane{{Label: "compute"}, {Label: "comm"}, {Label: "copy"}}
 	for _, e := range events {
 		span := plot.Span{Start: e.Start, Length: e.Duration, Name: b.name(e.Operator, e.Name), Critical: e.Critical}
@@ -64,7 +71,9 @@ func (b *laneBuilder) addRank(events []diagnose.Slice) {
 				span.Start, span.Length = e.Start+e.Wait, e.Duration-e.Wait
 			}
 		case trace.Copy:
-			lane = &lanes[2]
+			if copying > length/100 {
+				lane = &lanes[2]
+			}
 		}
 		span.Kind = b.kind(category)
 		lane.Spans = append(lane.Spans, span)

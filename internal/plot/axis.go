@@ -57,7 +57,7 @@ func (a Axis) fit(lo, hi float64) Scale {
 			lo -= hi - lo
 		}
 	}
-	s.Step = roundStep((hi - lo) / 6)
+	s.Step = roundStep((hi - lo) / 8)
 	if whole {
 		s.Step = max(1, s.Step)
 	}

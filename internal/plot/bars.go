@@ -57,7 +57,11 @@ func (b *Bars) each(f func(label, series int, from, to float64)) {
 func (b *Bars) Scale() Scale {
 	var lo, hi float64
 	b.each(func(_, _ int, from, to float64) { lo, hi = min(lo, from), max(hi, to) })
-	return b.Value.fit(lo, hi)
+	scale := b.Value.fit(lo, hi)
+	if hi > 0 { // the longest bar fills the width
+		scale.Max = hi / scale.Divisor
+	}
+	return scale
 }
 
 // Total returns the sum of the known values at a label.

@@ -48,6 +48,9 @@ func (l *Lanes) draw(c canvas.Canvas, box canvas.Box) {
 	width := area.W / float64(slots)
 	for i, lane := range l.Lanes {
 		top := area.Y + float64(i)*band
+		if i > 0 && lane.Link != l.Lanes[i-1].Link {
+			c.Line([]canvas.Point{{X: box.X, Y: top}, {X: area.Right(), Y: top}}, gridStyle())
+		}
 		eachRun(lane.Spans, scale, slots, len(l.Kinds), func(s Span) int { return s.Kind }, func(kind, from, to int) {
 			canvas.Swatch(c, canvas.Box{X: area.X + float64(from)*width, Y: top + band*0.1, W: float64(to-from) * width, H: band * 0.62}, l.Kinds[kind])
 		})

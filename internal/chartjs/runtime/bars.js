@@ -13,7 +13,7 @@ function layOutBars(view) {
     series.barGap = 0;
     series.itemStyle = { color };
     if (extra.hatched) {
-      series.itemStyle.decal = { color: paint(PALETTE.Paper), dashArrayX: [1, 0], dashArrayY: [1, 4], rotation: Math.PI / 4 };
+      series.itemStyle.decal = { color: echarts.color.modifyAlpha(paint(PALETTE.Paper), 0.7), dashArrayX: [1, 0], dashArrayY: [1, 5], rotation: -Math.PI / 4 };
     }
     series.label = {
       show: true,

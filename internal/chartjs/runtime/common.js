@@ -78,7 +78,11 @@ function stride(spacing, room) {
 }
 
 /** @param {any} axis @returns {string[]} the labels that decide how much room an axis takes */
-const labelsOf = (axis) => (axis.type === "category" ? axis.data : [axis.min, axis.max, axis.min + (axis.minInterval ?? 0)].map(tickLabel));
+const labelsOf = (axis) => (axis.type === "category" ? axis.data : roundEnds(axis).map(tickLabel));
+
+/** @param {any} axis @returns {number[]} its longest ticks */
+const roundEnds = ({ type, min, max, minInterval: step }) =>
+  step ? [min, min + step, Math.floor(max / step + 1e-6) * step] : type === "log" ? [min, max] : [Math.round(max)];
 
 /**
  * Styles both axes, makes room for their labels and returns the area left for the data.
@@ -98,7 +102,12 @@ function frame({ option, width, paint }, height, below = 0) {
       splitLine: { show: numeric, lineStyle: { color: rule } },
       axisLabel: { color: muted, fontSize: FONT_SIZE, hideOverlap: true, formatter: numeric ? tickLabel : (/** @type {string} */ s) => s },
     });
-    if (axis.minInterval) axis.interval = axis.minInterval;
+    if (axis.minInterval) {
+      // An axis that ends with its data has no round number there.
+      const steps = axis.max / axis.minInterval;
+      axis.interval = axis.minInterval;
+      if (Math.abs(steps - Math.round(steps)) > 1e-6) axis.axisLabel.showMaxLabel = false;
+    }
   }
   const labelWidth = Math.ceil(Math.min(widest(labelsOf(y)) + 2, width * 0.42));
   if (y.type === "category") Object.assign(y.axisLabel, { width: labelWidth, overflow: "truncate", ellipsis: "…" });

@@ -1,7 +1,7 @@
 
 /** @typedef {{start: number, end: number, kind: number, name: number, critical: boolean}} Span in nanoseconds */
 
-const LANE_HEIGHT = 24, SLIDER_ROOM = 30;
+const LANE_HEIGHT = 26, SLIDER_ROOM = 30;
 
 /** @type {WeakMap<Lane, Span[]>} */
 const unpacked = new WeakMap();
@@ -74,7 +74,7 @@ function layOutLanes(view) {
   /** @param {Span} span @param {number} row @returns {Box} */
   const boxOf = (span, row) => {
     const from = Math.max(0, pixel(span.start)), to = Math.min(area.w, pixel(span.end));
-    return { x: area.x + from, y: area.y + row * LANE_HEIGHT + 2, w: Math.max(1, to - from), h: LANE_HEIGHT - 8 };
+    return { x: area.x + from, y: area.y + row * LANE_HEIGHT + 3, w: Math.max(1, to - from), h: LANE_HEIGHT - 10 };
   };
   /** @param {number[]} runs @param {number} top @param {number} h @param {string} color */
   const path = (runs, top, h, color) => {
@@ -84,10 +84,13 @@ function layOutLanes(view) {
   };
   option.series[0].data = lanes.map((_, row) => [0, row]);
   option.series[0].renderItem = (/** @type {{dataIndex: number}} */ { dataIndex: row }) => {
-    const spans = visible(lanes[row]), top = area.y + row * LANE_HEIGHT + 2, slots = Math.floor(area.w);
-    const children = runsOf(spans, pixel, slots, kinds.length, (s) => s.kind).map((runs, kind) => path(runs, top, LANE_HEIGHT - 8, kinds[kind].color));
+    const spans = visible(lanes[row]), top = area.y + row * LANE_HEIGHT + 3, slots = Math.floor(area.w);
+    const children = runsOf(spans, pixel, slots, kinds.length, (s) => s.kind).map((runs, kind) => path(runs, top, LANE_HEIGHT - 10, kinds[kind].color));
     const [critical] = runsOf(spans.filter((s) => s.critical), pixel, slots, 1, () => 0);
-    children.push(path(critical, top + LANE_HEIGHT - 7, 3, spec.timeline.critical));
+    children.push(path(critical, top + LANE_HEIGHT - 9, 3, spec.timeline.critical));
+    if (row > 0 && lanes[row].link !== lanes[row - 1].link) {
+      children.push({ type: "line", shape: { x1: 0, x2: area.x + area.w, y1: top - 3.5, y2: top - 3.5 }, style: { stroke: paint(PALETTE.Rule) } });
+    }
     const edges = [];
     let taken = 0;
     for (const span of spans) {
@@ -98,7 +101,7 @@ function layOutLanes(view) {
       const fill = inkOn(paint(kinds[span.kind].color)), text = echarts.format.truncateText(names[span.name].split("\n")[0], box.w - 8, `11px ${FONT_FAMILY}`, "…");
       children.push({ type: "text", z2: 2, style: { x: box.x + 4, y: top + box.h / 2, text, fill, font: `11px ${FONT_FAMILY}`, verticalAlign: "middle" } });
     }
-    children.splice(kinds.length, 0, path(edges, top, LANE_HEIGHT - 8, PALETTE.Paper));
+    children.splice(kinds.length, 0, path(edges, top, LANE_HEIGHT - 10, PALETTE.Paper));
     return { type: "group", children };
   };
 

@@ -1,0 +1,47 @@
+package jobplot
+
+import (
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Idle draws the ranks' free time by its cause.
+func (v *View) Idle(ranks []int) plot.Figure {
+	const title = "Why the device runs nothing"
+	ranks, why := v.present(ranks)
+	if why != "" {
+		return plot.Empty(title, why)
+	}
+	t := v.idle().Filter(func(r table.Row) bool {
+		_, chosen := slices.BinarySearch(ranks, r.Int("rank"))
+		return chosen
+	})
+	var free, total float64
+	for _, rank := range ranks {
+		free, total = free+float64(v.bounds()[rank].all.Free), total+float64(v.bounds()[rank].all.Total())
+	}
+	if free == 0 || t.Len() == 0 {
+		return plot.Empty(title, "It is never idle.")
+	}
+	// The colour of free time is too pale for a bar that stands alone.
+	b := &plot.Bars{Value: timeAxis("Free time over the whole capture"), Series: []plot.Series{
+		{Category: palette.Category{Label: "Free time", Color: palette.Free.Color.Mix(palette.Muted, 0.35)}},
+	}}
+	for _, cause := range []struct{ column, label string }{
+		{"input", "Waiting for input data"}, {"host", "Waiting for the host"}, {"other_stream", "Waiting for another stream"},
+		{"between_kernels", "Between kernels"}, {"unexplained", "Unexplained"},
+	} {
+		// A cause that a rank's capture cannot tell is in that rank's unexplained time.
+		if known := t.Filter(func(r table.Row) bool { return r.Value(cause.column).Known() }); known.Len() > 0 {
+			addBar(b, cause.label, known.Sum(cause.column).Float()/float64(len(ranks)))
+		}
+	}
+	if len(b.Labels) == 0 {
+		return plot.Empty(title, "The capture does not record when the host launched its work.")
+	}
+	return plot.New(title+", "+meanOver(ranks), plot.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", t.Note), b)
+}

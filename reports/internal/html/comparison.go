@@ -1,0 +1,111 @@
+package html
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/reports/internal/content"
+)
+
+// WriteComparison writes the account of what changed between two runs.
+func WriteComparison(ctx context.Context, w io.Writer, c *content.Comparison) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	runs := c.Table()
+	runs.Note = "" // the headline and notes have places of their own
+	p := &page{
+		Title: c.Title, Verdict: c.Headline, Footer: footer(c.Settings),
+		Figures: []content.Figure{runFigure("before", c.Before), runFigure("after", c.After), {
+			Key: "change", Label: "Change in step time", Value: signed(c.Change, text.Duration(c.Change)),
+			Note: signed(c.Change, text.Percent(c.Share)) + " of the step before", Help: "The step time after, less that before.",
+		}},
+		Opening: []panel{whole(chart(beforeAndAfter(c.ByBound))), whole(tabled(runs), list("What makes the runs hard to compare", c.Notes))},
+		Sections: []section{
+			account("bound", c.ByBound, c.Bounds()), account("dimension", c.ByDimension, c.Dimensions()),
+			account("stage", c.ByStage, c.Stages()), account("operator", c.ByOperator, c.Operators()),
+		},
+	}
+	p.Sections[0].Lead = "Each of the four accounts is whole: its changes add up to the change in step time."
+	if c.Synthetic {
+		p.Synthetic = content.SyntheticLabel
+	}
+	return p.write(w)
+}
+
+func signed(d time.Duration, shown string) string {
+	if d > 0 {
+		return "+" + shown
+	}
+	return shown
+}
+
+func runFigure(which string, r diagnose.Run) content.Figure {
+	return content.Figure{
+		Key: which, Label: "Step time " + which, Value: text.Duration(r.StepTime), Help: "The median over ranks and complete steps.",
+		Note: text.Plural(r.Steps, "step") + " on " + text.Plural(r.Ranks, "rank"),
+	}
+}
+
+func beforeAndAfter(parts []diagnose.Part) plot.Figure {
+	const title = "Where the time of one step goes, before and after"
+	b := &plot.Bars{Labels: []string{"Before", "After"}, Value: plot.Axis{Title: "Time", Unit: table.Duration}, Stacked: true}
+	for _, category := range palette.Bounds() {
+		for _, part := range parts {
+			if part.Name == category.Key && part.Before+part.After > 0 {
+				b.Series = append(b.Series, plot.Series{Category: category, Values: []float64{float64(part.Before), float64(part.After)}})
+			}
+		}
+	}
+	if len(b.Series) == 0 {
+		return plot.Empty(title, "Neither run has a step of any length.")
+	}
+	return plot.New(title, "", b)
+}
+
+func account(by string, parts []diagnose.Part, t *table.Table) section {
+	return section{ID: by, Menu: "By " + by, Title: "By " + by, Panels: []panel{
+		whole(chart(changes(by, parts)), grid{Table: t, limit: jobRows, bare: true}.markup()),
+	}}
+}
+
+// changes draws the largest changes, and the rest as one bar, so that the bars add up to the whole.
+func changes(by string, parts []diagnose.Part) plot.Figure {
+	const mostBars, labelWidth = 12, 48
+	title := "What each " + by + " adds to a step, or takes from it"
+	b := &plot.Bars{Value: plot.Axis{Title: "Change in step time", Unit: table.Duration}, Stacked: true, Series: []plot.Series{
+		{Category: palette.Faster}, {Category: palette.Slower},
+	}}
+	add := func(label string, change time.Duration) {
+		b.Labels = append(b.Labels, label)
+		b.Series[0].Values = append(b.Series[0].Values, float64(min(0, change)))
+		b.Series[1].Values = append(b.Series[1].Values, float64(max(0, change)))
+	}
+	var rest time.Duration
+	others := 0
+	for _, part := range parts {
+		switch category, known := palette.Lookup(part.Name); {
+		case part.Change == 0:
+		case len(b.Labels) == mostBars:
+			rest, others = rest+part.Change, others+1
+		case known:
+			add(category.Label, part.Change)
+		default:
+			add(text.Short(part.Name, labelWidth), part.Change)
+		}
+	}
+	if others > 0 {
+		add(fmt.Sprintf("(%s)", text.Plural(others, "other")), rest)
+	}
+	if len(b.Labels) == 0 {
+		return plot.Empty(title, "Nothing changed.")
+	}
+	return plot.New(title, "", b)
+}

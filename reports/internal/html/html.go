@@ -1,0 +1,95 @@
+// Package html writes the report that an engineer explores: one file that opens offline.
+//
+// A page is sections, and a section is panels of charts and tables. Go computes
+// and formats every figure. Where a panel depends on which ranks the reader has
+// chosen, Go draws it for every possible choice (see scope), and the script in
+// assets/ only unpacks and shows the right one.
+//
+// Names from a trace reach the page in three ways, each of which keeps them
+// text: through html/template, through escape, and as JSON.
+package html
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/reports/internal/content"
+)
+
+// Write writes the report of one job.
+func Write(ctx context.Context, w io.Writer, r *content.Report) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e := newExplorer(r.Job)
+	p := &page{
+		Title: r.Title, Subtitle: r.Subtitle, Verdict: r.Verdict, Figures: r.Figures, Footer: footer(r.Settings),
+		RestsOn: r.RestsOn, Flawed: len(r.Warnings) > 0,
+		Opening:  []panel{whole(chart(stepParts(r)))},
+		Sections: slices.Concat([]section{findingsSection(e, r)}, e.sections(), []section{basisSection(r)}),
+	}
+	if r.Synthetic {
+		p.Synthetic = content.SyntheticLabel
+	}
+	if err := p.drawScopes(ctx, e.scopes); err != nil {
+		return err
+	}
+	return p.write(w)
+}
+
+func footer(s content.Settings) string {
+	if s.Date.IsZero() {
+		return "Made by rankbook."
+	}
+	return "Made by rankbook on " + s.Date.Format("2 January 2006") + "."
+}
+
+// stepParts draws the report's parts of a step as one bar, under the labels that the other charts use.
+func stepParts(r *content.Report) plot.Figure {
+	const title = "Where the time of one step goes"
+	if len(r.Parts) == 0 {
+		return plot.Empty(title, "The capture has no step of any length.")
+	}
+	b := &plot.Bars{Labels: []string{"Step"}, Value: plot.Axis{Title: "Time", Unit: table.Duration}, Stacked: true, Shares: true}
+	for _, part := range r.Parts {
+		category, _ := palette.Lookup(part.Key)
+		b.Series = append(b.Series, plot.Series{Category: category, Values: []float64{float64(part.Time)}})
+	}
+	return plot.New(title, r.PartsNote, b)
+}
+
+func findingsSection(e explorer, r *content.Report) section {
+	s := section{ID: findingsID, Menu: "Findings", Title: "Findings", Lead: r.ActionsNote, Findings: e.findings()}
+	for _, a := range r.Actions {
+		s.Findings[a.Finding].Worth = a.WorthInUnits[1:] // the first is the time, which every finding shows
+	}
+	return s
+}
+
+func basisSection(r *content.Report) section {
+	byRank := foldedTable(r.Job.Inputs()) + foldedTable(r.Job.Devices())
+	if len(r.Job.Ranks()) > 1 {
+		byRank += foldedTable(r.Job.ClockOffsets())
+	}
+	return section{ID: basisID, Menu: "Basis", Title: "What this report rests on", Panels: []panel{
+		whole(facts("The capture", r.Basis), list("Warnings", r.Warnings), list("Assumptions", r.Assumptions)),
+		whole(record(r.Job.Replay().Table())),
+		following(byRank),
+		{Content: facts("Glossary", r.Glossary)},
+	}}
+}
+
+func facts(title string, all []content.Fact) markup {
+	var b strings.Builder
+	b.WriteString("<h3>" + escape(title) + `</h3><dl class="facts">`)
+	for _, f := range all {
+		b.WriteString("<dt>" + escape(f.Label) + "</dt><dd>" + escape(text.Truncate(f.Text, longestText)) + "</dd>")
+	}
+	return markup(b.String() + "</dl>")
+}

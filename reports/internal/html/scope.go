@@ -1,0 +1,169 @@
+package html
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/internal/jobplot"
+	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// scope is a set of ranks that the reader can choose. It is the type Scope of the script.
+type scope struct {
+	ID    string `json:"id"`
+	Label string `json:"label"`
+	About string `json:"about"`
+	Ranks []int  `json:"ranks"` // those present; nil for the whole job
+
+	group string // its heading in the list of choices
+	rows  int    // the most rows to give a long table
+}
+
+const jobID = "all"
+
+func (s scope) isJob() bool { return s.ID == jobID }
+
+func (s scope) has(rank int) bool {
+	_, found := slices.BinarySearch(s.Ranks, rank)
+	return found
+}
+
+// scopes is all that can be chosen in one job. Each set of ranks occurs once.
+type scopes struct {
+	list []scope
+	ids  map[string]string // by set of ranks
+}
+
+func newScopes(job *analysis.Job, view *jobplot.View) *scopes {
+	layout, present := job.Layout(), job.Ranks()
+	all := &scopes{ids: map[string]string{fmt.Sprint(present): jobID}}
+	// Ranks come first, so that a node with one rank goes by that rank's name.
+	stages := make([][]int, layout.PP)
+	for _, rank := range present {
+		about := jobplot.Place(layout, rank)
+		if host := view.Host(rank); host != "" {
+			about += ", on " + host
+		}
+		all.add(scope{ID: plot.RankLink(rank), Label: fmt.Sprintf("Rank %d", rank), About: about, Ranks: []int{rank}, group: "Ranks"})
+		stage := layout.Coord(rank).PP
+		stages[stage] = append(stages[stage], rank)
+	}
+	singles := len(all.list)
+	for stage, ranks := range stages {
+		all.add(scope{ID: fmt.Sprintf("stage-%d", stage), Label: fmt.Sprintf("Stage %d", stage), Ranks: ranks, group: "Stages"})
+	}
+	var walk func(n *ranktree.Node, path []string)
+	walk = func(n *ranktree.Node, path []string) {
+		for _, child := range n.Children {
+			own := path
+			if len(n.Children) > 1 {
+				own = append(slices.Clip(path), nodeName(child))
+			}
+			if len(child.Present) > 1 && len(own) > 0 {
+				label := strings.Join(own, ", ")
+				id := strings.NewReplacer(", ", "-", " ", "-").Replace(label)
+				all.add(scope{ID: id, Label: capital(label), Ranks: child.Present, group: "Parts of the tree"})
+				walk(child, own)
+			} else if len(child.Present) > 1 {
+				walk(child, own)
+			}
+		}
+	}
+	walk(job.Tree().Root, nil)
+	for i, f := range job.Diagnosis() {
+		all.add(scope{ID: fmt.Sprintf("finding-%d", i+1), Label: fmt.Sprintf("Ranks of finding %d", i+1), Ranks: f.Ranks, group: "Findings"})
+	}
+	all.list = slices.Concat(all.list[singles:], all.list[:singles])
+
+	// The rows that all scopes' tables may have between them keep the file small for any number of ranks.
+	const rowBudget, fewestRows = 20_000, 10
+	for i := range all.list {
+		all.list[i].rows = max(fewestRows, min(jobRows, rowBudget/len(all.list)))
+	}
+	return all
+}
+
+// jobRows is the most rows that a long table has for the whole job.
+const jobRows = 1000
+
+func nodeName(n *ranktree.Node) string {
+	names := map[ranktree.Category]string{ranktree.DPLevel: "replica", ranktree.PPLevel: "stage", ranktree.CPLevel: "cp", ranktree.TPLevel: "tp"}
+	return fmt.Sprintf("%s %d", names[n.Category], n.Index)
+}
+
+func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
+
+func (a *scopes) add(s scope) {
+	s.Ranks = slices.Sorted(slices.Values(s.Ranks))
+	if len(s.Ranks) == 0 || a.idOf(s.Ranks) != "" {
+		return
+	}
+	if s.About == "" {
+		s.About = text.Ranks(s.Ranks)
+	}
+	a.ids[fmt.Sprint(s.Ranks)], a.list = s.ID, append(a.list, s)
+}
+
+// idOf returns the id of the scope with exactly these ranks, or "".
+func (a *scopes) idOf(ranks []int) string {
+	return a.ids[fmt.Sprint(slices.Sorted(slices.Values(ranks)))]
+}
+
+// scopeGroup is the scopes under one heading of the list of choices.
+type scopeGroup struct {
+	Label  string
+	Scopes []scope
+}
+
+func (a *scopes) groups() []scopeGroup {
+	var groups []scopeGroup
+	for _, s := range a.list {
+		if len(groups) == 0 || groups[len(groups)-1].Label != s.group {
+			groups = append(groups, scopeGroup{Label: s.group})
+		}
+		last := &groups[len(groups)-1]
+		last.Scopes = append(last.Scopes, s)
+	}
+	return groups
+}
+
+// packed is the type Scopes of the script.
+type packed struct {
+	Scopes   []scope  `json:"scopes"`
+	PerBlock int      `json:"perBlock"`
+	Blocks   [][]byte `json:"blocks"`
+}
+
+// pack draws the panels for every scope. A block is gzipped text: a form feed
+// between panels, and within a panel a vertical tab between scopes. One panel's
+// versions differ in little but digits, so side by side they shrink twentyfold.
+// Escaped text holds neither character.
+func (a *scopes) pack(ctx context.Context, panels []func(scope) markup) (*packed, error) {
+	const perBlock = 32
+	p := &packed{Scopes: a.list, PerBlock: perBlock, Blocks: make([][]byte, (len(a.list)+perBlock-1)/perBlock)}
+	err := parallel.Each(ctx, len(p.Blocks), func(block int) error {
+		var plain, zipped bytes.Buffer
+		for _, draw := range panels {
+			for _, s := range a.list[block*perBlock : min(len(a.list), (block+1)*perBlock)] {
+				plain.WriteString(string(draw(s)) + "\v")
+			}
+			plain.WriteString("\f")
+		}
+		z := gzip.NewWriter(&zipped)
+		if _, err := plain.WriteTo(z); err != nil {
+			return err
+		}
+		err := z.Close()
+		p.Blocks[block] = zipped.Bytes()
+		return err
+	})
+	return p, err
+}

@@ -1,0 +1,205 @@
+package html
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/profiletime"
+	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/jobplot"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// The sections' ids, which findings link to.
+const (
+	findingsID      = "findings"
+	boundsID        = "bounds"
+	ranksID         = "ranks"
+	communicationID = "communication"
+	stepsID         = "steps"
+	timelineID      = "timeline"
+	operatorsID     = "operators"
+	basisID         = "basis"
+)
+
+// explorer lays out the sections in which a job is explored.
+type explorer struct {
+	job    *analysis.Job
+	view   *jobplot.View
+	scopes *scopes
+}
+
+func newExplorer(job *analysis.Job) explorer {
+	view := jobplot.New(job)
+	return explorer{job, view, newScopes(job, view)}
+}
+
+func (e explorer) sections() []section {
+	return []section{e.bounds(), e.ranks(), e.communication(), e.steps(), e.timeline(), e.operators()}
+}
+
+func (e explorer) bounds() section {
+	return section{
+		ID: boundsID, Menu: "Bounds", Title: "Bounds by rank",
+		Lead: "Each kernel's time goes to the resource that limits it. Ranks that wait for a slow one show more communication; the slow one shows more computing.",
+		Panels: []panel{
+			scoped(func(s scope) markup { return s.chart(e.view.Bounds(s.Ranks)) }),
+			following(foldedTable(e.job.Bounds()), foldedTable(e.job.Evidence())),
+		},
+	}
+}
+
+func (e explorer) ranks() section {
+	s := section{ID: ranksID, Menu: "Ranks", Title: "Ranks by stage and replica", Lead: "The layout is " + e.job.Layout().String() + "."}
+	if e.job.Layout().World == 1 {
+		s.Panels = []panel{whole(nothing("One rank", "The job has a single rank, so there are no stages or replicas to compare."))}
+		return s
+	}
+	var maps []option
+	for _, m := range jobplot.Metrics() {
+		maps = append(maps, option{m.Label, e.view.HeatMap(m.Key)})
+	}
+	help := map[string]string{}
+	for _, c := range e.job.Times().Columns() {
+		help[c.Name] = c.Help
+	}
+	s.Panels = []panel{following(chartChoice("metric", "Colour by", maps)), following(rankTree(e.job.Tree(), e.scopes, help))}
+	var rollUps []markup
+	for _, by := range []struct {
+		axis ranktree.Axis
+		name string
+	}{{ranktree.PP, "stage"}, {ranktree.DP, "replica"}, {ranktree.Host, "host"}} {
+		if t := e.job.RollUp(by.axis); t.Len() > 1 && t.Len() < e.job.Layout().World {
+			t = only(t, t.Columns()[0].Name, "ranks", "missing", "total", "computing", "communication", "copy", "free", "computing_max", "computing_max_rank")
+			t.Title = "Time by " + by.name
+			rollUps = append(rollUps, foldedTable(t))
+		}
+	}
+	s.Panels = append(s.Panels, whole(rollUps...))
+	return s
+}
+
+// communicationOf returns the job's model as it would be with only the scope's ranks.
+func (e explorer) communicationOf(s scope) *profiletime.Model {
+	if s.isJob() {
+		return e.job.ProfileTime()
+	}
+	model := *e.job.ProfileTime()
+	model.PerStep = model.Mean(s.Ranks)
+	return &model
+}
+
+func (e explorer) communication() section {
+	s := section{
+		ID: communicationID, Menu: "Communication", Title: "Communication",
+		Lead:   "A faster network shortens transfers. Waiting shrinks only when the last rank to arrive comes sooner. What is hidden under computing costs nothing.",
+		Panels: []panel{scoped(func(s scope) markup { return s.chart(e.view.Communication(s.Ranks)) })},
+	}
+	if len(e.job.ProfileTime().Collectives) == 0 && e.job.Communication().Len() == 0 {
+		s.Lead = ""
+		return s
+	}
+	s.Panels = append(s.Panels,
+		scoped(func(s scope) markup { return tabled(e.communicationOf(s).Table()) }),
+		scoped(func(s scope) markup { return figuresOfDimensions(e.communicationOf(s).Figures()) }),
+		scoped(e.collectives),
+	)
+	if e.job.FSDPGathers().Len() > 0 {
+		s.Panels = append(s.Panels, scoped(func(s scope) markup { return s.foldedTable(e.job.FSDPGathers(s.Ranks...)) }))
+	}
+	return s
+}
+
+// figuresOfDimensions sets each dimension's figures in a list of its own.
+func figuresOfDimensions(t *table.Table) markup {
+	if t.Len() == 0 {
+		return ""
+	}
+	var b strings.Builder
+	b.WriteString("<h3>" + escape(t.Title) + `</h3><div class="lists">`)
+	for group := range t.GroupBy("dimension").Rows() {
+		b.WriteString("<dl><dt>" + escape(group.Text("dimension")) + "</dt>")
+		for row := range t.Where("dimension", group.Text("dimension")).Rows() {
+			unit, v := table.Duration, row.Value("time")
+			if v.Known() && !v.IsNumber() {
+				unit, v = table.Share, row.Value("share")
+			}
+			help := row.Text("definition")
+			if upstream := row.Text("upstream_name"); upstream != "" {
+				help += " In MindSpeed: " + upstream + "."
+			}
+			b.WriteString(string("<dd>" + defined(capital(row.Text("figure")), help) + "<b>" + figure(unit, v) + "</b></dd>"))
+		}
+		b.WriteString("</dl>")
+	}
+	return markup(b.String() + `</div><p class="note">` + escape(t.Note) + "</p>")
+}
+
+func (e explorer) collectives(s scope) markup {
+	model := *e.job.ProfileTime()
+	all, more := model.Collectives, 0
+	model.Collectives = nil
+	for _, c := range all {
+		if !s.isJob() && len(c.Members) > 0 && !slices.ContainsFunc(c.Members, s.has) {
+			continue
+		}
+		if len(model.Collectives) < s.rows {
+			model.Collectives = append(model.Collectives, c)
+		} else {
+			more++
+		}
+	}
+	t := only(model.CollectivesTable(), "ranks", "group", "dimension", "kind", "bytes", "count", "total", "transfer", "wait",
+		"algorithm_bandwidth", "bus_bandwidth", "link", "peak_share", "partial")
+	if t.Len() == 0 {
+		t.Note = "No collective is known to include these ranks."
+	}
+	if more > 0 {
+		t.Note += fmt.Sprintf(" Left out: %s with less time.", text.Plural(more, "row"))
+	}
+	return grid{Table: t, under: map[string]string{"ranks": "group"}}.markup()
+}
+
+func (e explorer) steps() section {
+	return section{
+		ID: stepsID, Menu: "Steps", Title: "Steps and idle time",
+		Panels: []panel{
+			scoped(func(s scope) markup { return s.chart(e.view.Steps(s.Ranks)) }),
+			scoped(func(s scope) markup { return s.chart(e.view.Idle(s.Ranks)) }),
+			following(foldedTable(e.job.Idle())),
+		},
+	}
+}
+
+func (e explorer) operators() section {
+	return section{
+		ID: operatorsID, Menu: "Operators", Title: "Operators",
+		Lead: "An operator under the slope is limited by memory, and one under a level roof by arithmetic. Its distance below is what tuning could gain.",
+		Panels: []panel{
+			whole(record(e.job.Utilization().Table())),
+			scoped(func(s scope) markup { return s.chart(e.view.Roofline(s.Ranks, min(300, 2*s.rows))) }),
+			scoped(e.operatorTable),
+			scoped(e.phases),
+			scoped(func(s scope) markup {
+				return s.foldedTable(e.job.Annotations(s.Ranks...)) + s.foldedTable(e.job.SourceLines(s.Ranks...))
+			}),
+		},
+	}
+}
+
+func (e explorer) phases(s scope) markup {
+	t := e.job.Phases(s.Ranks...)
+	if t.Len() == 0 {
+		return tabled(t)
+	}
+	return s.chart(e.view.Phases(t, s.Ranks)) + folded("The same as a table", grid{Table: t, bare: true}.markup())
+}
+
+func (e explorer) operatorTable(s scope) markup {
+	t := only(e.job.Operators(s.Ranks...), "operator", "shapes", "bound", "evidence", "calls", "per_step", "share",
+		"efficiency", "gain", "arithmetic", "bandwidth", "flag", "kernel")
+	return grid{Table: t, limit: s.rows, search: true, small: "kernel", under: map[string]string{"operator": "shapes"}}.markup()
+}
