@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -162,6 +163,35 @@ func (j *Job) StepBounds() *table.Table {
 		}
 	}
 	return t
+}
+
+// NodeBounds returns the same breakdown as Bounds for each node of the rank
+// tree, as the mean over the ranks present below it.
+func (j *Job) NodeBounds() *table.Table {
+	t := table.New("Bounds by tree node", append([]table.Column{
+		{Name: "node", Help: "The node's path from the root."},
+		{Name: "depth", Unit: table.Index, Help: "How far it lies below the root."},
+		{Name: "present", Unit: table.Count, NoSum: true, Help: "Its ranks that are in the capture."},
+	}, boundColumns...)...)
+	t.Note = "Times are means over the ranks present, for the whole capture."
+	for depth, node := range j.Tree().Nodes() {
+		cells := []any{node.Path, depth, len(node.Present)}
+		if len(node.Present) > 0 {
+			cells = boundCells(j.meanBreakdown(node), cells...)
+		}
+		for len(cells) < 3+len(boundColumns) {
+			cells = append(cells, table.Unknown[time.Duration]("none of its ranks is in the capture"))
+		}
+		t.Add(cells...)
+	}
+	return t
+}
+
+// meanBreakdown takes its four main parts from the tree, so that the two agree to the nanosecond.
+func (j *Job) meanBreakdown(node *ranktree.Node) roofline.Breakdown {
+	b, m := j.Breakdown(node.Present...), node.Metrics
+	b.Communication, b.Copy, b.Free = m.Communication.Mean, m.Copy.Mean, m.Free.Mean
+	return withComputing(b, m.Computing.Mean)
 }
 
 // Evidence returns each rank's computing time by what its bound rests on.

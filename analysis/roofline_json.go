@@ -14,6 +14,7 @@ const mostOperatorsInJSON = 1000
 type rooflineDocument struct {
 	Device           *device.Profile      `json:"device"`
 	StepBounds       roofline.Breakdown   `json:"step_bound_ns"`
+	NodeBounds       *table.Table         `json:"node_bounds"`
 	Utilization      roofline.Utilization `json:"utilization"`
 	Operators        *table.Table         `json:"operators"`
 	OperatorsLeftOut int                  `json:"operators_left_out"`
@@ -38,7 +39,7 @@ func (j *Job) describeRoofline(doc *document) {
 	operators := j.roofline.operators
 	listed := min(len(operators), mostOperatorsInJSON)
 	doc.rooflineDocument = rooflineDocument{
-		Device: j.devices().usual, StepBounds: j.StepBreakdown(), Utilization: j.Utilization(),
+		Device: j.devices().usual, StepBounds: j.StepBreakdown(), NodeBounds: j.NodeBounds(), Utilization: j.Utilization(),
 		Operators: j.operatorTable(operators[:listed], nil), OperatorsLeftOut: len(operators) - listed,
 		Phases: j.Phases(), Annotations: j.Annotations(), SourceLines: j.SourceLines(), FSDPGathers: j.FSDPGathers(),
 	}

@@ -58,7 +58,7 @@ func (j *Job) Utilization() roofline.Utilization {
 	u.HFU = ofPeak(u.FlopRate)
 	switch {
 	case j.options.ModelFlops > 0:
-		u.MFU, u.MFUBasis = ofPeak(perDevice(j.options.ModelFlops, float64(j.deviceCount()))), "the model's flops as given"
+		u.MFU, u.MFUBasis = ofPeak(perDevice(j.options.ModelFlops, float64(j.Layout().World))), "the model's flops as given"
 	case !u.HFU.Known:
 		u.MFU = u.HFU
 	case !recomputed.Known:
@@ -67,18 +67,9 @@ func (j *Job) Utilization() roofline.Utilization {
 		u.MFU = ofPeak(perDevice(executed-recomputed.Value, float64(steps)))
 	}
 	if j.options.TokensPerStep > 0 {
-		u.TokensPerSecond = perDevice(j.options.TokensPerStep, float64(j.deviceCount()))
+		u.TokensPerSecond = perDevice(j.options.TokensPerStep, float64(j.Layout().World))
 	}
 	return u
-}
-
-// deviceCount includes the ranks that were not captured.
-func (j *Job) deviceCount() int {
-	n := j.ranks[len(j.ranks)-1].ID + 1
-	for _, r := range j.ranks {
-		n = max(n, r.World)
-	}
-	return n
 }
 
 // knownMatrixShare counts kernels that nothing identifies as matrix time, since they may be.

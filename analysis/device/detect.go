@@ -148,8 +148,8 @@ func detectAscend(props Properties) (*Profile, string) {
 		return p, note + "."
 	}
 	peak := float64(props.Units) * float64(mhz) * 1e6 * cubeFlopsPerCycle
-	p.Name, p.Aliases = fmt.Sprintf("%s at %d MHz", p.Name, mhz), nil
-	p.Matrix[trace.BF16], p.Matrix[trace.FP16] = peak, peak
+	p.Name, p.Aliases = fmt.Sprintf("%s at %d MHz", p.Name, mhz), append(p.Aliases, p.Name)
+	p.Matrix[trace.BF16], p.Matrix[trace.FP16], p.Matrix[trace.TF32] = peak, peak, peak/2
 	p.Derived = append(p.Derived, "matrix_tflops.bf16", "matrix_tflops.fp16")
 	return p, fmt.Sprintf("%s, with its 16-bit matrix peak worked out from that clock (%s).", note, text.Metric(peak, "FLOP/s"))
 }

@@ -294,25 +294,30 @@ devices:
 - name: Atlas A2 376T
   aliases: [A2 376T, 376T, Ascend910B2, Ascend910B2C, 910B2]
   vendor: Huawei
-  matrix_tflops: {fp32: 99.5, bf16: 353.9, fp16: 353.9, int8: 752}
+  matrix_tflops: {fp32: 99.5, tf32: 176.95, bf16: 353.9, fp16: 353.9, int8: 752}
   vector_tflops: {fp32: 11, bf16: 22, fp16: 22}
   memory_gib: 64
   memory_gb_per_s: 1759
   links: [{name: node, devices: 8, gb_per_s: 196, mesh: true}, {name: network, gb_per_s: 25}]
+  derived: [matrix_tflops.tf32]
   sources: [MS]
-  note: The 16-bit peak is that of the cube cores. The 376 in the name adds the vector cores.
+  note: >-
+    The 16-bit peak is that of the cube cores; the 376 in the name adds the vector cores.
+    tf32 stands for HF32, at half the 16-bit peak, as pipe counters show it.
   detect: {units: 24, mhz: 1800}
 - name: Atlas A2 313T
   base: Atlas A2 376T
   aliases: [A2 313T, 313T, Ascend910B3, 910B3]
-  matrix_tflops: {fp32: 83, bf16: 294.9, fp16: 294.9, int8: 626}
+  matrix_tflops: {fp32: 83, tf32: 147.45, bf16: 294.9, fp16: 294.9, int8: 626}
+  derived: [matrix_tflops.tf32]
   vector_tflops: {fp32: 9, bf16: 18, fp16: 18}
   note: The 16-bit peak is that of the cube cores. The 313 in the name adds the vector cores.
   detect: {units: 20, mhz: 1800}
 - name: Atlas A2 280T
   base: Atlas A2 376T
   aliases: [A2 280T, 280T, Ascend910B4, Ascend910B4-1, 910B4]
-  matrix_tflops: {fp32: 75, bf16: 245.8, fp16: 245.8, int8: 560}
+  matrix_tflops: {fp32: 75, tf32: 122.9, bf16: 245.8, fp16: 245.8, int8: 560}
+  derived: [matrix_tflops.tf32]
   vector_tflops: {fp32: 8, bf16: 16, fp16: 16}
   note: The 16-bit peak is that of the cube cores at 1500 MHz.
   detect: {units: 20, mhz: 1500}

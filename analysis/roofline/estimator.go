@@ -1,6 +1,8 @@
 package roofline
 
 import (
+	"maps"
+	"strings"
 	"sync"
 
 	"github.com/rankbook/rankbook/analysis/device"
@@ -9,7 +11,7 @@ import (
 
 // Estimator counts the work in one call of an operator, from its recorded
 // arguments alone. It returns false if they are not enough. It is called once
-// for each distinct set of arguments, from several goroutines.
+// for each distinct set of arguments on a rank, from several goroutines.
 type Estimator func(op *trace.Op) (Work, bool)
 
 // Key says which calls an estimator is for.
@@ -20,28 +22,149 @@ type Key struct {
 	Device string
 }
 
-var estimators = struct {
+var registered = struct {
 	sync.RWMutex
 	byKey map[Key]Estimator
 }{byKey: map[Key]Estimator{}}
 
 // RegisterEstimator adds an estimator for the jobs analysed from now on;
-// Job.Reanalyze applies it to one that is already open. It replaces any other
-// with that key and hides a built-in one. Nil removes it again.
+// Job.Reanalyze applies it to one that is already open. It answers for every
+// kernel that the operator launches, those of nested operators included. It
+// replaces any other with that key and hides a built-in one. Nil removes it again.
 func RegisterEstimator(key Key, e Estimator) {
-	estimators.Lock()
-	defer estimators.Unlock()
-	estimators.byKey[key] = e
-}
-
-// Estimate returns the work in one call, by the estimator registered for the
-// operator on that device, or else for the operator. The profile may be nil.
-func Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
-	return Work{}, false
+	key.Device = strings.ToLower(key.Device)
+	registered.Lock()
+	defer registered.Unlock()
+	if registered.byKey[key] = e; e == nil {
+		delete(registered.byKey, key)
+	}
 }
 
 // Registered reports whether RegisterEstimator has added one for the operator on that device.
-func Registered(operator string, p *device.Profile) bool { return false }
+func Registered(operator string, p *device.Profile) bool { return registeredFor(operator, p) != nil }
 
-// Default is the estimator for operators that have none: read the inputs, write the output.
-func Default(op *trace.Op) (Work, bool) { return Work{}, false }
+func registeredFor(operator string, p *device.Profile) Estimator {
+	registered.RLock()
+	defer registered.RUnlock()
+	if len(registered.byKey) == 0 {
+		return nil
+	}
+	if p != nil {
+		for _, name := range append([]string{p.Name}, p.Aliases...) {
+			if e := registered.byKey[Key{operator, strings.ToLower(name)}]; e != nil {
+				return e
+			}
+		}
+	}
+	return registered.byKey[Key{Operator: operator}]
+}
+
+// Estimate returns the work in one call, by the estimator for the operator on
+// that device, or else for the operator. The profile may be nil. It returns
+// false if there is no such estimator, or if the arguments give no sound count:
+// a missing shape, an unknown data type, or a size that no device could hold.
+func Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
+	if op == nil {
+		return Work{}, false
+	}
+	if e := registeredFor(op.Name, p); e != nil {
+		if w, ok := e(op); ok {
+			return sound(w)
+		}
+	} else if f := formulaFor(op.Name); f != nil {
+		return sound(f(call{op}))
+	}
+	return Work{}, false
+}
+
+// Default is the estimator for operators that have none: read the inputs, write
+// the output. It returns false for one that has a built-in estimator. A job
+// applies it only to a call that runs a single kernel, whose name shows that it
+// does no matrix work.
+func Default(op *trace.Op) (Work, bool) {
+	if op == nil || formulaFor(op.Name) != nil {
+		return Work{}, false
+	}
+	c := call{op}
+	w := Work{Family: Other, Bytes: c.readAll(), Type: c.largest().Type}
+	switch {
+	case len(op.Outputs) > 0:
+		w.Bytes += c.writeOutputs()
+	case strings.HasPrefix(op.Name, "triton_"): // its outputs are among its arguments
+	case strings.HasPrefix(op.Name, "aten::"):
+		w.Bytes, w.Note = w.Bytes+c.largest().bytes(), "the output is taken to be as large as the largest input"
+	default:
+		w.Note = "counts each argument once, and no other output"
+	}
+	return sound(w)
+}
+
+// The most that one call is believed to do.
+const (
+	mostFlops = 1e20
+	mostBytes = 1e14
+)
+
+// sound refuses a count that is empty or out of range. NaN is out of every range.
+func sound(w Work) (Work, bool) {
+	within := func(v, most float64) bool { return v >= 0 && v <= most }
+	if !w.Known() || !within(w.MatrixFlops, mostFlops) || !within(w.VectorOps, mostFlops) || !within(w.Bytes, mostBytes) {
+		return Work{}, false
+	}
+	if w.Family == "" {
+		w.Family = Other
+	}
+	return w, true
+}
+
+// formula is a built-in estimator. Whatever it reads that was not recorded is
+// NaN, which spreads to its result, so a formula needs no checks of its own.
+type formula func(call) Work
+
+// formulas maps operators, with spaces between those that share a formula.
+type formulas map[string]formula
+
+// each lists operators one to a key, with a prefix on every name that has no namespace of its own.
+func (f formulas) each(prefix string) formulas {
+	all := formulas{}
+	for names, formula := range f {
+		for name := range strings.FieldsSeq(names) {
+			if !strings.Contains(name, "::") {
+				name = prefix + name
+			}
+			all[name] = formula
+		}
+	}
+	return all
+}
+
+var builtIn = sync.OnceValue(func() formulas {
+	all := formulas{}
+	for _, f := range []formulas{
+		matmulFormulas(), attentionFormulas(), convolutionFormulas(), elementwiseFormulas(),
+		reductionFormulas(), movementFormulas(), optimizerFormulas(),
+	} {
+		maps.Copy(all, f.each("aten::"))
+	}
+	maps.Copy(all, functionFormulas().each(""))
+	for name, f := range ascendFormulas().each("") {
+		all[ascendKey(name)] = f
+	}
+	return all
+})
+
+// ascendKey ignores letter case, in which Huawei's own spelling varies.
+func ascendKey(opType string) string { return "ascend " + strings.ToLower(opType) }
+
+func formulaFor(operator string) formula {
+	if f := builtIn()[operator]; f != nil {
+		return f
+	}
+	if strings.HasPrefix(operator, "aten::_foreach_") {
+		return foreach
+	}
+	if strings.Contains(operator, "::") {
+		return nil
+	}
+	return builtIn()[ascendKey(operator)]
+}

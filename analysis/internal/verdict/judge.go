@@ -31,6 +31,7 @@ type question struct {
 	counters roofline.Bound // what the pipe counters say
 	core     core
 	counted  bool // the estimate's work applies
+	outruns  bool // the matrix pipe took less time than fp32 would need
 }
 
 func newJudge(c *Court, r *Rank) *judge {
@@ -84,6 +85,10 @@ func (j *judge) ask(event int, estimate int32, counted bool) question {
 	if n := events.Detail[event]; n != capture.None {
 		d := &j.capture.Details[n]
 		q.core, q.counters = coreOf(d.Core), boundByCounters(d.Pipes)
+		if counted && d.Pipes != nil && d.Pipes.CubeMatrix > 0 && j.estimates[estimate].work.Type == trace.FP32 {
+			peak, _ := j.Device.MatrixPeak(trace.FP32)
+			q.outruns = j.estimates[estimate].work.MatrixFlops > peak*d.Pipes.CubeMatrix.Seconds()
+		}
 		if !counted && (d.Flops > 0 || d.Bytes > 0) {
 			q.detail = n
 		}
@@ -120,6 +125,10 @@ func (j *judge) decide(q question) roofline.Verdict {
 		}
 		if q.counted {
 			v.Work = e.work
+			if e.work.Type == trace.UnknownType && !e.registered && g.element != trace.NotTensor {
+				// The estimator had to count a list's elements as fp32.
+				v.Work.Type, v.Work.Bytes, v.Work.Note = g.element, e.work.Bytes/trace.FP32.Size()*g.element.Size(), ""
+			}
 		}
 	}
 	g = g.onCore(q.core)
@@ -172,7 +181,7 @@ func (j *judge) arithmeticType(w roofline.Work, g guess, q question) trace.DType
 	switch {
 	case !w.Known():
 		return g.precision
-	case q.counted && j.estimates[q.estimate].registered:
+	case q.counted && j.estimates[q.estimate].registered && w.Type != trace.NotTensor:
 		return w.Type
 	case w.Type == trace.NotTensor && g.precision != trace.NotTensor:
 		return g.precision
@@ -180,9 +189,14 @@ func (j *judge) arithmeticType(w roofline.Work, g guess, q question) trace.DType
 		return trace.BF16
 	case w.Type == trace.NotTensor:
 		return trace.FP16
+	case w.Type == trace.FP32 && j.capture.Format == capture.Ascend:
+		// HF32 is Ascend's tf32. It is on by default for convolutions only.
+		if has(trace.TF32) && (w.Family == roofline.Convolution || q.outruns) {
+			return trace.TF32
+		}
 	case g.precision != trace.NotTensor && g.precision.Size() < w.Type.Size() && has(g.precision):
 		return g.precision // the operator casts its inputs down
-	case w.Type == trace.FP32 && g.precision != trace.FP32 && has(trace.TF32) && j.capture.Format != capture.Ascend:
+	case w.Type == trace.FP32 && g.precision != trace.FP32 && has(trace.TF32):
 		return trace.TF32
 	}
 	return w.Type

@@ -26,6 +26,12 @@ type estimate struct {
 	described string
 }
 
+// covers reports whether an operator answers for one nested in it. A
+// convolution does, since only its outer layers have the name that users know.
+func (e *estimate) covers(inner *estimate) bool {
+	return e.registered || !inner.registered && e.work.Family == roofline.Convolution && inner.work == e.work
+}
+
 func (e *estimate) shapes() string {
 	if e.described == "" {
 		e.described = e.op.Shapes()
@@ -61,6 +67,7 @@ func (j *judge) link() {
 	for i, recorded := range c.Calls {
 		j.calls[i] = call{estimate: recorded.Op, owner: capture.None, carrier: capture.None, row: capture.None}
 	}
+	j.enlargeGatheredInputs()
 	j.estimateBackwards()
 	for i, recorded := range c.Calls {
 		this := &j.calls[i]
@@ -68,7 +75,7 @@ func (j *judge) link() {
 			this.owner = j.calls[recorded.Parent].owner
 		}
 		e := &j.estimates[this.estimate]
-		if this.owner != capture.None && j.estimateOf(this.owner).registered {
+		if this.owner != capture.None && j.estimateOf(this.owner).covers(e) {
 			continue
 		}
 		if e.known || e.byDefault && (this.owner == capture.None || j.estimateOf(this.owner).byDefault) {
@@ -104,39 +111,6 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 		e.work, e.byDefault = roofline.Default(op)
 	}
 	return e
-}
-
-// isFunction reports whether an operator is a named range of Python, such as an autograd function.
-func (j *judge) isFunction(op *trace.Op) bool {
-	return j.capture.Format != capture.Ascend && !strings.Contains(op.Name, "::")
-}
-
-// estimateBackwards gives the backward half of an autograd function, whose own
-// arguments are only gradients, the arguments of its forward half.
-func (j *judge) estimateBackwards() {
-	c := j.capture
-	made := map[int32]int32{}
-	for _, f := range c.Forwards {
-		forward := &c.Ops[f.Op]
-		if !j.isFunction(forward) || !j.estimates[f.Op].known {
-			continue
-		}
-		n, ok := made[f.Op]
-		if !ok {
-			n = int32(len(j.estimates))
-			made[f.Op] = n
-			j.estimates = append(j.estimates, j.estimate(&trace.Op{Name: forward.Name + "Backward", Inputs: forward.Inputs}))
-		}
-		if e := &j.estimates[n]; e.known && strings.HasSuffix(c.Ops[c.Calls[f.Call].Op].Name, e.op.Name) {
-			j.calls[f.Call].estimate = n
-		}
-	}
-	// A backward half with its own arguments was counted from the wrong tensors.
-	for i := range c.Ops {
-		if e := &j.estimates[i]; e.matrixOnly && strings.HasSuffix(e.op.Name, "Backward") {
-			e.known = false
-		}
-	}
 }
 
 // claimant returns the call that an event would count towards, or nil.

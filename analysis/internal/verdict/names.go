@@ -14,6 +14,7 @@ type guess struct {
 	family    roofline.Family
 	bound     roofline.Bound
 	precision trace.DType // of a matrix kernel's arithmetic
+	element   trace.DType // of any other kernel's data
 }
 
 // or fills in a guess that suggests no family from another.
@@ -35,7 +36,7 @@ type rule struct {
 	patterns [][]string // each is fragments that must all be there
 }
 
-type ruleSet struct{ families, precisions []rule }
+type ruleSet struct{ families, precisions, elements []rule }
 
 var rules = sync.OnceValue(func() (set ruleSet) {
 	var current *rule
@@ -51,6 +52,9 @@ var rules = sync.OnceValue(func() (set ruleSet) {
 		case words[0] == "precision":
 			set.precisions = append(set.precisions, rule{means: guess{precision: named(words[1], trace.Complex128)}})
 			current = &set.precisions[len(set.precisions)-1]
+		case words[0] == "element":
+			set.elements = append(set.elements, rule{means: guess{element: named(words[1], trace.Complex128)}})
+			current = &set.elements[len(set.elements)-1]
 		default:
 			set.families = append(set.families, rule{means: guess{family: roofline.Family(words[0]), bound: named(words[1], roofline.GP)}})
 			current = &set.families[len(set.families)-1]
@@ -95,6 +99,8 @@ func guessFrom(name string) guess {
 	}
 	if g.family == "" || g.family.Matrix() {
 		g.precision = firstMatch(rules().precisions, whole).precision
+	} else {
+		g.element = firstMatch(rules().elements, whole).element
 	}
 	return g
 }
