@@ -1,0 +1,130 @@
+// Package reports writes a job's reports: an HTML page for an engineer, a PDF
+// for a manager and an Excel workbook for a planner.
+//
+//	reports.Write(ctx, job, "out")
+//
+// All three give the same figures. Each file is written whole or not at all.
+package reports
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/progress"
+	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/reports/internal/content"
+	"github.com/rankbook/rankbook/reports/internal/html"
+	"github.com/rankbook/rankbook/reports/internal/pdf"
+	"github.com/rankbook/rankbook/reports/internal/xlsx"
+)
+
+// Written says what was written.
+type Written struct {
+	Files []string
+	// Warnings is about the files, such as text that no font could print. The job has its own.
+	Warnings []string
+}
+
+func (w Written) String() string {
+	var lines []string
+	for _, file := range w.Files {
+		lines = append(lines, "wrote "+text.Clean(file))
+	}
+	for _, warning := range w.Warnings {
+		lines = append(lines, "warning: "+warning)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Write writes report.html, report.pdf and report.xlsx in dir, which is made if need be.
+func Write(ctx context.Context, job *analysis.Job, dir string) (Written, error) {
+	return Options{}.Write(ctx, job, dir)
+}
+
+// Write writes the chosen reports in dir, which is made if need be.
+func (o Options) Write(ctx context.Context, job *analysis.Job, dir string) (Written, error) {
+	settings, err := o.settings()
+	if err != nil {
+		return Written{}, err
+	}
+	r := content.New(job, settings)
+	var files []file
+	var warnings []string
+	if o.wants(HTML) {
+		files = append(files, file{"report.html", func(w io.Writer) error { return html.Write(ctx, w, r) }})
+	}
+	if o.wants(PDF) {
+		files = append(files, file{"report.pdf", func(w io.Writer) (err error) {
+			warnings, err = pdf.Write(ctx, w, r)
+			return err
+		}})
+	}
+	if o.wants(XLSX) {
+		files = append(files, file{"report.xlsx", func(w io.Writer) error { return xlsx.Write(ctx, w, r) }})
+	}
+	if o.wants(CSV) {
+		files = append(files, csvFiles(r.AllSheets())...)
+	}
+	paths, err := writeFiles(ctx, dir, files)
+	return Written{paths, warnings}, err
+}
+
+// WriteComparison writes compare.html and compare.xlsx in dir, which is made if need be.
+func WriteComparison(ctx context.Context, comparison *diagnose.Comparison, dir string) (Written, error) {
+	return Options{}.WriteComparison(ctx, comparison, dir)
+}
+
+// WriteComparison writes the chosen reports of a comparison in dir. It has no PDF.
+func (o Options) WriteComparison(ctx context.Context, comparison *diagnose.Comparison, dir string) (Written, error) {
+	settings, err := o.settings()
+	if err != nil {
+		return Written{}, err
+	}
+	if len(o.Formats) > 0 && o.wants(PDF) {
+		return Written{}, errNoComparisonPDF
+	}
+	c := content.NewComparison(comparison, settings)
+	var files []file
+	if o.wants(HTML) {
+		files = append(files, file{"compare.html", func(w io.Writer) error { return html.WriteComparison(ctx, w, c) }})
+	}
+	if o.wants(XLSX) {
+		files = append(files, file{"compare.xlsx", func(w io.Writer) error { return xlsx.WriteComparison(ctx, w, c) }})
+	}
+	if o.wants(CSV) {
+		files = append(files, csvFiles(c.Sheets())...)
+	}
+	paths, err := writeFiles(ctx, dir, files)
+	return Written{Files: paths}, err
+}
+
+type file struct {
+	name  string
+	write func(io.Writer) error
+}
+
+func csvFiles(sheets []content.Sheet) []file {
+	files := make([]file, len(sheets))
+	for i, s := range sheets {
+		files[i] = file{strings.ToLower(strings.ReplaceAll(s.Name, " ", "-")) + ".csv", s.Table.WriteCSV}
+	}
+	return files
+}
+
+func writeFiles(ctx context.Context, dir string, files []file) (paths []string, err error) {
+	for i, f := range files {
+		progress.Report(ctx, "writing", int64(i), int64(len(files)))
+		path := filepath.Join(dir, f.name)
+		if err := atomicfile.Write(ctx, path, f.write); err != nil {
+			return paths, err
+		}
+		paths = append(paths, path)
+	}
+	progress.Report(ctx, "writing", int64(len(files)), int64(len(files)))
+	return paths, nil
+}
