@@ -1,0 +1,111 @@
+package digest
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// A codec goes either way, so that one walk over a rank both writes and reads
+// it and the two cannot drift apart. Writing changes nothing that it is given.
+type codec struct {
+	reading bool
+	buf     []byte // what has been written, or is left to read
+	failed  bool
+}
+
+type integer interface {
+	~uint8 | ~int32 | ~int64 | ~int
+}
+
+func (c *codec) fail() { c.failed, c.buf = true, nil }
+
+func number[T integer](c *codec, v *T) {
+	if !c.reading {
+		c.buf = binary.AppendVarint(c.buf, int64(*v))
+		return
+	}
+	n, size := binary.Varint(c.buf)
+	if size <= 0 {
+		c.fail()
+		return
+	}
+	*v, c.buf = T(n), c.buf[size:]
+}
+
+func numbers[T integer](c *codec, all ...*T) {
+	for _, v := range all {
+		number(c, v)
+	}
+}
+
+// offset stores v as its difference from base, which packs far better where the two move together.
+func offset[T integer](c *codec, v *T, base T) {
+	difference := *v - base
+	if number(c, &difference); c.reading {
+		*v = base + difference
+	}
+}
+
+func (c *codec) float(v *float64) {
+	bits := int64(math.Float64bits(*v))
+	if number(c, &bits); c.reading {
+		*v = math.Float64frombits(uint64(bits))
+	}
+}
+
+func (c *codec) flags(all ...*bool) {
+	for _, v := range all {
+		n := 0
+		if *v {
+			n = 1
+		}
+		if number(c, &n); c.reading {
+			*v = n != 0
+		}
+	}
+}
+
+// length stores a count of things that take at least a byte each.
+func (c *codec) length(n int) int {
+	if number(c, &n); c.reading && (n < -1 || n > len(c.buf)) {
+		c.fail()
+	}
+	if c.failed {
+		return -1
+	}
+	return n
+}
+
+func text[T ~string](c *codec, v *T) {
+	n := max(0, c.length(len(*v)))
+	if c.reading {
+		*v, c.buf = T(c.buf[:n]), c.buf[n:]
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+// list keeps nil and empty apart, since nil often means "not recorded".
+func list[T any](c *codec, v *[]T, each func(*codec, *T)) {
+	n := len(*v)
+	if *v == nil {
+		n = -1
+	}
+	if n = c.length(n); c.reading && n >= 0 {
+		*v = make([]T, n)
+	}
+	for i := range *v {
+		each(c, &(*v)[i])
+	}
+}
+
+func optional[T any](c *codec, v **T, each func(*codec, *T)) {
+	present := *v != nil
+	if c.flags(&present); !present {
+		return
+	}
+	if c.reading {
+		*v = new(T)
+	}
+	each(c, *v)
+}

@@ -1,0 +1,173 @@
+package digest
+
+import (
+	"encoding/base64"
+	"errors"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+var (
+	packer   = sync.OnceValues(func() (*zstd.Encoder, error) { return zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true)) })
+	unpacker = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxBytes)) })
+)
+
+// packTables gives text, because Parquet's metadata must be UTF-8.
+func packTables(d *Digest) (string, error) {
+	z, err := packer()
+	if err != nil {
+		return "", err
+	}
+	c := new(codec)
+	walk(c, d)
+	return base64.StdEncoding.EncodeToString(z.EncodeAll(c.buf, nil)), nil
+}
+
+func unpackTables(packed string) (*Digest, error) {
+	z, err := unpacker()
+	if err != nil {
+		return nil, err
+	}
+	data, err := base64.StdEncoding.DecodeString(packed)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = z.DecodeAll(data, nil); err != nil {
+		return nil, err
+	}
+	return decodeTables(data)
+}
+
+func decodeTables(data []byte) (*Digest, error) {
+	d, c := &Digest{Rank: new(capture.Rank)}, &codec{reading: true, buf: data}
+	if walk(c, d); c.failed || len(c.buf) > 0 {
+		return nil, errors.New("its tables are malformed")
+	}
+	return d, nil
+}
+
+// walk visits everything but the events, and its order is the format. To store
+// more, raise Version and visit the new fields only for digests of that version
+// or later; the numbers behind trace's constants are stored too, and may not change.
+func walk(c *codec, d *Digest) {
+	text(c, &d.Source)
+	text(c, &d.Key)
+	text(c, &d.Fingerprint)
+	number(c, &d.Parts)
+	text(c, &d.Unreadable)
+	list(c, &d.Notes, text)
+
+	r := d.Rank
+	numbers(c, &r.ID, &r.World)
+	text(c, &r.Host)
+	list(c, &r.Files, text)
+	text(c, &r.Format)
+	c.flags(&r.Synthetic, &r.WithStack)
+	device(c, &r.Device)
+	optional(c, &r.Declared, func(c *codec, l *capture.Declared) {
+		numbers(c, &l.TP, &l.CP, &l.DP, &l.PP, &l.EP)
+		text(c, &l.Order)
+	})
+	list(c, &r.Groups, group)
+	list(c, &r.Steps, func(c *codec, s *capture.Step) {
+		number(c, &s.Number)
+		span(c, &s.Host)
+	})
+	list(c, &r.Names, text)
+	list(c, &r.Ops, func(c *codec, op *trace.Op) {
+		text(c, &op.Name)
+		list(c, &op.Inputs, argument)
+		list(c, &op.Outputs, argument)
+	})
+	var place, previous int32
+	list(c, &r.Calls, func(c *codec, call *capture.Call) {
+		number(c, &call.Op)
+		inner := call.Parent != capture.None
+		if c.flags(&inner); inner {
+			offset(c, &call.Parent, place)
+		} else if c.reading {
+			call.Parent = capture.None
+		}
+		place++
+	})
+	list(c, &r.Forwards, func(c *codec, f *capture.Forward) {
+		offset(c, &f.Call, previous)
+		number(c, &f.Op)
+		previous = f.Call
+	})
+	list(c, &r.Scopes, func(c *codec, s *capture.Scope) {
+		text(c, &s.Name)
+		number(c, &s.Parent)
+	})
+	list(c, &r.Comms, comm)
+	list(c, &r.Details, detail)
+	list(c, &r.Spans, span)
+	list(c, &r.Summary, func(c *codec, s *capture.StepSummary) {
+		number(c, &s.Step)
+		t := &s.Split
+		numbers(c, &t.Total, &t.Computing, &t.Communication, &t.Copy, &t.Free, &t.Overlapped)
+	})
+	list(c, &r.Loading, span)
+	numbers(c, &r.Memory.Allocated, &r.Memory.Reserved)
+	list(c, &r.Warnings, text)
+}
+
+func span(c *codec, s *capture.Span) {
+	number(c, &s.Start)
+	offset(c, &s.End, s.Start)
+}
+
+func device(c *codec, d *capture.Device) {
+	text(c, &d.Name)
+	numbers(c, &d.Index, &d.Units, &d.Major, &d.Minor, &d.WarpSize)
+	number(c, &d.MemoryBytes)
+	c.float(&d.ClockMHz)
+}
+
+func group(c *codec, g *capture.Group) {
+	text(c, &g.Name)
+	text(c, &g.Description)
+	number(c, &g.Size)
+	previous := 0
+	list(c, &g.Members, func(c *codec, member *int) {
+		offset(c, member, previous)
+		previous = *member
+	})
+	c.flags(&g.Truncated)
+}
+
+func dimensions(c *codec, dims *[]int64) { list(c, dims, number) }
+
+func argument(c *codec, a *trace.Arg) {
+	number(c, &a.Type)
+	dimensions(c, &a.Dims)
+	dimensions(c, &a.Strides)
+	list(c, &a.List, dimensions)
+	text(c, &a.Value)
+	text(c, &a.Recorded)
+	text(c, &a.Format)
+}
+
+func comm(c *codec, m *capture.Comm) {
+	numbers(c, &m.In, &m.Out, &m.Seq)
+	numbers(c, &m.Group, &m.Peer, &m.Label)
+	number(c, &m.Collective)
+	number(c, &m.Type)
+	number(c, &m.Dimension)
+	c.flags(&m.HasDimension, &m.Fused)
+}
+
+func detail(c *codec, d *capture.Detail) {
+	number(c, &d.Bytes)
+	c.float(&d.Flops)
+	numbers(c, &d.Grid[0], &d.Grid[1], &d.Grid[2])
+	text(c, &d.Core)
+	optional(c, &d.Pipes, func(c *codec, p *trace.Pipes) {
+		numbers(c, &p.Cube, &p.Vector, &p.CubeMatrix, &p.CubeLoad, &p.CubeMove, &p.CubeStore, &p.CubeScalar,
+			&p.VectorMath, &p.VectorLoad, &p.VectorStore, &p.VectorScalar)
+	})
+}
