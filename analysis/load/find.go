@@ -15,6 +15,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
@@ -31,6 +32,7 @@ type unit struct {
 	stated, hinted int
 	named          bool // the user named it, so it is never passed over
 	read           func(context.Context) ([]*capture.Rank, error)
+	digest         *digest.Digest // nil for a trace; where a digest came from, once it is read
 }
 
 // size returns the bytes that the unit takes as stored.
@@ -53,7 +55,10 @@ func (l *listing) close() { l.search.Close() }
 
 func newListing(sources []string) *listing {
 	l := &listing{sources: slices.Clone(sources)}
-	l.search.Skip = func(name string, folder bool) bool { return folder && ascend.Raw(name) }
+	l.search.Skip = func(name string, folder bool) bool {
+		_, unfinished := unfinishedFile(path.Base(name))
+		return unfinished || folder && ascend.Raw(name)
+	}
 	return l
 }
 
@@ -172,6 +177,7 @@ type identity struct {
 	format  *format
 	stated  int
 	archive bool
+	digest  bool
 	problem error // why it is none of those
 	damaged bool  // it is broken, and not simply some other kind of file
 }
@@ -192,7 +198,7 @@ func identify(ctx context.Context, f *input.File) identity {
 	if id.part == ascend.Timeline && (!bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) || ascend.Folder(f) != path.Dir(f.Path)) {
 		return id
 	}
-	if id.archive = input.IsArchive(head); id.archive {
+	if id.archive, id.digest = input.IsArchive(head), isDigest(f, head); id.archive || id.digest {
 		return id
 	}
 	if id.part = ascend.Sniff(head); id.part != ascend.NoPart {
@@ -249,6 +255,8 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 		id := ids[i]
 		u := &unit{name: f.Name, files: []*input.File{f}, stated: id.stated, hinted: rankInPath(f.Path), named: f.Named}
 		switch {
+		case id.digest:
+			u.asDigest(f)
 		case id.format != nil:
 			u.read = func(ctx context.Context) ([]*capture.Rank, error) { return id.format.read(ctx, f) }
 		case id.problem != nil && (f.Named || id.damaged && namedLikeTrace(f)):

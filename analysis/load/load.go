@@ -72,10 +72,14 @@ func (o Options) open(ctx context.Context, found *listing) (*analysis.Job, error
 		return nil, err
 	}
 	if warnings := job.Warnings(); o.Strict && len(warnings) > 0 {
-		return nil, oneLine(fmt.Errorf("strict mode refuses a job with %s; mend the input or leave strict mode off. The first: %s",
-			text.Plural(len(warnings), "warning"), warnings[0]))
+		return nil, strictRefusal(warnings)
 	}
 	return job, nil
+}
+
+func strictRefusal(warnings []string) error {
+	return oneLine(fmt.Errorf("strict mode refuses a job with %s; mend the input or leave strict mode off. The first: %s",
+		text.Plural(len(warnings), "warning"), warnings[0]))
 }
 
 // oneLine keeps what an error quotes from a file, or from a file's name, from steering a terminal.

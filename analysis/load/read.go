@@ -29,7 +29,7 @@ type result struct {
 }
 
 func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, error) {
-	units := o.chosen(found.units)
+	units := o.chosen(withoutCopies(found.units))
 	results := make([]result, len(units))
 	var shared sharing
 	err := o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
@@ -43,7 +43,7 @@ func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, err
 	if err != nil {
 		return nil, err
 	}
-	return o.assemble(found, results)
+	return o.assemble(found, found.restore(results))
 }
 
 // chosen leaves out the units that state a rank which was not asked for.

@@ -16,6 +16,7 @@ import (
 	"hash/crc32"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/parquet-go/parquet-go"
@@ -45,10 +46,29 @@ type Digest struct {
 	Fingerprint string
 	// Parts is the number of digests made of the input: one for each rank in it.
 	Parts int
+	// Expected lists the job's ranks where the rank records no world size, so
+	// that a missing digest can be noticed.
+	Expected []Run
 	// Unreadable says why the input could not be read.
 	Unreadable string
 	// Notes are warnings about the search that found the input.
 	Notes []string
+}
+
+// A Run is the ranks from First to Last.
+type Run struct{ First, Last int }
+
+// Runs describes a set of ranks, which may come in any order and more than once.
+func Runs(ranks []int) []Run {
+	var runs []Run
+	for _, id := range slices.Sorted(slices.Values(ranks)) {
+		if last := len(runs) - 1; last >= 0 && id <= runs[last].Last+1 {
+			runs[last].Last = id
+		} else {
+			runs = append(runs, Run{id, id})
+		}
+	}
+	return runs
 }
 
 // marker is the first column's name, and begins its value. That column is not
@@ -87,13 +107,19 @@ func checksum(data []byte, sumAt int) string {
 	return fmt.Sprintf("%08x", crc32.Update(crc32.Checksum(data[:sumAt], table), table, data[sumAt+sumDigits:]))
 }
 
-// Write writes d to w.
-func Write(w io.Writer, d *Digest) error { return write(w, d, Version) }
+// Write writes d to w, and returns its size.
+func Write(w io.Writer, d *Digest) (int, error) {
+	data, err := encode(d, Version)
+	if err != nil {
+		return 0, err
+	}
+	return w.Write(data)
+}
 
-func write(w io.Writer, d *Digest, version int) error {
+func encode(d *Digest, version int) ([]byte, error) {
 	tables, err := packTables(d)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var file bytes.Buffer
 	out := parquet.NewGenericWriter[row](&file,
@@ -105,19 +131,18 @@ func write(w io.Writer, d *Digest, version int) error {
 		parquet.KeyValueMetadata(tablesKey, tables),
 		parquet.KeyValueMetadata(stampKey, fmt.Sprintf("%s version=%d crc32c=00000000", marker, version)))
 	if err := errors.Join(writeRows(out, d.Rank, version), out.Close()); err != nil {
-		return err
+		return nil, err
 	}
 	data := file.Bytes()
 	_, sumAt, ok := stamp(data)
 	switch {
 	case len(data) > MaxBytes:
-		return fmt.Errorf("the digest would be over the limit of %d GiB; record fewer steps", MaxBytes>>30)
+		return nil, fmt.Errorf("the digest would be over the limit of %d GiB; record fewer steps", MaxBytes>>30)
 	case !ok:
-		return errors.New("the digest's stamp is not where it should be; please report this as a fault in rankbook")
+		return nil, errors.New("the digest's stamp is not where it should be; please report this as a fault in rankbook")
 	}
 	copy(data[sumAt:], checksum(data, sumAt))
-	_, err = w.Write(data)
-	return err
+	return data, nil
 }
 
 // Read reads the digest that is all of data. Its errors give the remedy and do not name the file.

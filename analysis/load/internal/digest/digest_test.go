@@ -54,11 +54,11 @@ func fill(t testing.TB, v reflect.Value, next *int) {
 
 func written(t testing.TB, d *Digest, version int) []byte {
 	t.Helper()
-	var b bytes.Buffer
-	if err := write(&b, d, version); err != nil {
+	data, err := encode(d, version)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return b.Bytes()
+	return data
 }
 
 // This fails when a field is added to capture.Rank, or to anything in it, and is not stored.

@@ -58,6 +58,7 @@ func walk(c *codec, d *Digest) {
 	text(c, &d.Key)
 	text(c, &d.Fingerprint)
 	number(c, &d.Parts)
+	list(c, &d.Expected, func(c *codec, r *Run) { numbers(c, &r.First, &r.Last) })
 	text(c, &d.Unreadable)
 	list(c, &d.Notes, text)
 

@@ -1,0 +1,291 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/digest"
+	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// DigestOptions says which traces to digest. The zero value takes them all.
+type DigestOptions struct {
+	// Shard, which counts from 0, is this caller's place among Shards that are
+	// given the same paths. Zero Shards is one.
+	Shard, Shards int
+	// Local says that the paths are on this host's own disk, so that the same
+	// path on another host is another trace.
+	Local bool
+
+	// Ranks, Jobs, Memory and Strict are as in Options. An event table is
+	// digested whole if it has any of Ranks.
+	Ranks  []int
+	Jobs   int
+	Memory int64
+	Strict bool
+}
+
+// DigestSummary tells what Digest did.
+type DigestSummary struct {
+	Written int   // digests made
+	Current int   // digests that were up to date already
+	Bytes   int64 // the size of both together
+	// Warnings tells of damage to the traces. The digests keep them too.
+	Warnings []string
+}
+
+// Digest writes to dir one Parquet file for each rank at the paths, or for each
+// profiling window where a rank has several. Open reads digests many times
+// faster than traces and gives the same figures.
+//
+// Each file is written whole or not at all, and those that are up to date are
+// left alone, so a run that was stopped can be repeated. Several callers with
+// different shards may write to one dir at once.
+func Digest(ctx context.Context, dir string, paths []string, options DigestOptions) (DigestSummary, error) {
+	summary, err := options.digest(ctx, dir, paths)
+	if err != nil {
+		return summary, oneLine(err)
+	}
+	if options.Strict && len(summary.Warnings) > 0 {
+		return summary, strictRefusal(summary.Warnings)
+	}
+	return summary, nil
+}
+
+func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (DigestSummary, error) {
+	var summary DigestSummary
+	if o.Shards = cmp.Or(o.Shards, 1); o.Shard < 0 || o.Shard >= o.Shards {
+		return summary, fmt.Errorf("there is no shard %d of %d; shards count from 0", o.Shard, o.Shards)
+	}
+	found, err := findPaths(ctx, paths)
+	if err != nil {
+		return summary, err
+	}
+	defer found.close()
+	reading := Options{Ranks: o.Ranks, Jobs: o.Jobs, Memory: o.Memory}
+	traces := slices.DeleteFunc(slices.Clone(found.units), func(u *unit) bool { return u.digest != nil })
+	if len(traces) == 0 {
+		return summary, fmt.Errorf("%s has only digests, which every command reads as they are; name the traces", paths[0])
+	}
+	w, err := newDigester(dir, traces, found.warnings, o.Local)
+	if err != nil {
+		return summary, err
+	}
+	w.wanted = reading.wanted()
+	traces = reading.chosen(traces)
+	for _, u := range traces {
+		if id := u.rank(); id != capture.None && w.wanted(id) {
+			w.ranks = append(w.ranks, id)
+		}
+	}
+	units := share(traces, o.Shard, o.Shards)
+	outcomes := make([]outcome, len(units))
+	err = reading.eachUnit(ctx, units, func(ctx context.Context, i int) (err error) {
+		outcomes[i], err = w.digest(ctx, units[i])
+		return err
+	})
+	if err != nil {
+		return summary, err
+	}
+	summary.Warnings = slices.Clone(found.warnings)
+	var failure error
+	for _, out := range outcomes {
+		summary.Written, summary.Current, summary.Bytes = summary.Written+out.Written, summary.Current+out.Current, summary.Bytes+out.Bytes
+		summary.Warnings, failure = append(summary.Warnings, out.Warnings...), cmp.Or(failure, out.failure)
+	}
+	cleanAll(summary.Warnings)
+	// One shard's bad luck must not fail a job whose other shards have traces.
+	if summary.Written+summary.Current > 0 || len(units) < len(traces) {
+		return summary, nil
+	}
+	if len(o.Ranks) > 0 {
+		return summary, cmp.Or(failure, fmt.Errorf("%s has no trace of %s; ask for ranks that it has", paths[0], text.Ranks(o.Ranks)))
+	}
+	return summary, cmp.Or(failure, fmt.Errorf("%s has no traces; %s", paths[0], whatIsRead))
+}
+
+// share deals the ranks out in turn, so that one shard has all of a rank's windows.
+func share(units []*unit, shard, shards int) []*unit {
+	units = slices.Clone(units)
+	slices.SortStableFunc(units, func(a, b *unit) int { return cmp.Compare(a.rank(), b.rank()) })
+	var own []*unit
+	turn := -1
+	for i, u := range units {
+		if i == 0 || u.rank() == capture.None || u.rank() != units[i-1].rank() {
+			turn++
+		}
+		if turn%shards == shard {
+			own = append(own, u)
+		}
+	}
+	return own
+}
+
+// A digester writes digests to one folder. A digest's name holds the key of its
+// source, so a digester touches only its own sources' files and needs no lock.
+type digester struct {
+	dir      string
+	keys     map[*unit]string
+	existing map[string][]string // names, by key
+	notes    []string
+	ranks    []int // of all shards, as far as they are known before reading
+	wanted   func(rank int) bool
+}
+
+func newDigester(dir string, units []*unit, notes []string, local bool) (*digester, error) {
+	host := ""
+	if local {
+		var err error
+		if host, err = os.Hostname(); err != nil {
+			return nil, fmt.Errorf("this host's name, which tells its traces from other hosts', is unknown: %w", err)
+		}
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot write to %s: %w; name a folder that you can write to", dir, input.Plain(err))
+	}
+	w := &digester{dir: dir, keys: sourceKeys(units, host), existing: map[string][]string{}, notes: notes}
+	for _, entry := range entries {
+		name := entry.Name()
+		whole, unfinished := unfinishedFile(name)
+		if m := digestName.FindStringSubmatch(whole); m != nil && (unfinished || entry.Type().IsRegular()) {
+			w.existing[m[2]] = append(w.existing[m[2]], name)
+		}
+	}
+	return w, nil
+}
+
+// sourceKeys names each unit by where it lies.
+func sourceKeys(units []*unit, host string) map[*unit]string {
+	here, _ := os.Getwd() // without it a relative path still names one source
+	keys, seen := map[*unit]string{}, map[string]int{}
+	for _, u := range units {
+		place := u.name
+		if !filepath.IsAbs(place) {
+			place = filepath.Join(here, place)
+		}
+		// One folder may hold several Ascend ranks.
+		place = fmt.Sprintf("%s\x00%s\x00%d", host, filepath.Clean(place), u.hinted)
+		keys[u] = shortHash(fmt.Sprint(place, "\x00", seen[place]))
+		seen[place]++
+	}
+	return keys
+}
+
+func shortHash(s string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(s))) }
+
+// fingerprint changes with the unit's files, and with the program, whose readers may have been mended.
+func (w *digester) fingerprint(u *unit) string {
+	var b strings.Builder
+	fmt.Fprintln(&b, digest.Version, programVersion(), w.notes)
+	for _, f := range u.files {
+		fmt.Fprintln(&b, f.Path, f.Size, f.Modified.UnixNano())
+	}
+	return shortHash(b.String())
+}
+
+func programVersion() string {
+	const module = "github.com/rankbook/rankbook"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module {
+				return m.Version
+			}
+		}
+	}
+	return ""
+}
+
+// outcome is what came of one unit.
+type outcome struct {
+	DigestSummary
+	failure error // it could not be read
+}
+
+func (w *digester) digest(ctx context.Context, u *unit) (outcome, error) {
+	d := digest.Digest{Source: u.name, Key: w.keys[u], Fingerprint: w.fingerprint(u), Notes: w.notes}
+	if out, ok := w.current(&d); ok {
+		return out, nil
+	}
+	var out outcome
+	ranks, err := u.load(ctx)
+	switch failed := (result{unit: u, err: err}); {
+	case ctx.Err() != nil:
+		return out, ctx.Err()
+	case errors.Is(err, errNotTrace) && !u.named:
+	case err != nil:
+		// The reason is kept, so that a report made from the digests can give it.
+		ranks, d.Unreadable, out.failure = []*capture.Rank{{ID: u.rank()}}, failed.reason(), failed.failure()
+	}
+	if len(ranks) > 0 && !slices.ContainsFunc(ranks, func(r *capture.Rank) bool { return r.ID == capture.None || w.wanted(r.ID) }) {
+		return outcome{}, nil
+	}
+	if out.failure != nil {
+		out.Warnings = []string{out.failure.Error()}
+	}
+	expected := slices.Clone(w.ranks)
+	for _, r := range ranks {
+		expected = append(expected, r.ID)
+	}
+	runs := digest.Runs(expected)
+	written := map[string]bool{}
+	for _, r := range ranks {
+		if d.Rank, d.Parts, d.Expected = r, len(ranks), nil; r.World == 0 && d.Unreadable == "" {
+			d.Expected = runs
+		}
+		name := nameDigest(&d)
+		written[name] = true
+		err := atomicfile.Write(ctx, filepath.Join(w.dir, name), func(file io.Writer) error {
+			size, err := digest.Write(file, &d)
+			out.Bytes += int64(size)
+			return err
+		})
+		if err != nil {
+			return out, err
+		}
+		if d.Unreadable == "" {
+			out.Written, out.Warnings = out.Written+1, append(out.Warnings, r.Warnings...)
+		}
+	}
+	// What remains was made of an earlier state of the same source, or by a run that was killed.
+	for _, name := range w.existing[d.Key] {
+		if path := filepath.Join(w.dir, name); !written[name] {
+			if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return out, fmt.Errorf("%s is out of date and cannot be removed: %w; delete it", path, input.Plain(err))
+			}
+		}
+	}
+	return out, nil
+}
+
+// current reports whether all the source's digests are there, sound and up to
+// date. A source that could not be read is always tried again.
+func (w *digester) current(want *digest.Digest) (outcome, bool) {
+	var out outcome
+	names := w.existing[want.Key]
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(w.dir, name))
+		if err != nil {
+			return out, false
+		}
+		d, err := digest.Read(data)
+		if err != nil || d.Fingerprint != want.Fingerprint || d.Parts != len(names) || d.Unreadable != "" || name != nameDigest(d) {
+			return out, false
+		}
+		out.Current, out.Bytes, out.Warnings = out.Current+1, out.Bytes+int64(len(data)), append(out.Warnings, d.Rank.Warnings...)
+	}
+	return out, len(names) > 0
+}
