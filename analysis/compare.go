@@ -163,7 +163,7 @@ func headline(c *diagnose.Comparison) string {
 	}
 	var causes []string
 	for _, p := range c.ByBound[:min(len(c.ByBound), 3)] {
-		if p.Change.Abs() >= c.ByBound[0].Change.Abs()/5 {
+		if p.Change.Abs() >= c.ByBound[0].Change.Abs()/10 {
 			causes = append(causes, words[p.Name]+" "+moved(p.Change, "grew by", "shrank by"))
 		}
 	}

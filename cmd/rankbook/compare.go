@@ -35,12 +35,20 @@ that say how to read traces apply to both.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if in.options.StepTime > 0 {
+				return usagef("--step-time cannot hold for two runs; leave it out")
+			}
 			var jobs [2]*analysis.Job
 			for i, path := range paths {
 				var err error
-				if jobs[i], err = in.open(cmd, []string{path}); err != nil {
+				if jobs[i], err = in.read(cmd, []string{path}); err != nil {
 					return err
 				}
+				warnings := jobs[i].Warnings()
+				for n := range warnings {
+					warnings[n] = []string{"before: ", "after: "}[i] + warnings[n]
+				}
+				printWarnings(cmd.ErrOrStderr(), warnings)
 			}
 			c, err := analysis.Compare(jobs[0], jobs[1])
 			if err != nil {
@@ -60,6 +68,9 @@ that say how to read traces apply to both.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")
 	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the step got slower by more than this, such as 5%")
 	in.declareOptions(cmd)
+	for _, ofOneRun := range []string{"step-time", "tokens-per-step", "model-flops"} {
+		_ = cmd.Flags().MarkHidden(ofOneRun) // fails only for a flag that is not there
+	}
 	return cmd
 }
 

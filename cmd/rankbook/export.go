@@ -41,6 +41,10 @@ all, finds the path across all, and writes the ranks given.`,
 			if err != nil {
 				return err
 			}
+			if err := checkNotAnInput(output, inputFiles(job)); err != nil {
+				return err
+			}
+			warnIfHuge(cmd.ErrOrStderr(), job, options)
 			err = withProgress(cmd, func(ctx context.Context) error {
 				return atomicfile.Write(ctx, output, func(w io.Writer) error {
 					if !strings.HasSuffix(output, ".gz") {
@@ -65,6 +69,22 @@ all, finds the path across all, and writes the ranks given.`,
 	_ = cmd.MarkFlagRequired("output") // fails only for a flag that is not there
 	in.declare(cmd)
 	return cmd
+}
+
+func inputFiles(job *analysis.Job) []string {
+	var files []string
+	for row := range job.Inputs().Rows() {
+		files = append(files, strings.Split(row.Text("files"), "; ")...)
+	}
+	return files
+}
+
+// warnIfHuge speaks up before a whole job is written that a browser is unlikely to hold.
+func warnIfHuge(w io.Writer, job *analysis.Job, options analysis.ExportOptions) {
+	const huge = 5_000_000
+	if events := job.Inputs().Sum("events").Int(); events > huge && len(options.Ranks)+len(options.Steps) == 0 {
+		fmt.Fprintf(w, "warning: Perfetto may not open %s events; choose fewer with --show and --steps\n", text.Integer(events))
+	}
 }
 
 // checkNotAnInput refuses to write over a trace that is to be read.

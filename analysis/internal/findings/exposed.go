@@ -31,7 +31,7 @@ var wording = map[trace.Dimension]struct{ adjective, title, remedy string }{
 	},
 	trace.PP: {
 		"pipeline", "Handing work from one group to the next holds up the work",
-		"Overlap sends and receives with computing, and put stages that exchange most on the fastest links.",
+		"Overlap sends and receives with computing. If the time goes to an all-reduce, the first and last stage share an embedding: untie it, or link those two well.",
 	},
 	trace.Other: {
 		"unassigned", "Exchanging data holds up the work",
@@ -69,20 +69,29 @@ func (j *job) communication() []candidate {
 			}
 			return 1
 		})
-		saving := min(j.savingOver(base, links.And(hide)), j.cover())
+		saving := j.savingOver(base, links.And(hide))
+		if !j.together {
+			saving = min(saving, j.Step.Communication)
+		}
 		c, ok := j.newCandidate(diagnose.ExposedCommunication, false, j.all(j.graph.Replayed), saving)
 		if !ok {
 			continue
 		}
 		c.Dimension, c.Title, c.Remedy = cost.Dimension.String(), words.title, words.remedy
 		c.Action = "Have the accelerators keep computing while they exchange this data, or give them a faster network."
-		c.limit("The saving is for hiding every transfer, which is seldom possible.")
+		c.limit("The saving is for transfers that cost nothing, which they never quite do.")
 		j.describeExposed(&c, cost)
 		subject := words.adjective + " transfers"
 		if cost.Dimension == trace.Other {
 			subject = "transfers that belong to no one kind of parallelism"
 		}
-		c.say("computing waits for "+subject, "hiding them")
+		mending := "hiding them"
+		if cover := j.cover(); saving > cover {
+			mending = "shrinking them"
+			c.evidencef("There is only %s of computing a step to hide them under, so overlap alone cannot save more than that.", text.Duration(cover))
+			c.Action = "Give the accelerators a faster network, or more to compute for each exchange of data."
+		}
+		c.say("computing waits for "+subject, mending)
 		found = append(found, c)
 	}
 	return found
@@ -125,14 +134,20 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		c.evidencef("%s.", line)
 	}
 
-	var whole, all time.Duration
+	var whole, all, skew time.Duration
 	for op, o := range j.graph.Ops {
-		if o.Dimension == cost.Dimension {
+		switch {
+		case o.Dimension != cost.Dimension:
+		case j.holdsSkew(op):
+			skew = max(skew, o.Transfer)
+		case j.whole(op):
+			whole, all = whole+o.Transfer, all+o.Transfer
+		default:
 			all += o.Transfer
-			if j.whole(op) {
-				whole += o.Transfer
-			}
 		}
+	}
+	if j.shareOf(skew) >= leastShared {
+		c.Caveats = append(c.Caveats, fmt.Sprintf("The first operation, of %s, is left out: it may be waiting for a rank that began to record late.", text.Duration(skew)))
 	}
 	if whole < all/2 {
 		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")

@@ -106,10 +106,10 @@ func (j *job) bubble() []candidate {
 		c.evidencef("With %d stages and %d microbatches, the schedule alone leaves %s of a step idle.",
 			pipeline.Stages, pipeline.Microbatches.Value, text.Percent(pipeline.BubbleShare.Value))
 	}
-	c.Caveats = append(c.Caveats, "The saving is half the wait at the two ends of a step. Waits within the step shrink too, but smaller microbatches may compute less efficiently.")
+	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller microbatches may compute less efficiently.")
 	c.Title = "Accelerators wait for their turn"
 	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
 	c.Remedy = "Halve the bubble: split the batch into twice the microbatches, or interleave two chunks of the model on each stage."
-	c.say(fmt.Sprintf("ranks wait %s a step while the pipeline fills and drains", text.Duration(idle)), "halving that")
+	c.say(fmt.Sprintf("ranks wait %s at the two ends of a step while the pipeline fills and drains", text.Duration(idle)), "halving that")
 	return []candidate{c}
 }

@@ -60,10 +60,14 @@ func (g *Graph) CriticalPath(step int) []Leg {
 		if m, transfer, ok := g.lastToArrive(l, event); ok && int(m.Rank) != rank {
 			// Only go further back on a rank than the walk has been, so that it ends.
 			if to := trackOf(int(m.Rank)); int(m.Event) >= to.first && int(m.Event) < to.visited {
-				add(event, l.Events.End(event)-transfer)
+				// The transfer counts on the late member, whose event holds no waiting.
+				transfer -= l.Events.End(event) - now
 				rank, event, t = int(m.Rank), int(m.Event), to
-				t.visited, now = event, g.lanes[rank].Events.Start[event]
-				since = now
+				t.visited, since = event, g.lanes[rank].Events.Start[event]
+				now = since + transfer
+				if transfer < 0 {
+					since = now
+				}
 			}
 		}
 		add(event, since)
