@@ -69,6 +69,16 @@ func completeDevices(*cobra.Command, []string, string) ([]string, cobra.ShellCom
 
 // open reads and analyses the job, with a progress bar, and prints its warnings.
 func (in *input) open(cmd *cobra.Command, paths []string) (*analysis.Job, error) {
+	job, err := in.read(cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	printWarnings(cmd.ErrOrStderr(), job.Warnings())
+	return job, nil
+}
+
+// read is open without the warnings.
+func (in *input) read(cmd *cobra.Command, paths []string) (*analysis.Job, error) {
 	if in.options.Memory > 0 {
 		debug.SetMemoryLimit(in.options.Memory)
 	}
@@ -81,11 +91,7 @@ func (in *input) open(cmd *cobra.Command, paths []string) (*analysis.Job, error)
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	printWarnings(cmd.ErrOrStderr(), job.Warnings())
-	return job, nil
+	return job, err
 }
 
 func printWarnings(w io.Writer, warnings []string) {
