@@ -1,0 +1,122 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// againstGzip times the analysis of one trace beside merely unpacking it.
+func (b *bench) againstGzip(trace string, rounds int) (cost, error) {
+	size, err := unpackedSize(trace)
+	if err != nil {
+		return cost{}, err
+	}
+	gzip, ours, err := compare(rounds, command("gzip", "-dc", trace), command(b.program, "analyze", trace))
+	if err != nil {
+		return cost{}, err
+	}
+	fmt.Printf("  %s of JSON: gzip -dc %s; analyze %v, %s\n", text.Metric(size, "B"), text.Duration(gzip.wall), ours, text.Metric(size/ours.wall.Seconds(), "B/s"))
+	b.atMost("analyze over gzip -dc", ours.over(gzip), 1.5, "times")
+	return ours, nil
+}
+
+func (b *bench) speed() error {
+	_, err := b.againstGzip(b.trace, 15)
+	return err
+}
+
+// memory takes the trace, and one from each folder beside its own.
+func (b *bench) memory() error {
+	folders, _ := filepath.Glob(filepath.Join(filepath.Dir(b.trace), "..", "*"))
+	for _, folder := range folders {
+		traces, _ := filepath.Glob(filepath.Join(folder, "*.json.gz"))
+		if len(traces) == 0 || filepath.Dir(folder) == filepath.Clean(b.dir) && traces[0] != b.trace {
+			continue
+		}
+		size, err := unpackedSize(traces[0])
+		if err != nil {
+			return err
+		}
+		c, err := measure(b.program, "analyze", traces[0])
+		if err != nil && traces[0] == filepath.Clean(b.trace) {
+			return err
+		}
+		if err == nil { // some have no device events
+			b.atMost(fmt.Sprintf("peak for %s (%s)", filepath.Base(folder), text.Bytes(size)), c.peak/mib, 40+size/2/mib, "MiB")
+		}
+	}
+	return nil
+}
+
+func (b *bench) large() error {
+	trace, err := b.oneRank("large", 320)
+	if err != nil {
+		return err
+	}
+	ours, err := b.againstGzip(trace, 1)
+	if err == nil {
+		b.atMost("peak", ours.peak/mib, 1024, "MiB")
+	}
+	return err
+}
+
+func (b *bench) ranks() error {
+	var costs []cost
+	// Each stage has four layers, so a rank has some 20,000 device events in both.
+	for _, job := range []struct{ name, flags string }{
+		{"102-ranks", "--tp 2 --dp 17 --pp 3 --layers 12"},
+		{"1024-ranks", "--tp 8 --dp 16 --pp 8 --layers 32"},
+	} {
+		dir, err := b.synthesise(job.name, job.flags+" --microbatches 32 --steps 4 --slow-rank 7:1.3")
+		if err != nil {
+			return err
+		}
+		c, err := measure(b.program, "report", dir, "-o", dir+"-report")
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  report on %s: %v\n", job.name, c)
+		costs = append(costs, c)
+	}
+	b.atMost("1,024 ranks over 102", costs[1].over(costs[0]), 12, "times")
+	b.atMost("peak for 1,024 ranks", costs[1].peak/mib, 3072, "MiB")
+	return nil
+}
+
+func (b *bench) digest() error {
+	dir := filepath.Join(b.dir, "digest")
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	made, err := load.Digest(context.Background(), dir, []string{b.trace}, load.DigestOptions{})
+	if err != nil {
+		return err
+	}
+	open := func(path string) func() (cost, error) {
+		return func() (cost, error) {
+			runtime.GC() // so that neither pays for the other's garbage
+			start := time.Now()
+			_, err := load.Open(context.Background(), path)
+			return cost{wall: time.Since(start)}, err
+		}
+	}
+	trace, digest, err := compare(15, open(b.trace), open(dir))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  load.Open, analyses included: trace %s; digest of %s %s\n", text.Duration(trace.wall), text.Bytes(float64(made.Bytes)), text.Duration(digest.wall))
+	b.judge("trace over digest", trace.over(digest), "at least", 5, "times", trace.over(digest) >= 5)
+	if trace, digest, err = compare(15, command(b.program, "analyze", b.trace), command(b.program, "analyze", dir)); err == nil {
+		fmt.Printf("  the whole command, start-up included: trace %s; digest %s; %.2f times\n", text.Duration(trace.wall), text.Duration(digest.wall), trace.over(digest))
+	}
+	return err
+}
