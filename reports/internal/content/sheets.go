@@ -43,6 +43,7 @@ func (r *Report) Sheets() []Sheet {
 func (r *Report) Appendix() []Sheet {
 	job := r.Job
 	return []Sheet{
+		{"Bounds by node", job.NodeBounds()},
 		{"Communication by rank", job.CommunicationBy(profiletime.ByRank)},
 		{"Figures by rank", job.ProfileTime().FiguresBy(profiletime.ByRank)},
 		{"Utilization", job.Utilization().Table()},

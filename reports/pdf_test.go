@@ -1,0 +1,126 @@
+package reports_test
+
+import (
+	"bytes"
+	"encoding/xml"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/reports"
+)
+
+var onlyPDF = []reports.Format{reports.PDF}
+
+// checkPages fails on what gofpdf lets pass: words on top of each other or off the page.
+func checkPages(t *testing.T, dir string) {
+	t.Helper()
+	type word struct {
+		Left   float64 `xml:"xMin,attr"`
+		Top    float64 `xml:"yMin,attr"`
+		Right  float64 `xml:"xMax,attr"`
+		Bottom float64 `xml:"yMax,attr"`
+		Text   string  `xml:",chardata"`
+	}
+	var doc struct {
+		Pages []struct {
+			Width  float64 `xml:"width,attr"`
+			Height float64 `xml:"height,attr"`
+			Words  []word  `xml:"word"`
+		} `xml:"body>doc>page"`
+	}
+	if err := xml.Unmarshal([]byte(pdfText(t, dir, "-bbox")), &doc); err != nil {
+		t.Fatal(err)
+	}
+	if n := len(doc.Pages); n < 2 || n > 8 {
+		t.Errorf("the PDF has %d pages", n)
+	}
+	const margin, slack = 20, 2.5
+	for n, page := range doc.Pages {
+		for i, a := range page.Words {
+			if a.Left < margin || a.Top < margin || a.Right > page.Width-margin || a.Bottom > page.Height-margin {
+				t.Errorf("page %d: %q is in the margin", n+1, a.Text)
+			}
+			for _, b := range page.Words[:i] {
+				if min(a.Right, b.Right)-max(a.Left, b.Left) > slack && min(a.Bottom, b.Bottom)-max(a.Top, b.Top) > slack {
+					t.Errorf("page %d: %q overlaps %q", n+1, a.Text, b.Text)
+				}
+			}
+		}
+	}
+}
+
+func TestPagesAreCleanAndThePlainPageIsPlain(t *testing.T) {
+	jobs := map[string]func(*testing.T) *analysis.Job{
+		"odd names": oddJob,
+		"one rank":  func(t *testing.T) *analysis.Job { return synthetic(t, synth.Config{Layers: 2}) },
+		"every dimension": func(t *testing.T) *analysis.Job {
+			return synthetic(t, synth.Config{TP: 2, CP: 2, DP: 2, PP: 2, EP: 2, Layers: 2, Microbatches: 2, Steps: 2})
+		},
+		"some of 4,096 ranks": func(t *testing.T) *analysis.Job {
+			config := synth.Config{TP: 8, DP: 256, PP: 2, Layers: 2, Microbatches: 2, Steps: 1, Format: synth.Table}
+			for rank := 0; rank < 4096; rank += 41 {
+				config.Ranks = append(config.Ranks, rank)
+			}
+			return synthetic(t, config)
+		},
+	}
+	for _, set := range []string{"kineto/dlrm-8rank", "kineto/h100-bert", "ascend/pp2dp2-4rank", "table/stage-imbalance"} {
+		jobs[set] = func(t *testing.T) *analysis.Job {
+			return must(load.Open(t.Context(), testenv.Shared(t, "traces/"+set)))(t)
+		}
+	}
+	jargon := regexp.MustCompile(`(?i)\b(tp|dp|pp|cp|ep|mma|gp|hfu|mfu|nccl|kernels?|aten|all.reduce|nan)\b`)
+	for name, open := range jobs {
+		t.Run(name, func(t *testing.T) {
+			// Letter is the shorter paper, and a price and a long title make the first page fullest.
+			options := reports.Options{Formats: onlyPDF, Paper: "Letter", Price: 2.5, Currency: "USD", Title: strings.Repeat("A long title ", 30)}
+			dir := write(t, options, open(t))
+			checkPages(t, dir)
+			first := pdfText(t, dir, "-l", "1")
+			if word := jargon.FindString(first); word != "" {
+				t.Errorf("the first page says %q", word)
+			}
+			if !strings.Contains(first, "All this rests on") {
+				t.Error("the first page does not say what it rests on")
+			}
+		})
+	}
+}
+
+func TestChineseAndEmojiInATitle(t *testing.T) {
+	if fonts, _ := filepath.Glob("/usr/share/fonts/*/*/wqy-*"); len(fonts) == 0 {
+		testenv.Missing(t, "no Chinese font is installed (fonts-wqy-microhei)")
+	}
+	dir := write(t, reports.Options{Formats: onlyPDF, Title: "训练任务 🚀 review"}, oddJob(t))
+	if first := pdfText(t, dir, "-l", "1"); !strings.Contains(first, "训练任务") || !strings.Contains(first, "[U+1F680]") {
+		t.Errorf("the first page begins %.80q", first)
+	}
+}
+
+func TestLogo(t *testing.T) {
+	var picture bytes.Buffer
+	// gofpdf alone would refuse 16 bits a channel.
+	if err := png.Encode(&picture, image.NewNRGBA64(image.Rect(0, 0, 300, 40))); err != nil {
+		t.Fatal(err)
+	}
+	logo := filepath.Join(t.TempDir(), "logo.png")
+	if err := os.WriteFile(logo, picture.Bytes(), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	dir := write(t, reports.Options{Formats: onlyPDF, Logo: logo}, oddJob(t))
+	data := must(os.ReadFile(filepath.Join(dir, "report.pdf")))(t)
+	for _, part := range []string{"/Subtype /Image", "/Outlines"} {
+		if !bytes.Contains(data, []byte(part)) {
+			t.Errorf("the PDF has no %s", part)
+		}
+	}
+}
