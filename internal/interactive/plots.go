@@ -12,6 +12,11 @@ import (
 	"github.com/rankbook/rankbook/internal/plot"
 )
 
+type end struct {
+	At   any    `json:"at"`
+	Text string `json:"text"`
+}
+
 func (s *spec) describeBars(b *plot.Bars) {
 	var chart charts.Bar
 	var categories []palette.Category
@@ -38,6 +43,10 @@ func (s *spec) describeBars(b *plot.Bars) {
 			m.Tip += b.Details[i]
 		}
 		s.Marks = append(s.Marks, m)
+		if b.ShowsTotals() {
+			at, total := b.End(i)
+			s.Ends = append(s.Ends, end{value(at, scale), total})
+		}
 	}
 	s.Kind, s.Legend = "bars", legendFor(b.Legend(), categories)
 	if labels := labelAxis(b.Across, b.Labels); b.Upright {
@@ -55,8 +64,8 @@ func barTip(b *plot.Bars, i int) string {
 			continue
 		}
 		shown := b.Value.Format(v)
-		if caption := b.Caption(i, n); caption != shown {
-			shown += " · " + caption
+		if b.Shares && plot.Finite(v) {
+			shown += " · " + b.Caption(i, n)
 		}
 		line := series.Label + "\t" + shown + "\t" + string(series.Color)
 		if series.Hatched {

@@ -10,7 +10,8 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func dimensionName(d trace.Dimension) string {
+// DimensionName returns a dimension in words, as in "Tensor (tp)".
+func DimensionName(d trace.Dimension) string {
 	words, ok := map[trace.Dimension]string{
 		trace.TP: "Tensor", trace.CP: "Context", trace.DP: "Data", trace.EP: "Expert", trace.PP: "Pipeline", trace.MC2: "Fused matmul",
 	}[d]
@@ -37,7 +38,7 @@ func (v *View) Communication(ranks []int) plot.Figure {
 	var noWait, someWait, noOverlap []string
 	var exposed, blocking time.Duration
 	for _, c := range costs {
-		addBar(b, dimensionName(c.Dimension), float64(c.ExposedTransfer), orNaN(c.ExposedWait), orNaN(c.Overlap))
+		addBar(b, DimensionName(c.Dimension), float64(c.ExposedTransfer), orNaN(c.ExposedWait), orNaN(c.Overlap))
 		b.Details = append(b.Details, plot.TipLine("Blocks the rank for", text.Duration(c.Blocking))+plot.TipLine("Operations", text.Number(c.Operations)))
 		exposed, blocking = exposed+c.ExposedTransfer+c.ExposedWait.Value, blocking+c.Blocking
 		if !c.ExposedWait.Known {

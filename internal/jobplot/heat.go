@@ -176,6 +176,9 @@ func newGrid(layout *ranktree.Layout, present []int) grid {
 		}
 		g.rows.Labels = append(g.rows.Labels, label)
 	}
+	if len(g.rows.Labels) == 1 {
+		g.rows.Title, g.rows.Labels[0] = "", "Stage 0"
+	}
 	if block > 1 {
 		notes = append(notes, fmt.Sprintf("Each block holds the %d ranks that share one stage of one replica.", block))
 	}

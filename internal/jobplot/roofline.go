@@ -43,6 +43,8 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 		return plot.Empty(title, "No compute kernels were recorded.")
 	case len(placed) == 0 && counted > 0:
 		return plot.Empty(title, "The operators whose work is known only move data, so none has a rate of arithmetic.")
+	case len(placed) == 0 && slices.ContainsFunc(operators, func(o roofline.Operator) bool { return o.Shapes != "" }):
+		return plot.Empty(title, "No operator's flops and bytes could be counted from its shapes.")
 	case len(placed) == 0:
 		return plot.Empty(title, "No operator's flops and bytes are known, because the capture has no shapes for them. With the PyTorch profiler, pass record_shapes=True.")
 	}

@@ -111,7 +111,7 @@ func stepBars(steps []stepSummary) *plot.Bars {
 		if !s.longest.complete {
 			label += "*"
 		}
-		b.Details = append(b.Details, s.spread())
+		b.Details = append(b.Details, s.spread()+plot.TipLine("Ranks", text.Integer(int64(s.count))))
 		addBar(b, label, s.mean(s.sum.Computing), s.mean(s.sum.Communication), s.mean(s.sum.Copy), s.mean(s.sum.Free))
 	}
 	return withoutEmptySeries(b)

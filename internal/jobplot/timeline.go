@@ -25,12 +25,16 @@ func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
 		return plot.Empty(title, cmp.Or(line.Note, "No kernels were recorded in this step."))
 	}
 	b := laneBuilder{lanes: &plot.Lanes{Time: timeAxis("Time since the step began")}, names: map[[2]string]int{}}
+	var path []diagnose.Segment
+	if found, err := v.job.CriticalPath(step); err == nil { // without a path, no slice is critical
+		path = found.Segments
+	}
 	for rest := line.Slices; len(rest) > 0; {
 		n := slices.IndexFunc(rest, func(s diagnose.Slice) bool { return s.Rank != rest[0].Rank })
 		if n < 0 {
 			n = len(rest)
 		}
-		b.addRank(rest[:n], line.Length)
+		b.addRank(append(criticalGaps(rest[:n], path), rest[:n]...), line.Length)
 		rest = rest[n:]
 	}
 	b.orderKinds()
@@ -39,6 +43,34 @@ func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
 		note = plot.Sentences(note, b.merge(limit, line.Length))
 	}
 	return plot.New(title, note, b.lanes)
+}
+
+// criticalGaps returns, as slices, the idle time on the critical path before one rank's events.
+// On a job that waits for its host, that is most of the path.
+func criticalGaps(events []diagnose.Slice, path []diagnose.Segment) []diagnose.Slice {
+	var gaps []diagnose.Slice
+	var idle time.Duration
+	for _, s := range path {
+		if len(events) == 0 || s.Rank != events[0].Rank {
+			idle = 0
+			continue
+		}
+		if s.Bound == palette.Free.Key {
+			idle += s.Duration
+			continue
+		}
+		if i := slices.IndexFunc(events, func(e diagnose.Slice) bool { return e.Critical && e.Name == s.Name }); i >= 0 {
+			if e := events[i]; min(idle, e.Start) > 0 {
+				idle = min(idle, e.Start)
+				gaps = append(gaps, diagnose.Slice{
+					Rank: e.Rank, Start: e.Start - idle, Duration: idle, Name: "Idle", Operator: "Idle", Bound: palette.Free.Key, Critical: true,
+				})
+			}
+			events = events[i+1:]
+		}
+		idle = 0
+	}
+	return gaps
 }
 
 type laneBuilder struct {

@@ -141,9 +141,13 @@ func RampStops() []Color { return []Color{"#f1eef8", "#c9c0e4", "#9985c8", "#6a4
 
 // OnDark maps the colours that would vanish or glare on a dark page to those that stand in for them.
 func OnDark() map[Color]Color {
-	return map[Color]Color{
+	dark := map[Color]Color{
 		Paper: "#171c24", Ink: "#e6e9ef", Muted: "#a0a9b8", Rule: "#2e3643", Accent: "#7db4f2",
 		MMA.Color: "#2a62a8", GP.Color: "#5b9be0", Computing.Color: "#3d7ec6", Unknown.Color: "#7d828c",
-		Free.Color: "#353c48", Wait.Color: "#b8432c", Critical.Color: "#ff6cb8",
+		Free.Color: "#353c48", Wait.Color: "#b8432c", Critical.Color: "#ff6cb8", Slower.Color: "#c9485f",
 	}
+	for i, c := range []Color{"#292640", "#43386f", "#6c57ab", "#a28fda", "#ded5f8"} {
+		dark[RampStops()[i]] = c
+	}
+	return dark
 }

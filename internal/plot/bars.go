@@ -81,7 +81,24 @@ func (b *Bars) Caption(label, series int) string {
 	if b.Shares {
 		return text.Percent(v / b.Total(label))
 	}
+	if b.ShowsTotals() && v == b.Total(label) {
+		return ""
+	}
 	return b.Value.Format(v)
+}
+
+// ShowsTotals reports whether each bar has its total written after it.
+func (b *Bars) ShowsTotals() bool { return !b.Upright && (b.Stacked || len(b.Series) == 1) }
+
+// End returns the value at which a label's bar ends on the right, and its total as text.
+func (b *Bars) End(label int) (at float64, total string) {
+	total = text.Unknown
+	for _, s := range b.Series {
+		if v := s.Values[label]; Finite(v) {
+			at, total = at+max(0, v), b.Value.Format(b.Total(label))
+		}
+	}
+	return at, total
 }
 
 func (b *Bars) draw(c canvas.Canvas, box canvas.Box) {
@@ -89,6 +106,11 @@ func (b *Bars) draw(c canvas.Canvas, box canvas.Box) {
 	a := axes{left: bandTicks(b.Labels), leftTitle: b.Across, under: scale.ticks(), underTitle: scale.Title, underGrid: true}
 	if b.Upright {
 		a = axes{under: a.left, underTitle: b.Across, left: upwards(a.under), leftTitle: scale.Title, leftGrid: true}
+	}
+	for i := range b.Labels {
+		if _, total := b.End(i); b.ShowsTotals() {
+			a.right = max(a.right, c.Width(total, labelFont(canvas.Start))+gap)
+		}
 	}
 	area := a.draw(c, box)
 	band := area.H / float64(len(b.Labels))
@@ -112,13 +134,17 @@ func (b *Bars) draw(c canvas.Canvas, box canvas.Box) {
 			captionBar(c, bar, b.Caption(i, n), b.Series[n].Category)
 		}
 	})
+	for i := 0; i < len(b.Labels) && b.ShowsTotals() && band >= labelSize+1; i++ {
+		at, total := b.End(i)
+		c.Text(canvas.Point{X: area.X + scale.at(at)*area.W + gap - 1, Y: centered(area.Y + (float64(i)+0.5)*band)}, total, canvas.Font{Size: labelSize, Color: palette.Ink})
+	}
 }
 
 func captionBar(c canvas.Canvas, bar canvas.Box, caption string, category palette.Category) {
 	font := labelFont(canvas.Middle)
 	font.Color = category.Color.Ink()
 	width, x, y := c.Width(caption, font)+4, bar.X+bar.W/2, bar.Y+bar.H/2
-	if width > bar.W {
+	if caption == "" || width > bar.W {
 		return
 	}
 	if category.Hatched {

@@ -145,6 +145,7 @@ type axes struct {
 	left, under           []tick // left runs downwards
 	leftTitle, underTitle string
 	leftGrid, underGrid   bool
+	right float64 // room to keep free
 }
 
 // upwards turns a scale's ticks into those of a left axis.
@@ -165,7 +166,7 @@ func (a axes) draw(c canvas.Canvas, box canvas.Box) canvas.Box {
 	if a.underGrid {
 		right += underWidth / 2
 	}
-	area := box.Inset(labelSize/2, right, axisRoom, max(left, right))
+	area := box.Inset(labelSize/2, max(right, a.right), axisRoom, max(left, right))
 	for _, t := range thinned(a.left, area.H, labelSize+1) {
 		y := area.Y + t.at*area.H
 		if a.leftGrid {

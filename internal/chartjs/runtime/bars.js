@@ -4,7 +4,9 @@ function layOutBars(view) {
   const { spec, option, paint } = view;
   const upright = option.xAxis[0].type === "category";
   const valueAxis = upright ? option.yAxis[0] : option.xAxis[0];
-  const area = frame(view, spec.height);
+  // A total is no longer true once the legend has switched a part off.
+  const ends = view.off.size ? [] : (spec.ends ?? []);
+  const area = frame(view, spec.height, { right: spec.ends ? widest(spec.ends.map((end) => end.text)) + 8 : 0 });
   const band = (upright ? area.w : area.h) / spec.marks.length;
   const thickness = Math.min(band * 0.76, 58) / (option.series[0].stack ? 1 : option.series.length);
   option.series.forEach((/** @type {any} */ series, /** @type {number} */ n) => {
@@ -19,8 +21,8 @@ function layOutBars(view) {
       show: true,
       fontSize: FONT_SIZE - 1,
       color: color === series.color ? extra.ink : inkOn(color),
-      backgroundColor: extra.hatched ? color : undefined,
-      padding: [1, 2],
+      textBorderColor: color,
+      textBorderWidth: extra.hatched ? 4 : 0,
       formatter: (/** @type {{dataIndex: number, value: number}} */ { dataIndex, value }) => {
         const caption = extra.captions?.[dataIndex] ?? "";
         const length = (Math.abs(value) / (valueAxis.max - valueAxis.min)) * (upright ? area.h : area.w);
@@ -29,6 +31,10 @@ function layOutBars(view) {
       },
     };
   });
+  option.graphic = ends.map(({ at, text }, i) => ({
+    type: "text", silent: true, z: 10, x: area.x + along(valueAxis, at) * area.w + 6, y: area.y + (i + 0.5) * band,
+    style: { text, fill: paint(PALETTE.Ink), font: ruler.font, verticalAlign: "middle" },
+  }));
   const targets = spec.marks.map((mark, i) => ({
     ...mark,
     box: upright ? { ...area, x: area.x + i * band, w: band } : { ...area, y: area.y + i * band, h: band },

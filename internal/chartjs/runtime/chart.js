@@ -107,7 +107,7 @@ class Chart {
     });
     if (ramp) {
       const bar = element("i", "rb-ramp");
-      bar.style.backgroundImage = `linear-gradient(to right, ${ramp.colors.join()})`;
+      bar.style.backgroundImage = `linear-gradient(to right, ${ramp.colors.map(this.paint).join()})`;
       entries.push(element("span", "", ramp.low, bar, ramp.high));
       if (ramp.missing) entries.push(element("span", "", `× ${ramp.missing}`));
     }

@@ -19,6 +19,7 @@
  * @property {Ramp} [ramp]
  * @property {SeriesExtra[]} [series] one for each series of the option
  * @property {Mark[]} [marks] one for each label of a bar chart
+ * @property {{at: number, text: string}[]} [ends] the total to write after each bar
  * @property {[number, number]} [bands] cells in each band of a heat map, across and down
  * @property {{lanes: Lane[], kinds: LegendEntry[], names: string[], critical: string, divisor: number}} [timeline]
  *
@@ -86,10 +87,10 @@ const roundEnds = ({ type, min, max, minInterval: step }) =>
 
 /**
  * Styles both axes, makes room for their labels and returns the area left for the data.
- * @param {View} view @param {number} height @param {number} [below] extra room under the axis
+ * @param {View} view @param {number} height @param {{below?: number, right?: number}} [room] to keep free
  * @returns {Box}
  */
-function frame({ option, width, paint }, height, below = 0) {
+function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } = {}) {
   const [x] = option.xAxis, [y] = option.yAxis;
   const muted = paint(PALETTE.Muted), rule = paint(PALETTE.Rule);
   for (const axis of [x, y]) {
@@ -106,7 +107,10 @@ function frame({ option, width, paint }, height, below = 0) {
       // An axis that ends with its data has no round number there.
       const steps = axis.max / axis.minInterval;
       axis.interval = axis.minInterval;
-      if (Math.abs(steps - Math.round(steps)) > 1e-6) axis.axisLabel.showMaxLabel = false;
+      if (Math.abs(steps - Math.round(steps)) > 1e-6) {
+        axis.axisLabel.showMaxLabel = false;
+        axis.splitLine.lineStyle.color = [...Array(Math.ceil((axis.max - axis.min) / axis.interval)).fill(rule), "transparent"];
+      }
     }
   }
   const labelWidth = Math.ceil(Math.min(widest(labelsOf(y)) + 2, width * 0.42));
@@ -114,7 +118,7 @@ function frame({ option, width, paint }, height, below = 0) {
   y.nameGap = labelWidth + 14;
   x.nameGap = 26;
   const underWidth = widest(labelsOf(x));
-  const left = labelWidth + (y.name ? 32 : 10), right = x.type === "category" ? 4 : underWidth / 2 + 6;
+  const left = labelWidth + (y.name ? 32 : 10), right = Math.max(kept, x.type === "category" ? 4 : underWidth / 2 + 6);
   const area = { x: left, y: 8, w: Math.max(1, width - left - right), h: Math.max(1, height - 8 - 44 - below) };
   if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
   if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;

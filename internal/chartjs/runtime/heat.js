@@ -1,15 +1,19 @@
 
+/** Chosen cells get a frame, besides their full colour, if there are no more than this. */
+const MOST_FRAMED = 16;
+
 /** @param {View} view @returns {Layout} */
 function layOutHeat(view) {
   const { spec, option, paint, chosen } = view;
   const [x] = option.xAxis, [y] = option.yAxis;
   const area = frame(view, spec.height);
   const w = area.w / x.data.length, h = area.h / y.data.length;
-  const paper = paint(PALETTE.Paper);
+  const paper = paint(PALETTE.Paper), ramp = spec.ramp.colors.map(paint);
   labelBands(x, spec.bands[0], w, widest(x.data) + 8, paper);
   labelBands(y, spec.bands[1], h, FONT_SIZE + 1, paper);
   /** @type {Target[]} */
   const targets = [];
+  option.graphic = [];
   option.series.forEach((/** @type {any} */ series, /** @type {number} */ n) => {
     const { marks, captions } = spec.series[n];
     series.progressive = 0;
@@ -19,16 +23,19 @@ function layOutHeat(view) {
       targets.push({ ...marks[i], box: { x: area.x + column * w, y: area.y + row * h, w, h } });
       const faded = chosen && !chosen.has(marks[i].link);
       if (faded) cell.itemStyle = { opacity: 0.3 };
-      else if (chosen?.size === 1) option.graphic = [{ type: "rect", z: 20, silent: true, shape: { x: area.x + column * w, y: area.y + row * h, width: w, height: h }, style: { fill: "none", stroke: paint(PALETTE.Ink), lineWidth: 2 } }];
+      if (!faded && chosen?.size <= MOST_FRAMED) {
+        const shape = { x: area.x + column * w, y: area.y + row * h, width: w, height: h };
+        option.graphic.push({ type: "rect", z: 20, silent: true, shape, style: { fill: "none", stroke: paint(PALETTE.Ink), lineWidth: 1.5 } });
+      }
       const lines = missing ? ["×"] : (captions?.[i] ?? "").split("\n");
       while (!missing && lines.length && (lines.length * (FONT_SIZE + 3) > h || widest(lines) + 4 > w)) lines.shift();
       if (lines[0]) {
-        const color = missing ? paint(PALETTE.Muted) : faded ? paint(PALETTE.Ink) : level > 0.55 ? PALETTE.Paper : PALETTE.Ink;
+        const color = missing ? paint(PALETTE.Muted) : faded ? paint(PALETTE.Ink) : inkOn(echarts.color.lerp(level, ramp));
         cell.label = { show: true, color, opacity: faded ? 0.55 : 1, fontSize: Math.min(FONT_SIZE, w + 2, h + 2), lineHeight: FONT_SIZE + 3, formatter: lines.join("\n") };
       }
     });
   });
-  option.visualMap[0].seriesIndex = 0;
+  Object.assign(option.visualMap[0], { seriesIndex: 0, min: 0, inRange: { color: ramp } });
   option.visualMap.push({ show: false, seriesIndex: 1, inRange: { color: ["transparent", "transparent"] } });
   return { height: spec.height, targets: () => targets };
 }

@@ -63,7 +63,7 @@ function layOutLanes(view) {
   const lanes = spec.timeline.lanes.filter((lane) => !chosen || chosen.has(lane.link));
   const [x] = option.xAxis, height = lanes.length * LANE_HEIGHT + 52 + SLIDER_ROOM;
   option.yAxis[0].data = lanes.map((lane) => lane.label);
-  const area = frame(view, height, SLIDER_ROOM);
+  const area = frame(view, height, { below: SLIDER_ROOM });
   x.splitNumber = Math.max(2, Math.floor(area.w / 110));
   x.axisLabel.showMinLabel = x.axisLabel.showMaxLabel = false;
   styleZoom(view, area);

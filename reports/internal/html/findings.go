@@ -36,7 +36,7 @@ func (e explorer) findings() []finding {
 // evidence returns links to the ranks that a finding is about, and to the charts that show its cause.
 func (e explorer) evidence(f diagnose.Finding) []link {
 	own := e.scopes.idOf(f.Ranks)
-	if own == "" {
+	if own == "" || !f.Straggler { // a loss that all share is best seen on all
 		own = jobID
 	}
 	var (

@@ -9,6 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/jobplot"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -121,7 +122,7 @@ func figuresOfDimensions(t *table.Table) markup {
 	var b strings.Builder
 	b.WriteString("<h3>" + escape(t.Title) + `</h3><div class="lists">`)
 	for group := range t.GroupBy("dimension").Rows() {
-		b.WriteString("<dl><dt>" + escape(group.Text("dimension")) + "</dt>")
+		b.WriteString("<dl><dt>" + escape(dimensionName(group.Text("dimension"))) + "</dt>")
 		for row := range t.Where("dimension", group.Text("dimension")).Rows() {
 			unit, v := table.Duration, row.Value("time")
 			if v.Known() && !v.IsNumber() {
@@ -138,6 +139,15 @@ func figuresOfDimensions(t *table.Table) markup {
 	return markup(b.String() + `</div><p class="note">` + escape(t.Note) + "</p>")
 }
 
+func dimensionName(key string) string {
+	for _, d := range trace.Dimensions() {
+		if d.String() == key {
+			return jobplot.DimensionName(d)
+		}
+	}
+	return key
+}
+
 func (e explorer) collectives(s scope) markup {
 	model := *e.job.ProfileTime()
 	all, more := model.Collectives, 0
@@ -152,7 +162,7 @@ func (e explorer) collectives(s scope) markup {
 			more++
 		}
 	}
-	t := only(model.CollectivesTable(), "ranks", "group", "dimension", "kind", "bytes", "count", "total", "transfer", "wait",
+	t := only(model.CollectivesTable(), "group", "ranks", "dimension", "kind", "bytes", "count", "total", "transfer", "wait",
 		"algorithm_bandwidth", "bus_bandwidth", "link", "peak_share", "partial")
 	if t.Len() == 0 {
 		t.Note = "No collective is known to include these ranks."
@@ -160,7 +170,7 @@ func (e explorer) collectives(s scope) markup {
 	if more > 0 {
 		t.Note += fmt.Sprintf(" Left out: %s with less time.", text.Plural(more, "row"))
 	}
-	return grid{Table: t, under: map[string]string{"ranks": "group"}}.markup()
+	return grid{Table: t, small: "group"}.markup()
 }
 
 func (e explorer) steps() section {
