@@ -35,7 +35,7 @@ type spec struct {
 	Ramp     *ramp         `json:"ramp,omitempty"`
 	Series   []seriesExtra `json:"series,omitempty"`
 	Marks    []mark        `json:"marks,omitempty"`
-	Ends []end `json:"ends,omitempty"`
+	Ends     []end         `json:"ends,omitempty"`
 	Bands    []int         `json:"bands,omitempty"`
 	Timeline *timeline     `json:"timeline,omitempty"`
 }

@@ -114,7 +114,7 @@ const guessedKey, guessedLabel = "_by_name", ", by name only"
 
 // Lookup returns the category with that key.
 func Lookup(key string) (Category, bool) {
-	for _, c := range append(Bounds(), Computing, Hidden, Transfer, Wait, MMA.Guessed(), GP.Guessed(), Memory.Guessed()) {
+	for _, c := range append(Bounds(), Computing, Hidden, Transfer, Wait) {
 		if c.Key == key {
 			return c, true
 		}

@@ -145,7 +145,7 @@ type axes struct {
 	left, under           []tick // left runs downwards
 	leftTitle, underTitle string
 	leftGrid, underGrid   bool
-	right float64 // room to keep free
+	right                 float64 // room to keep free
 }
 
 // upwards turns a scale's ticks into those of a left axis.

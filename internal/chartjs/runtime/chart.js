@@ -43,7 +43,7 @@ class Chart {
 
   /** Draws the chart for the present width and theme. A hidden chart is drawn once it shows. */
   draw() {
-    if (!this.plot.clientWidth) return;
+    if (!this.plot?.clientWidth) return;
     const dark = !printing && isDark(this.host);
     const paint = (/** @type {string} */ color) => (dark && PALETTE.OnDark[color]) || color;
     const { spec, off, chosen, zoom } = this;
@@ -74,7 +74,7 @@ class Chart {
   /** Stresses the marks with these links, or on a timeline shows only their lanes. @param {?Set<string>} links */
   choose(links) {
     this.chosen = links;
-    if (this.spec.kind) this.draw();
+    this.draw();
   }
 
   dispose() {

@@ -1,6 +1,9 @@
 package html
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"fmt"
 	"html/template"
 	"strings"
@@ -56,7 +59,7 @@ func join(parts ...markup) markup {
 
 // chart returns a chart that the script draws, with an image for viewers that run none.
 func chart(f plot.Figure) markup {
-	return scriptedChart(f, "", "<noscript>"+f.SVG()+"</noscript>")
+	return scriptedChart(f, "<noscript>"+f.SVG()+"</noscript>")
 }
 
 // chart leaves the image out of every scope but the whole job, since only a script can choose another.
@@ -64,11 +67,11 @@ func (s scope) chart(f plot.Figure) markup {
 	if s.isJob() {
 		return chart(f)
 	}
-	return scriptedChart(f, "", "")
+	return scriptedChart(f, "")
 }
 
-func scriptedChart(f plot.Figure, attributes, fallback string) markup {
-	return markup(`<div class="chart"` + attributes + `><script type="application/json">` + string(interactive.JSON(f)) + `</script>` + fallback + `</div>`)
+func scriptedChart(f plot.Figure, fallback string) markup {
+	return markup(`<div class="chart"><script type="application/json">` + string(interactive.JSON(f)) + `</script>` + fallback + `</div>`)
 }
 
 // option is one of several charts that share a place.
@@ -82,9 +85,9 @@ func chartChoice(id, prompt string, options []option) markup {
 	var buttons, charts strings.Builder
 	for i, o := range options {
 		if i == 0 {
-			charts.WriteString(string(chart(o.figure)))
+			charts.WriteString("<div>" + string(chart(o.figure)) + "</div>")
 		} else {
-			charts.WriteString(string(scriptedChart(o.figure, " hidden", "")))
+			charts.WriteString("<div hidden>" + string(deferred(scriptedChart(o.figure, ""))) + "</div>")
 		}
 		fmt.Fprintf(&buttons, `<label class="control"><input type="radio" name="%s" value="%d" autocomplete="off"%s>%s</label>`, id, i, checked(i == 0), escape(o.label))
 	}
@@ -101,7 +104,26 @@ func checked(on bool) string {
 
 // folded returns content that shows only its title until it is opened.
 func folded(title string, content markup) markup {
-	return markup(`<details><summary class="title">`+escape(title)+`</summary>`) + content + `</details>`
+	return markup(`<details><summary class="title">`+escape(title)+`</summary>`) + deferred(content) + `</details>`
+}
+
+// deferred packs long content that starts out of sight, so that a large job's
+// page stays small and quick to open. The script unpacks it when it comes into view.
+func deferred(content markup) markup {
+	const longest = 32 << 10
+	if len(content) <= longest {
+		return content
+	}
+	return markup(`<div data-packed="` + base64.StdEncoding.EncodeToString(zipped([]byte(content))) + `"></div>`)
+}
+
+func zipped(plain []byte) []byte {
+	var b bytes.Buffer
+	z := gzip.NewWriter(&b)
+	// Writing to memory cannot fail.
+	_, _ = z.Write(plain)
+	_ = z.Close()
+	return b.Bytes()
 }
 
 // list returns a titled list, or nothing if there are no items.

@@ -2,7 +2,6 @@ package html
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"slices"
@@ -82,12 +81,6 @@ func newScopes(job *analysis.Job, view *jobplot.View) *scopes {
 		all.add(scope{ID: fmt.Sprintf("finding-%d", i+1), Label: fmt.Sprintf("Ranks of finding %d", i+1), Ranks: f.Ranks, group: "Findings"})
 	}
 	all.list = slices.Concat(all.list[singles:], all.list[:singles])
-
-	// The rows that all scopes' tables may have between them keep the file small for any number of ranks.
-	const rowBudget, fewestRows = 20_000, 10
-	for i := range all.list {
-		all.list[i].rows = max(fewestRows, min(jobRows, rowBudget/len(all.list)))
-	}
 	return all
 }
 
@@ -142,28 +135,39 @@ type packed struct {
 	Blocks   [][]byte `json:"blocks"`
 }
 
-// pack draws the panels for every scope. A block is gzipped text: a form feed
-// between panels, and within a panel a vertical tab between scopes. One panel's
-// versions differ in little but digits, so side by side they shrink twentyfold.
-// Escaped text holds neither character.
+const perBlock = 32
+
+// pack draws the panels for every scope.
 func (a *scopes) pack(ctx context.Context, panels []func(scope) markup) (*packed, error) {
-	const perBlock = 32
-	p := &packed{Scopes: a.list, PerBlock: perBlock, Blocks: make([][]byte, (len(a.list)+perBlock-1)/perBlock)}
-	err := parallel.Each(ctx, len(p.Blocks), func(block int) error {
-		var plain, zipped bytes.Buffer
-		for _, draw := range panels {
-			for _, s := range a.list[block*perBlock : min(len(a.list), (block+1)*perBlock)] {
-				plain.WriteString(string(draw(s)) + "\v")
-			}
-			plain.WriteString("\f")
-		}
-		z := gzip.NewWriter(&zipped)
-		if _, err := plain.WriteTo(z); err != nil {
-			return err
-		}
-		err := z.Close()
-		p.Blocks[block] = zipped.Bytes()
-		return err
+	const (
+		rowBudget  = 24_000  // for one table, over all scopes
+		byteBudget = 4 << 20 // for all blocks
+		fewestRows = 8
+	)
+	blocks := slices.Collect(slices.Chunk(a.list, perBlock))
+	// The more ranks there are, the shorter each one's tables must be for the file to stay small.
+	rows := max(fewestRows, min(jobRows, rowBudget/len(a.list)))
+	for rows > fewestRows && len(blocks) > 2 && len(packBlock(blocks[len(blocks)/2], panels, rows))*len(blocks) > byteBudget {
+		rows = max(fewestRows, rows*2/3)
+	}
+	p := &packed{Scopes: a.list, PerBlock: perBlock, Blocks: make([][]byte, len(blocks))}
+	return p, parallel.Each(ctx, len(blocks), func(i int) error {
+		p.Blocks[i] = packBlock(blocks[i], panels, rows)
+		return nil
 	})
-	return p, err
+}
+
+// packBlock returns gzipped text with a form feed after each panel, and within a
+// panel a vertical tab after each scope; escaped text holds neither. One panel's
+// versions differ in little but digits, so side by side they shrink tenfold.
+func packBlock(block []scope, panels []func(scope) markup, rows int) []byte {
+	var plain bytes.Buffer
+	for _, draw := range panels {
+		for _, s := range block {
+			s.rows = rows
+			plain.WriteString(string(draw(s)) + "\v")
+		}
+		plain.WriteString("\f")
+	}
+	return zipped(plain.Bytes())
 }

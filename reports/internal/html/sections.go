@@ -149,6 +149,7 @@ func dimensionName(key string) string {
 }
 
 func (e explorer) collectives(s scope) markup {
+	const mostCollectives = 200
 	model := *e.job.ProfileTime()
 	all, more := model.Collectives, 0
 	model.Collectives = nil
@@ -156,7 +157,7 @@ func (e explorer) collectives(s scope) markup {
 		if !s.isJob() && len(c.Members) > 0 && !slices.ContainsFunc(c.Members, s.has) {
 			continue
 		}
-		if len(model.Collectives) < s.rows {
+		if len(model.Collectives) < min(s.rows, mostCollectives) {
 			model.Collectives = append(model.Collectives, c)
 		} else {
 			more++

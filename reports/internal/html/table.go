@@ -3,6 +3,7 @@ package html
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,11 +180,14 @@ func writeCell(b *strings.Builder, c shownColumn, row table.Row) {
 		b.WriteString(` data-help="Unknown: ` + escape(reason) + `"`)
 	}
 	b.WriteString(">")
-	category, isCategory := palette.Lookup(v.String())
+	category, isCategory := palette.Category{}, false
+	if c.Name == "bound" {
+		category, isCategory = palette.Lookup(v.String())
+	}
 	switch {
 	case c.Name == "rank" && v.IsNumber():
 		fmt.Fprintf(b, `<a href="#/%s">%d</a>`, plot.RankLink(int(v.Int())), v.Int())
-	case c.Name == "bound" && isCategory:
+	case isCategory:
 		b.WriteString(string(key(category)) + escape(category.Label))
 	case c.class == "s":
 		writeText(b, c.Unit, v, longestSmall/2)
@@ -199,8 +203,12 @@ func writeCell(b *strings.Builder, c shownColumn, row table.Row) {
 
 // writeText writes a value as people read it, with a name that was shortened in reach.
 func writeText(b *strings.Builder, unit table.Unit, v table.Value, width int) {
+	if !v.Known() || v.IsNumber() {
+		b.WriteString(template.HTMLEscapeString(unit.Format(v)))
+		return
+	}
 	shown := text.Truncate(unit.Format(v), width)
-	if !v.Known() || v.IsNumber() || shown == text.Clean(v.String()) {
+	if shown == text.Clean(v.String()) {
 		b.WriteString(escape(shown))
 		return
 	}

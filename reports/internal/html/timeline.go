@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/plot"
 )
@@ -51,11 +52,12 @@ func (e explorer) timelineRanks(step int) (picked, held []int) {
 			wanted = append(wanted, f.Ranks[:min(2, len(f.Ranks))]...)
 		}
 	}
+	wanted = append(wanted, e.job.Layout().Group(ranktree.PP, append(wanted, held...)[0])...) // one whole pipeline
 	if ranks := e.job.Ranks(); len(ranks) <= room {
 		wanted = ranks
 	}
 	for _, rank := range wanted {
-		if len(held) < room && !slices.Contains(held, rank) {
+		if len(held) < room && !slices.Contains(held, rank) && e.scopes.idOf([]int{rank}) != "" {
 			held = append(held, rank)
 		}
 	}

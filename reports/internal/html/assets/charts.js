@@ -4,26 +4,30 @@
 /** @type {Map<HTMLElement, any>} the rankbookCharts.Chart of each */
 const drawn = new Map();
 
-/** @param {?Set<number>} ranks @returns {?Set<string>} */
-const linksOf = (ranks) => ranks && new Set([...ranks].map((rank) => `rank-${rank}`));
-
 /** @param {?Set<number>} ranks the chosen ranks, or null for all */
 function showCharts(ranks) {
   for (const [host, chart] of drawn) {
     if (!host.isConnected) {
       chart.dispose();
       drawn.delete(host);
+    } else if (["heat", "lanes"].includes(chart.spec.kind)) {
+      chart.choose(linksFor(host, ranks));
     }
   }
-  for (const host of all(".chart")) {
-    const timeline = host.closest(".timeline");
-    const links = timeline ? tickLanes(timeline, ranks) : linksOf(ranks);
-    if (!drawn.has(host)) {
-      drawn.set(host, new rankbookCharts.Chart(host, JSON.parse(host.querySelector("script").textContent), links));
-    } else if (["heat", "lanes"].includes(drawn.get(host).spec.kind)) {
-      drawn.get(host).choose(links);
-    }
+  showNewCharts(ranks);
+}
+
+/** @param {?Set<number>} ranks */
+function showNewCharts(ranks) {
+  for (const host of all(".chart").filter((host) => !drawn.has(host))) {
+    drawn.set(host, new rankbookCharts.Chart(host, JSON.parse(host.querySelector("script").textContent), linksFor(host, ranks)));
   }
+}
+
+/** @param {HTMLElement} host @param {?Set<number>} ranks @returns {?Set<string>} the links that its chart is to stress */
+function linksFor(host, ranks) {
+  const timeline = host.closest(".timeline");
+  return timeline ? tickLanes(timeline, ranks) : ranks && new Set([...ranks].map((rank) => `rank-${rank}`));
 }
 
 const MOST_TICKED = 8;
@@ -55,7 +59,9 @@ function setUpChartChoices() {
     } else if (target.type === "radio") {
       all(":scope > .options > *", target.closest(".panel")).forEach((option, i) => {
         option.hidden = i !== Number(target.value);
-        drawn.get(option)?.choose(drawn.get(option).chosen);
+        if (option.hidden) return;
+        drawn.get(option.querySelector(".chart"))?.draw();
+        reveal(option);
       });
     }
   });

@@ -19,11 +19,29 @@ let latestRequest = 0;
 
 /** @param {number} index of a scope @returns {Promise<string[]>} the HTML of each scoped panel */
 async function unpack(index) {
-  const bytes = Uint8Array.from(atob(packed.blocks[Math.floor(index / packed.perBlock)]), (c) => c.charCodeAt(0));
-  const reader = new ReadableStream({ start: (out) => (out.enqueue(bytes), out.close()) }).pipeThrough(new DecompressionStream("gzip"));
-  const block = (await new Response(reader).text()).split("\f").map((panel) => panel.split("\v"));
-  return block.map((panel) => panel[index % packed.perBlock]);
+  const block = await unzip(packed.blocks[Math.floor(index / packed.perBlock)]);
+  return block.split("\f").map((panel) => panel.split("\v")[index % packed.perBlock]);
 }
+
+/** @param {string} base64 @returns {Promise<string>} */
+function unzip(base64) {
+  const bytes = Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+/** Unpacks what Go deferred in an element that has come into view. @param {HTMLElement} within */
+async function reveal(within) {
+  const holder = within.querySelector(":scope > [data-packed]");
+  if (!holder) return;
+  const data = holder.dataset.packed;
+  delete holder.dataset.packed;
+  holder.innerHTML = await unzip(data);
+  showTables(chosenRanks());
+  showNewCharts(chosenRanks());
+}
+
+/** @returns {?Set<number>} */
+const chosenRanks = () => (chosen ? new Set(chosen.ranks) : null);
 
 /** @returns {{section: string, id: string}} */
 function address() {
@@ -53,7 +71,7 @@ async function showScope(id) {
 }
 
 function showChoice() {
-  const ranks = chosen ? new Set(chosen.ranks) : null, banner = document.querySelector(".chosen");
+  const ranks = chosenRanks(), banner = document.querySelector(".chosen");
   root.classList.toggle("narrowed", Boolean(chosen));
   if (banner) {
     banner.hidden = !chosen;
@@ -104,6 +122,7 @@ function setUpChoosing() {
   });
   document.addEventListener("rankbook-choose", ({ detail }) => choose(detail === chosen?.id ? "all" : detail));
   document.getElementById("scope")?.addEventListener("change", ({ target }) => choose(target.value));
+  document.addEventListener("toggle", ({ target }) => target.open && reveal(target), true);
   const follow = () => showScope(address().id).then(() => goTo(address().section));
   addEventListener("popstate", follow);
   showChoice();
