@@ -78,8 +78,15 @@ func (r *Report) evidence() string {
 	if c.Borrowed > 0 {
 		shapes += " (" + share(c.Borrowed) + " borrowed from identical kernel sequences)"
 	}
-	return fmt.Sprintf("computing time is judged %s, %s by hardware counters, %s by kernel name only, and %s not at all",
-		shapes, share(c.Counters), share(c.Name), share(c.None))
+	parts := []string{shapes}
+	if c.Counters > 0 {
+		parts = append(parts, share(c.Counters)+" by hardware counters")
+	}
+	parts = append(parts, share(c.Name)+" by kernel name only")
+	if c.None > 0 {
+		parts = append(parts, share(c.None)+" not at all")
+	}
+	return "Computing time is judged " + strings.Join(parts, ", ") + "."
 }
 
 var glossary = []Fact{

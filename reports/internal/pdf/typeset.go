@@ -145,7 +145,7 @@ func (t *typesetter) wrap(s string, width, size float64, bold bool, limit int) [
 			n = reach(width - t.width("…", size, bold))
 			return append(lines, strings.TrimRight(string(rest[:n]), " ")+"…")
 		}
-		for i := n; i > n/3; i-- {
+		for i := n; i > 0; i-- {
 			if breaksBefore(rest, i) {
 				n = i
 				break

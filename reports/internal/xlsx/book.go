@@ -48,7 +48,7 @@ func (b *book) addSheet(name string) {
 		_, err := b.file.NewSheet(name)
 		b.check(err)
 	}
-	b.check(b.file.SetSheetProps(name, &excelize.SheetPropsOptions{FitToPage: new(true), OutlineSummaryBelow: new(false)}))
+	b.setProperties(name)
 	b.check(b.file.SetPageLayout(name, &excelize.PageLayoutOptions{
 		Size: &b.paper, Orientation: new("landscape"), FitToWidth: new(1), FitToHeight: new(0),
 	}))
@@ -57,6 +57,10 @@ func (b *book) addSheet(name string) {
 	b.check(b.file.SetHeaderFooter(name, &excelize.HeaderFooterOptions{
 		OddHeader: "&L" + title + "&R&A", OddFooter: "&CPage &P of &N",
 	}))
+}
+
+func (b *book) setProperties(sheet string) {
+	b.check(b.file.SetSheetProps(sheet, &excelize.SheetPropsOptions{FitToPage: new(true), OutlineSummaryBelow: new(false)}))
 }
 
 // style is the look of a cell.
@@ -80,7 +84,7 @@ const (
 var (
 	titleStyle   = style{bold: true, size: 16, color: navy}
 	headingStyle = style{bold: true, size: 12, color: navy}
-	headerStyle  = style{bold: true, wrap: true, color: "FFFFFF", fill: navy}
+	headerStyle  = style{bold: true, wrap: true, align: "center", color: "FFFFFF", fill: navy}
 	proseStyle   = style{wrap: true}
 	noteStyle    = style{wrap: true, color: faint}
 )

@@ -45,7 +45,7 @@ func boundsChart(b *book, s dataSheet) *excelize.Chart {
 	if s.rows() > mostBars {
 		kind = excelize.AreaStacked
 	}
-	chart := newChart(kind, "Time of each rank by what limits it", "Rank", "Time over the whole capture (ms)")
+	chart := newChart(kind, "Each rank's time over the whole capture, by what limits it", "Rank", "Time (ms)")
 	for _, c := range palette.Bounds() {
 		chart.Series = append(chart.Series, s.series(b, c.Key, c.Color))
 	}
@@ -78,18 +78,17 @@ func (s *proseSheet) partsChart(parts []content.Part, top int) {
 	if len(parts) == 0 {
 		return
 	}
-	const rowsTaken = 13
-	chart := newChart(excelize.Bar, "Where the time of one step goes", "Use", "Share of step")
-	chart.Dimension = excelize.ChartDimension{Width: 760, Height: 250}
-	chart.Legend.Position, chart.XAxis.Title, chart.XAxis.ReverseOrder = "none", excelize.ChartTitle{}, true
+	const rowsTaken = 11
+	chart := newChart(excelize.BarPercentStacked, "Where the time of one step goes", "", "")
+	chart.Dimension = excelize.ChartDimension{Width: 900, Height: 210}
+	chart.XAxis, chart.YAxis.Title = excelize.ChartAxis{None: true}, excelize.ChartTitle{}
 	chart.YAxis.NumFmt.CustomNumFmt = "0%"
-	series := excelize.ChartSeries{
-		Name: s.reference(s.name, 3, top-1, 3, top-1), Categories: s.reference(s.name, 1, top, 1, s.row), Values: s.reference(s.name, 3, top, 3, s.row),
-	}
 	for i, p := range parts {
-		series.DataPoint = append(series.DataPoint, excelize.ChartDataPoint{Index: i, Fill: solid(p.Color)})
+		chart.Series = append(chart.Series, excelize.ChartSeries{
+			Name: s.reference(s.name, 1, top+i, 1, top+i), Categories: s.reference(s.name, 3, top-1, 3, top-1),
+			Values: s.reference(s.name, 3, top+i, 3, top+i), Fill: solid(p.Color),
+		})
 	}
-	chart.Series = []excelize.ChartSeries{series}
 	chart.Format.OffsetY = 6
 	s.check(s.file.AddChart(s.name, s.cellName(1, s.row+1), chart))
 	s.row += rowsTaken

@@ -65,13 +65,14 @@ func (b *book) writeData(ctx context.Context, s dataSheet) {
 	if s.rows() > 0 {
 		b.decorate(s, len(fields))
 	}
+	b.check(b.file.SetSheetDimension(s.name, "A1:"+b.cellName(len(fields), s.rows()+2)))
 	stream, err := b.file.NewStreamWriter(s.name)
 	if b.check(err); b.err != nil {
 		return
 	}
 	b.check(stream.SetPanes(&excelize.Panes{Freeze: true, XSplit: 1, YSplit: 1, TopLeftCell: "B2", ActivePane: "bottomRight"}))
 	cells := make([]any, len(fields))
-	for i, f := range fields {
+	for i, f := range slices.Backward(fields) { // excelize lists the widths last first
 		b.check(stream.SetColWidth(i+1, i+1, s.width(f)))
 		cells[i] = excelize.Cell{Value: heading(f.Column), StyleID: b.style(headerStyle)}
 	}
@@ -88,7 +89,7 @@ func (b *book) writeData(ctx context.Context, s dataSheet) {
 				options.Height = max(options.Height, min(300, 15*float64(1+text.Width(words)/(widestColumn-6))))
 			}
 			if s.level != nil && f.Name == s.indented {
-				look.align, look.indent = "left", options.OutlineLevel
+				look.indent += options.OutlineLevel
 			}
 			cells[i] = excelize.Cell{Value: value, StyleID: b.style(look)}
 		}
@@ -115,6 +116,7 @@ func (s dataSheet) closingLine() string {
 func (b *book) decorate(s dataSheet, columns int) {
 	last := s.rows() + 1
 	b.check(b.file.AutoFilter(s.name, "A1:"+b.cellName(columns, last), nil))
+	b.setProperties(s.name) // adding a filter clears them
 	b.check(b.file.SetDefinedName(&excelize.DefinedName{
 		Name: "_xlnm.Print_Titles", RefersTo: "'" + s.name + "'!$1:$1", Scope: s.name,
 	}))
@@ -147,7 +149,7 @@ func (s dataSheet) width(f field) float64 {
 			width = max(width, digits+6)
 		case n < sampled:
 			value, _ := cellOf(f.Unit, v)
-			width = max(width, min(widestColumn, text.Width(fmt.Sprint(value))+2))
+			width = max(width, min(widestColumn, text.Width(fmt.Sprint(value))+3))
 		}
 	}
 	if f.Name == s.indented && s.level != nil {

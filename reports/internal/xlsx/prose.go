@@ -53,6 +53,7 @@ func (s *proseSheet) line(cells ...cell) {
 		}
 		column += span
 	}
+	s.check(s.file.SetSheetDimension(s.name, "A1:"+s.cellName(len(s.widths), s.row)))
 	s.check(s.file.SetRowHeight(s.name, s.row, min(height, excelize.MaxRowHeight)))
 }
 

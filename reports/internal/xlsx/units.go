@@ -37,7 +37,7 @@ func heading(c table.Column) string {
 // cellOf returns what a cell holds for a value, and how it looks.
 func cellOf(unit table.Unit, v table.Value) (any, style) {
 	m, numeric := measures[unit]
-	var s style
+	s := style{align: "left", indent: 1}
 	if numeric {
 		s = style{format: m.format, align: "right"}
 	}

@@ -3,12 +3,8 @@
 package xlsx
 
 import (
-	"archive/zip"
-	"bytes"
 	"context"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/xuri/excelize/v2"
@@ -90,21 +86,4 @@ func (b *book) finish(w io.Writer) error {
 		return err
 	}
 	return copyInOrder(w, packed.Bytes())
-}
-
-// copyInOrder copies a workbook with its parts sorted. excelize packs streamed
-// sheets in no fixed order, and the same job should give the same bytes.
-func copyInOrder(w io.Writer, workbook []byte) error {
-	in, err := zip.NewReader(bytes.NewReader(workbook), int64(len(workbook)))
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(in.File, func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
-	out := zip.NewWriter(w)
-	for _, part := range in.File {
-		if err := out.Copy(part); err != nil {
-			return err
-		}
-	}
-	return out.Close()
 }
