@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -31,6 +32,15 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 	if err := numberRanks(ranks, warnf); err != nil {
 		return nil, err
 	}
+	world := input.MaxRanks
+	ranks = slices.DeleteFunc(ranks, func(r *capture.Rank) bool {
+		if r.ID == capture.None {
+			failed = append(failed, result{unit: &unit{name: r.Files[0], stated: r.ID, hinted: r.ID}, err: errNoRank})
+		} else if r.World > 0 {
+			world = r.World
+		}
+		return r.ID == capture.None
+	})
 	var others []int
 	for _, u := range found.units {
 		others = append(others, u.stated)
@@ -75,7 +85,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 	unreadable := map[int]bool{}
 	for _, f := range failed {
 		id := f.rank()
-		if id == capture.None || present[id] || unreadable[id] {
+		if id == capture.None || id >= world || present[id] || unreadable[id] {
 			id = capture.None
 			warnf("%s is left out: %s", f.name, f.reason())
 		} else {
@@ -118,7 +128,10 @@ func (r result) failure() error {
 	return fmt.Errorf("%s: %w", r.name, r.err)
 }
 
-// numberRanks gives a rank to the traces that neither state one nor have one in their path.
+var errNoRank = errors.New("it does not say which rank it is, as the other traces do; if it is one of their job's, put its rank in its name, as in rank3.json")
+
+// numberRanks gives a rank to the traces that neither state one nor have one
+// in their path, unless they lie among traces that do.
 func numberRanks(ranks []*capture.Rank, warnf func(string, ...any)) error {
 	var bare []*capture.Rank
 	var names []string
@@ -128,12 +141,8 @@ func numberRanks(ranks []*capture.Rank, warnf func(string, ...any)) error {
 		}
 	}
 	const remedy = "open one at a time or, if they are ranks of one job, name them rank0.json, rank1.json and so on"
-	switch {
-	case len(bare) == 0:
+	if len(bare) == 0 || len(bare) < len(ranks) {
 		return nil
-	case len(bare) < len(ranks):
-		other := ranks[slices.IndexFunc(ranks, func(r *capture.Rank) bool { return r.ID != capture.None })]
-		return fmt.Errorf("%s does not say which rank it is, so it may not be of the same job as %s; %s", names[0], other.Files[0], remedy)
 	}
 	if numbers := countingNumbers(names); len(bare) > 1 && numbers != nil && !successive(bare) {
 		for i, r := range bare {

@@ -1,9 +1,7 @@
 package load
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,17 +69,18 @@ func findPaths(ctx context.Context, paths []string) (*listing, error) {
 	}
 	l := newListing(paths)
 	var files []*input.File
+	var cleaned []string
 	bySource := make([][]*input.File, len(paths))
 	for i, name := range paths {
 		var err error
 		if bySource[i], err = l.listPath(ctx, name); err != nil {
 			return nil, err
 		}
-		files = append(files, bySource[i]...)
+		files, cleaned = append(files, bySource[i]...), append(cleaned, filepath.Clean(name))
 	}
 	// One of an Ascend rank's files, or its output folder, stands for the rank.
 	for _, f := range files {
-		if f.Disk != "" && ascend.PartOf(f) != ascend.NoPart && (f.Named || slices.Contains(paths, filepath.Dir(f.Disk)) || slices.Contains(paths, filepath.Dir(f.Disk)+string(filepath.Separator))) {
+		if f.Disk != "" && ascend.PartOf(f) != ascend.NoPart && (f.Named || slices.Contains(cleaned, filepath.Dir(f.Disk))) {
 			isPart := func(f *input.File) bool { return ascend.PartOf(f) != ascend.NoPart }
 			if files = append(files, l.search.Beside(filepath.Dir(f.Disk), isPart)...); ascend.Folder(f) != path.Dir(f.Path) {
 				files = append(files, l.search.Beside(filepath.Join(filepath.Dir(f.Disk), ".."), isPart)...)
@@ -171,71 +170,6 @@ func emptyFolder(name string) bool {
 	return err == nil && len(entries) == 0
 }
 
-// identity is what a file's name and beginning say of it.
-type identity struct {
-	part    ascend.Part
-	format  *format
-	stated  int
-	archive bool
-	digest  bool
-	problem error // why it is none of those
-	damaged bool  // it is broken, and not simply some other kind of file
-}
-
-func identify(ctx context.Context, f *input.File) identity {
-	id := identity{part: ascend.PartOf(f), stated: capture.None}
-	// Other tools use these two names as well.
-	if id.part != ascend.NoPart && id.part != ascend.Timeline && id.part != ascend.Analysis {
-		return id
-	}
-	head, err := f.Head(ctx)
-	if id.part == ascend.Analysis {
-		if !bytes.Contains(head, []byte("StepTraceTime")) && !bytes.Contains(head, []byte("CommAnalyzer")) && ascend.Folder(f) == path.Dir(f.Path) {
-			id.part, id.problem = ascend.NoPart, errNotTrace
-		}
-		return id
-	}
-	if id.part == ascend.Timeline && (!bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) || ascend.Folder(f) != path.Dir(f.Path)) {
-		return id
-	}
-	if id.archive, id.digest = input.IsArchive(head), isDigest(f, head); id.archive || id.digest {
-		return id
-	}
-	if id.part = ascend.Sniff(head); id.part != ascend.NoPart {
-		return id
-	}
-	for i := range formats {
-		if formats[i].sniff(head) {
-			if id.format = &formats[i]; id.format.rank != nil {
-				id.stated = id.format.rank(head)
-			}
-			return id
-		}
-	}
-	id.problem, id.damaged = diagnoseHead(head, err)
-	return id
-}
-
-// diagnoseHead says why a file is of no known format.
-func diagnoseHead(head []byte, err error) (problem error, damaged bool) {
-	content := bytes.TrimSpace(head)
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; ask for the right to read it", err), true
-	case err != nil:
-		return fmt.Errorf("it cannot be read (%w); copy it again", err), true
-	case len(content) == 0:
-		return errors.New("it is empty; copy it again, and check that the profiler finished writing"), true
-	case bytes.HasPrefix(content, []byte("version https://git-lfs")):
-		return errors.New("it is a Git LFS pointer, not the file itself; run git lfs pull"), true
-	case content[0] != '{' && content[0] != '[':
-		return errNotTrace, true
-	case len(head) < input.HeadSize && !json.Valid(content) && !json.Valid(bytes.SplitN(content, []byte("\n"), 2)[0]):
-		return errors.New("it is damaged or cut short before its first event; copy it again"), true
-	}
-	return errNotTrace, false
-}
-
 // maxNesting is how many archives deep the search goes.
 const maxNesting = 3
 
@@ -310,93 +244,4 @@ func (l *listing) addArchive(ctx context.Context, f *input.File, used map[*input
 	}
 	used[f] = len(l.units) > before
 	return nil
-}
-
-// addAscend gathers Ascend's files into one unit for each rank's folder.
-func (l *listing) addAscend(files []*input.File, ids []identity, used map[*input.File]bool) {
-	var order []string
-	folders := map[string][]int{}
-	for i, f := range files {
-		if ids[i].part != ascend.NoPart {
-			folder := ascend.Folder(f)
-			if folders[folder] == nil {
-				order = append(order, folder)
-			}
-			folders[folder] = append(folders[folder], i)
-		}
-	}
-	for _, folder := range order {
-		for _, parts := range ranksInFolder(files, ids, folders[folder]) {
-			u := &unit{stated: capture.None, hinted: parts.RankByName()}
-			for _, f := range parts {
-				if f != nil {
-					u.files, u.named = append(u.files, f), u.named || f.Named
-				}
-			}
-			// A stray file that only shares a name with one of Ascend's is no rank.
-			if !parts.Timed() && !u.named && parts[ascend.Info] == nil && ascend.Folder(u.files[0]) == path.Dir(u.files[0].Path) {
-				continue
-			}
-			for _, f := range u.files {
-				used[f] = true
-			}
-			if u.name = ascend.FolderName(u.files[0]); u.hinted == capture.None {
-				u.hinted = rankInPath(u.files[0].Path)
-			}
-			u.read = func(ctx context.Context) ([]*capture.Rank, error) {
-				r, err := ascend.Read(ctx, parts)
-				if err != nil {
-					return nil, err
-				}
-				return []*capture.Rank{r}, nil
-			}
-			l.units = append(l.units, u)
-		}
-	}
-}
-
-// ranksInFolder sorts one folder's files into ranks. There is one, unless
-// people gathered the files of several there and told them apart by name.
-func ranksInFolder(files []*input.File, ids []identity, members []int) []*ascend.Files {
-	// The profiler's own names go first, so that a renamed copy does not take the place of its original.
-	members = slices.Clone(members)
-	renamed := func(i int) bool { return ascend.PartOf(files[i]) == ascend.NoPart }
-	slices.SortStableFunc(members, func(a, b int) int {
-		if renamed(a) == renamed(b) {
-			return 0
-		} else if renamed(a) {
-			return 1
-		}
-		return -1
-	})
-	numberOf := func(i int) int {
-		var alone ascend.Files
-		if alone[ids[i].part] = files[i]; renamed(i) {
-			return rankInName(files[i].Base())
-		}
-		return alone.RankByName()
-	}
-	numbers := map[int]bool{}
-	for _, i := range members {
-		numbers[numberOf(i)] = true
-	}
-	delete(numbers, capture.None)
-	var ranks []*ascend.Files
-	byNumber := map[int]*ascend.Files{}
-	for _, i := range members {
-		number := capture.None
-		if len(numbers) > 1 {
-			number = numberOf(i)
-		}
-		parts := byNumber[number]
-		if parts == nil || parts[ids[i].part] != nil {
-			if parts != nil && (ids[i].part == ascend.Info || parts[ascend.Info] != nil && !files[i].Named) {
-				continue // a second copy of a file of a rank that is whole
-			}
-			parts = new(ascend.Files)
-			byNumber[number], ranks = parts, append(ranks, parts)
-		}
-		parts[ids[i].part] = files[i]
-	}
-	return ranks
 }

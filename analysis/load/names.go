@@ -13,7 +13,7 @@ import (
 
 var (
 	// A local rank counts from 0 on each host, and LoRA's rank is no process's.
-	otherRank  = regexp.MustCompile(`(?i)(local|lora|node|tp|dp|pp|cp|ep)[-_ ]?rank[-_ =]?\d+`)
+	otherRank  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:local|lora|node|tp|dp|pp|cp|ep)[-_ ]?rank[-_ =]?\d+`)
 	rankWord   = regexp.MustCompile(`(?i)(?:^|[^a-z]|global)rank[-_ =]?(\d{1,7})(?:\D|$)`)
 	workerWord = regexp.MustCompile(`(?i)^(?:worker|r)[-_]?(\d{1,7})(?:[-_.]|$)`)
 	statedRank = regexp.MustCompile(`"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})\s*[,}]`)

@@ -33,7 +33,7 @@ func checkOneJob(ranks []*capture.Rank) error {
 			other, why = sized, fmt.Sprintf("their world sizes are %d and %d", sized.World, r.World)
 		case r.World == 0 && sized != nil && r.ID >= sized.World:
 			other, why = sized, fmt.Sprintf("a world of %d has no rank %d", sized.World, r.ID)
-		case r.Declared != nil && *r.Declared != *declared.Declared:
+		case r.Declared != nil && contradict(r.Declared, declared.Declared):
 			other, why = declared, "they record different parallel layouts"
 		default:
 			continue
@@ -41,6 +41,11 @@ func checkOneJob(ranks []*capture.Rank) error {
 		return fmt.Errorf("%s and %s are traces of different jobs: %s; %s", other.Files[0], r.Files[0], why, oneJobRemedy)
 	}
 	return nil
+}
+
+func contradict(a, b *capture.Declared) bool {
+	differ := func(x, y int) bool { return x != 0 && y != 0 && x != y }
+	return differ(a.TP, b.TP) || differ(a.CP, b.CP) || differ(a.DP, b.DP) || differ(a.PP, b.PP) || differ(a.EP, b.EP)
 }
 
 var formatNames = map[capture.Format]string{

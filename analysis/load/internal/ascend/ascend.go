@@ -53,7 +53,7 @@ var (
 		"communication_matrix.json": Matrix, "memory_record.csv": Memory,
 	}
 	infoName     = regexp.MustCompile(`^profiler_info(?:_(\d{1,9}))?\.json$`)
-	databaseName = regexp.MustCompile(`^ascend_pytorch_profiler(?:_(\d{1,9}))?\.db$`)
+	databaseName = regexp.MustCompile(`^ascend_(?:pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db$`)
 	rawFolder    = regexp.MustCompile(`^PROF_\d+_\d+_\w+$`)
 )
 

@@ -22,7 +22,7 @@ func eachOperation[T any](ctx context.Context, f *input.File, visit func(step in
 		return err
 	}
 	defer r.Close()
-	d := newStream(r).Decoder
+	d := newStream(forgive(r)).Decoder
 	return damaged(eachMember(d, func(stepKey string) error {
 		if d.PeekKind() != '{' {
 			return d.SkipValue()

@@ -65,8 +65,6 @@ func (rec *record) device(s *sheet.Reader, c sheet.Column) {
 }
 
 func (rec *record) readKernels(ctx context.Context, f *input.File) error {
-	// A spreadsheet keeps 15 digits, which leaves a Unix time to 10 microseconds.
-	rounded := true
 	err := rec.eachRow(ctx, f, kernelColumns, func(s *sheet.Reader) func() error {
 		start, duration := s.Numbers("Start Time(us)"), s.Numbers("Duration(us)")
 		name, opType, core := s.Column("Name"), s.Column("Type"), s.Column("Accelerator Core")
@@ -77,20 +75,17 @@ func (rec *record) readKernels(ctx context.Context, f *input.File) error {
 		for _, counter := range pipeCounters[len(pipes):] {
 			pipes = append(pipes, s.Numbers(counter.name+"(us)"))
 		}
+		s.Numbers("Wait Time(us)")
 		var k kernel
 		return func() (err error) {
 			k = kernel{name: s.Text(name), step: small(s, step, noStep), stream: int32(small(s, stream, 0))}
-			if k.start, err = s.Micros(start); err != nil {
-				return err
-			}
-			if k.dur, err = s.Micros(duration); err != nil {
+			if k.start, k.dur, err = s.Span(start, duration); err != nil {
 				return err
 			}
 			if k.name == "" {
 				return errors.New("it has no name")
 			}
 			rec.device(s, device)
-			rounded = rounded && k.start%(10*time.Microsecond) == 0
 			k.operands = operands{s.Text(opType), in(), out()}
 			if k.opType == "" && k.in.shapes != "" {
 				k.opType = typeFromName(k.name)
@@ -109,22 +104,10 @@ func (rec *record) readKernels(ctx context.Context, f *input.File) error {
 			return nil
 		}
 	})
-	if err == nil && rounded && rec.lostDigits() {
-		return errors.New("its start times are rounded to 10 microseconds, as a spreadsheet does to long numbers; use the file as the profiler wrote it")
+	if rec.hasKernels = len(rec.tasks) > 0; err == nil && !rec.hasKernels {
+		return errors.New("it has no device events; profile with ProfilerActivity.NPU among the activities")
 	}
 	return err
-}
-
-// lostDigits tells round start times that were cut from those that were made up so: their durations are not round.
-func (rec *record) lostDigits() bool {
-	const sixteenDigits = 1e15 * time.Microsecond
-	finer := 0
-	for i := range rec.tasks {
-		if t := &rec.tasks[i]; t.Start >= sixteenDigits && t.Dur%(10*time.Microsecond) != 0 {
-			finer++
-		}
-	}
-	return finer >= 4
 }
 
 func tensorColumns(s *sheet.Reader, side string) func() tensors {
@@ -147,7 +130,7 @@ func (rec *record) readStepTimes(ctx context.Context, f *input.File) error {
 				}
 			}
 			number := small(s, step, noStep)
-			if number == noStep && s.Text(step) != "" {
+			if s.IsTotal() || number == noStep && s.Text(step) != "" {
 				return fmt.Errorf("its step %q is not a number", s.Text(step))
 			}
 			rec.device(s, device)
@@ -156,6 +139,7 @@ func (rec *record) readStepTimes(ctx context.Context, f *input.File) error {
 	})
 	if err != nil {
 		rec.summary = nil
+		clear(rec.summarised)
 	}
 	return err
 }
@@ -170,8 +154,11 @@ func (rec *record) addSummary(step int, times [4]time.Duration) error {
 	}
 	split := trace.Split{Computing: times[0], Communication: times[1], Overlapped: times[2], Free: times[3]}
 	split.Total = split.Computing + split.Communication + split.Free
+	if rec.summarised[step] || step == noStep && len(rec.summary) > 0 {
+		return errors.New("it repeats a step, or names none")
+	}
 	if split.Total > 0 {
-		rec.summary = append(rec.summary, stepSummary{step, split})
+		rec.summary, rec.summarised[step] = append(rec.summary, stepSummary{step, split}), true
 	}
 	return nil
 }

@@ -67,10 +67,7 @@ func (p *profile) readFacts(file string) {
 		var err error
 		switch name {
 		case "distributed_args":
-			var args *distributedArgs
-			if err = json.Unmarshal([]byte(value), &args, lenient); err == nil {
-				p.declare(args)
-			}
+			err = p.declare([]byte(value))
 		case "parallel_group_info":
 			var groups map[string]groupInfo
 			if err = json.Unmarshal([]byte(value), &groups, lenient); err == nil {

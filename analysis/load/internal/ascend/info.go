@@ -1,6 +1,7 @@
 package ascend
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -24,7 +25,7 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 func readJSON(ctx context.Context, f *input.File, into any) error {
 	data, err := f.ReadAll(ctx, maxSmallJSON)
 	if err == nil {
-		err = json.Unmarshal(data, into, lenient)
+		err = json.UnmarshalRead(forgive(bytes.NewReader(data)), into, lenient)
 	}
 	return damaged(err)
 }
@@ -118,7 +119,7 @@ type groupInfo struct {
 
 func (rec *record) readMetadata(ctx context.Context, f *input.File) error {
 	var metadata struct {
-		Args      *distributedArgs     `json:"distributed_args"`
+		Args      jsontext.Value       `json:"distributed_args"`
 		Groups    map[string]groupInfo `json:"parallel_group_info"`
 		Synthetic number               `json:"rankbook_synthetic"`
 	}
@@ -126,21 +127,32 @@ func (rec *record) readMetadata(ctx context.Context, f *input.File) error {
 		return err
 	}
 	rec.rank.Synthetic = strings.EqualFold(string(metadata.Synthetic), "true")
-	rec.declare(metadata.Args)
+	if err := rec.declare(metadata.Args); err != nil {
+		rec.warnf("%s: its distributed_args are damaged, and are left out", f.Name)
+	}
 	rec.addGroups(metadata.Groups)
 	return nil
 }
 
-func (rec *record) declare(args *distributedArgs) {
-	if args == nil || rec.rank.Declared != nil {
-		return
+// declare takes the layout from distributed_args.
+func (rec *record) declare(value []byte) error {
+	if len(value) == 0 || rec.rank.Declared != nil {
+		return nil
+	}
+	// Written with add_metadata and not add_metadata_json, it is JSON inside a string.
+	if inner, err := jsontext.AppendUnquote(nil, value); err == nil {
+		value = inner
+	}
+	var args distributedArgs
+	if err := json.Unmarshal(value, &args, lenient); err != nil {
+		return err
 	}
 	size := func(n number) int { return max(0, n.count()) }
 	rec.setRank(args.Rank.count())
 	rec.rank.World = size(args.World)
 	d := capture.Declared{TP: size(args.TP), CP: size(args.CP), DP: size(args.DP), PP: size(args.PP), EP: size(args.EP)}
 	if d == (capture.Declared{}) {
-		return
+		return nil
 	}
 	if order := string(args.Order); strings.Contains(order, "-") {
 		d.Order = order
@@ -148,6 +160,7 @@ func (rec *record) declare(args *distributedArgs) {
 		d.Order = "tp-cp-ep-pp-dp"
 	}
 	rec.rank.Declared = &d
+	return nil
 }
 
 func (rec *record) addGroups(groups map[string]groupInfo) {

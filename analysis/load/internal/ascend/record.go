@@ -37,6 +37,7 @@ type record struct {
 	leastSize   map[string]int // by hash: one more than the last place in the group that a link reaches
 	listed      bool           // the list of operations has been read
 	summary     []stepSummary
+	summarised  map[int]bool // by step
 	hostSteps   map[int]capture.Span
 
 	hasHost bool // launches have been read
@@ -62,7 +63,7 @@ type stepSummary struct {
 func newRecord() *record {
 	rec := &record{
 		names: map[string]int32{}, ops: map[operands]int32{}, details: map[detail]int32{},
-		groupByHash: map[string]int32{}, leastSize: map[string]int{}, hostSteps: map[int]capture.Span{},
+		groupByHash: map[string]int32{}, leastSize: map[string]int{}, hostSteps: map[int]capture.Span{}, summarised: map[int]bool{},
 	}
 	rec.rank.ID, rec.rank.Format, rec.rank.Device.Index = capture.None, capture.Ascend, capture.None
 	return rec
@@ -121,6 +122,7 @@ func (rec *record) finish() *capture.Rank {
 	}
 	r.Events.Sort()
 	if !rec.hasKernels {
+		slices.SortFunc(rec.summary, func(a, b stepSummary) int { return a.step - b.step })
 		for _, s := range rec.summary {
 			r.Summary = append(r.Summary, capture.StepSummary{Step: stepIndex(s.step), Split: s.split})
 		}

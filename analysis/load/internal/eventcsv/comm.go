@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/width"
+
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -78,7 +80,7 @@ func (t *reader) groupOf(cell string) (*group, error) {
 		return g, nil
 	}
 	var members []int
-	for _, field := range strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[]()", r) }) {
+	for _, field := range strings.FieldsFunc(width.Fold.String(cell), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[]()", r) }) {
 		id, err := strconv.Atoi(field)
 		if err != nil || id < 0 || id >= input.MaxRanks {
 			return nil, fmt.Errorf("group %q is not a list of ranks; write it as 0 1 2 3, in a column formatted as text", text.Truncate(cell, 40))

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
@@ -98,10 +100,7 @@ func (t *reader) addRow() error {
 		return nil
 	}
 	row := capture.NoRow()
-	if row.Start, err = t.Micros(t.start); err != nil {
-		return err
-	}
-	if row.Dur, err = t.Micros(t.duration); err != nil {
+	if row.Start, row.Dur, err = t.Span(t.start, t.duration); err != nil {
 		return err
 	}
 	if row.Dur < 0 || row.Start+row.Dur > sheet.MaxTime || row.Start < -sheet.MaxTime/2 {
@@ -162,7 +161,7 @@ var kinds = map[string]trace.Kind{
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // word makes "All-Reduce" and "all_reduce" the same.
-func word(s string) string { return separators.Replace(strings.ToLower(s)) }
+func word(s string) string { return separators.Replace(strings.ToLower(width.Fold.String(s))) }
 
 // streamOf numbers the streams. Without the column, each kind of event has its own.
 func (t *reader) streamOf(b *builder, kind trace.Kind) int32 {

@@ -9,30 +9,69 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // ErrEmpty is the error for a number that is not there.
 var ErrEmpty = errors.New("is empty")
 
-// Numbers is Column for a column of numbers. It looks ahead in the column for
-// values that show whether the file's decimal mark is a point or a comma.
+// Numbers is Column for a column of numbers, whose values then help to settle
+// whether another column's 1,234 has a decimal mark or a thousands mark.
 func (s *Reader) Numbers(names ...string) Column {
 	c := s.Column(names...)
-	if c == Absent || s.mark != 0 {
-		return c
+	if c != Absent {
+		s.numbers = append(s.numbers, c)
 	}
-	ahead := newCSV(bytes.NewReader(s.sample), s.separator)
-	for s.mark == 0 {
+	return c
+}
+
+// evidence is what a column's values show of its decimal mark. Columns can
+// differ: a spreadsheet leaves alone the cells that it takes for text.
+type evidence struct {
+	mark   byte // or 0
+	isText bool // the value that showed it ends in a tab, which is how Ascend keeps it as text
+}
+
+// evidenceOf looks ahead in a column, once.
+func (s *Reader) evidenceOf(c Column) evidence {
+	e, known := s.evidence[c]
+	if known {
+		return e
+	}
+	for ahead := newCSV(bytes.NewReader(s.sample), s.separator); e.mark == 0; {
 		row, err := ahead.Read()
 		if err != nil {
 			break
 		}
 		if cell := ungroup(cellOf(row, c)); numeric(cell) {
-			s.mark, _ = markOf(cell)
+			e.mark, _ = markOf(cell)
+			e.isText = strings.HasSuffix(row[c], "\t")
 		}
 	}
-	return c
+	s.evidence[c] = e
+	return e
+}
+
+// settle returns the decimal mark for a value such as 1,234, or 0 if nothing shows it.
+func (s *Reader) settle(c Column, cell string) byte {
+	if mark := s.evidenceOf(c).mark; mark != 0 {
+		return mark
+	}
+	var point, comma bool
+	for _, other := range s.numbers {
+		if e := s.evidenceOf(other); !e.isText || strings.Contains(cell, ".") {
+			point, comma = point || e.mark == '.', comma || e.mark == ','
+		}
+	}
+	switch {
+	case comma && !point:
+		return ','
+	case point && !comma, !comma && s.separator != ';' && strings.Contains(cell, "."):
+		return '.'
+	}
+	return 0
 }
 
 var groupMarks = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "\u2009", "", "'", "", "’", "", "_", "", "\u2212", "-")
@@ -42,6 +81,7 @@ func ungroup(cell string) string {
 	if numeric(cell) {
 		return cell
 	}
+	cell = width.Narrow.String(cell)
 	// Only groups of three count: "0 2" is a list, not the number 2.
 	if parts := strings.Fields(cell); len(parts) > 1 {
 		for _, part := range parts[1:] {
@@ -96,13 +136,11 @@ func (s *Reader) plain(c Column) (string, error) {
 	}
 	mark, ambiguous := markOf(cell)
 	switch {
-	case ambiguous && s.mark != 0:
-		mark = s.mark
-	case ambiguous && s.separator != ';' && strings.Contains(cell, "."):
-		mark = '.'
 	case ambiguous:
-		s.Fail(s.bad(c, errors.New("could have a decimal mark or a thousands mark; save the file with decimal points and no thousands marks")))
-		return "", s.err
+		if mark = s.settle(c, cell); mark == 0 {
+			s.Fail(s.bad(c, errors.New("could have a decimal mark or a thousands mark; save the file with decimal points and no thousands marks")))
+			return "", s.err
+		}
 	case mark == 0:
 		return cell, nil
 	}
@@ -160,8 +198,7 @@ func (s *Reader) Int(c Column) (int64, error) {
 	return int64(v), err
 }
 
-// Micros returns a cell of microseconds, exact to the nanosecond. It ends the
-// reading at a value such as 1.76425E+15, whose last digits are gone.
+// Micros returns a cell of microseconds, exact to the nanosecond.
 func (s *Reader) Micros(c Column) (time.Duration, error) {
 	cell, err := s.plain(c)
 	if err != nil {
@@ -171,15 +208,37 @@ func (s *Reader) Micros(c Column) (time.Duration, error) {
 	if !ok {
 		return 0, s.bad(c, errors.New("is not a possible time"))
 	}
-	if e := strings.IndexAny(cell, "eE"); e >= 0 && d > time.Hour {
-		_, fraction, _ := strings.Cut(cell[:e], ".")
-		if exponent, _ := strconv.Atoi(cell[e+1:]); exponent > len(fraction) {
-			s.Fail(s.bad(c, errors.New("has lost its last digits, as happens in a spreadsheet; use the file as it was first written")))
-			return 0, s.err
-		}
-	}
 	return d, nil
 }
+
+// Span returns an event's start and duration, both in microseconds. It also
+// watches for starts that lost their last digits, which Err then reports: a
+// spreadsheet keeps 15 digits of a number, and a Unix time has 16 and more.
+func (s *Reader) Span(startColumn, durationColumn Column) (start, duration time.Duration, err error) {
+	if start, err = s.Micros(startColumn); err != nil {
+		return 0, 0, err
+	}
+	if duration, err = s.Micros(durationColumn); err != nil {
+		return 0, 0, err
+	}
+	const sixteenDigits, grain = 1e15 * time.Microsecond, 10 * time.Microsecond
+	scientific := strings.ContainsAny(cellOf(s.row, startColumn), "eE")
+	switch {
+	case start < sixteenDigits && !scientific:
+	case scientific && start > 24*time.Hour && start%time.Second == 0 && duration%time.Second != 0 && len(cellOf(s.row, startColumn)) <= len("1.76425E+015"):
+		s.Fail(s.bad(startColumn, errLostDigits))
+		return 0, 0, s.err
+	case start%grain != 0:
+		s.fineStarts++
+	case duration%grain != 0: // with a round duration, a round start may just be made up so
+		if s.roundStarts++; s.roundStarts == 1 {
+			s.firstRound = fmt.Errorf("line %d: %w", s.line, s.bad(startColumn, errLostDigits))
+		}
+	}
+	return start, duration, nil
+}
+
+var errLostDigits = errors.New("has lost precision, as long numbers do in a spreadsheet; use the file as it was first written")
 
 // MaxTime bounds times and durations, so that their sums cannot overflow. As a Unix time it is in 2116.
 const MaxTime = time.Duration(1<<62 - 1)

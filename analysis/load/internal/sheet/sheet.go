@@ -18,6 +18,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/width"
+
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -49,7 +51,8 @@ type Reader struct {
 	sample    []byte // the first rows
 	row       []string
 	line      int
-	mark      byte // the decimal mark, or 0 while nothing has shown it
+	numbers   []Column
+	evidence  map[Column]evidence
 	err       error
 
 	cutShort   bool
@@ -57,6 +60,9 @@ type Reader struct {
 	setAside   int
 	firstAside string
 	rows       int
+
+	fineStarts, roundStarts int
+	firstRound              error
 }
 
 // key reduces a column's name to what survives retyping: "Start Time(µs)" is "starttimeus".
@@ -69,7 +75,7 @@ func key(name string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, name)
+	}, width.Fold.String(name))
 }
 
 type header struct {
@@ -123,6 +129,10 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 
 // Missing returns those of the named columns that the text beginning with head lacks.
 func Missing(head []byte, columns ...string) []string {
+	head = head[:min(len(head), 32<<10)]
+	if bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0 {
+		return columns // it is not text
+	}
 	head, _ = io.ReadAll(&lines{r: bytes.NewReader(head)})
 	return findHeader(head, columns).missing
 }
@@ -142,7 +152,7 @@ func New(r io.Reader, required ...string) (*Reader, error) {
 	default:
 		return nil, fmt.Errorf("it has no column %s; its header must name %s", strings.Join(h.missing, " or "), strings.Join(required, ", "))
 	}
-	s := &Reader{Title: h.title, source: source, separator: h.separator, header: h.names, keys: keysOf(h.names)}
+	s := &Reader{Title: h.title, source: source, separator: h.separator, header: h.names, keys: keysOf(h.names), evidence: map[Column]evidence{}}
 	s.sample = slices.Clone(sample[h.end:max(h.end, bytes.LastIndexByte(sample, '\n'))])
 	if len(sample) < sampleSize {
 		s.sample = slices.Clone(sample[h.end:])
@@ -195,9 +205,7 @@ func (s *Reader) Next() bool {
 			s.Fail(fmt.Errorf("it has %d cells and the header %d; put quotes round cells that hold %q", filled, len(s.header), s.separator))
 		case len(row) < len(s.header) && s.atRaggedEnd():
 			s.cutShort = true
-		case slices.ContainsFunc(row, func(cell string) bool {
-			return strings.Count(cell, "\n") > 1 && strings.Count(cell, string(s.separator)) >= 2*(len(s.header)-1)
-		}):
+		case slices.ContainsFunc(row, s.holdsRows):
 			s.Fail(errors.New("a quote is never closed, and swallows the rows below; close or remove it"))
 		default:
 			s.rows++
@@ -205,6 +213,12 @@ func (s *Reader) Next() bool {
 		}
 	}
 	return false
+}
+
+// holdsRows tells whether a cell has swallowed the lines below it.
+func (s *Reader) holdsRows(cell string) bool {
+	_, below, several := strings.Cut(cell, "\n")
+	return several && strings.Count(below, string(s.separator)) >= len(s.header)/2
 }
 
 // atRaggedEnd tells whether the row is the last, and has no end of line.
@@ -250,15 +264,29 @@ func (s *Reader) Fail(err error) {
 	}
 }
 
-// SetAside notes that the current row cannot be used.
+// SetAside notes that the current row cannot be used. Nothing is lost with a
+// row that has no digits, such as one of units, or with a row of totals.
 func (s *Reader) SetAside(why error) {
+	if !slices.ContainsFunc(s.row, func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }) || s.IsTotal() {
+		s.rows--
+		return
+	}
 	if s.setAside++; s.setAside == 1 {
 		s.firstAside = fmt.Sprintf("line %d: %v", s.line, why)
 	}
 }
 
+// IsTotal tells whether the current row's first word is one that heads a row of totals.
+func (s *Reader) IsTotal() bool {
+	first := s.row[slices.IndexFunc(s.row, func(cell string) bool { return strings.TrimSpace(cell) != "" })]
+	return slices.Contains([]string{"total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "合计", "总计", "汇总"}, key(first))
+}
+
 // Err returns what ended the reading early, or made every row useless.
 func (s *Reader) Err() error {
+	if s.err == nil && s.roundStarts >= 5 && s.fineStarts == 0 {
+		return s.firstRound
+	}
 	if s.err == nil && s.setAside > 0 && s.setAside >= s.rows {
 		return fmt.Errorf("no row can be used; %s", s.firstAside)
 	}
@@ -269,7 +297,7 @@ func (s *Reader) Err() error {
 func (s *Reader) Warnings(name string) []string {
 	var warnings []string
 	if s.cutShort {
-		warnings = append(warnings, fmt.Sprintf("%s is cut short: its first %s are used and the rest is lost; copy it again", name, text.Plural(s.rows, "row")))
+		warnings = append(warnings, fmt.Sprintf("%s is cut short after %s, and the rest is lost; copy it again", name, text.Plural(s.rows, "row")))
 	}
 	if s.setAside > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: %s of %s set aside, first %s", name, text.Integer(int64(s.setAside)), text.Plural(s.rows, "row"), s.firstAside))
