@@ -37,15 +37,27 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 	seen := make([]bool, len(r.Comms))
 	step, forward, counts := int32(capture.None), allForward, map[*usage]int{}
 	for i, kind := range e.Kind {
-		if kind == trace.Compute {
-			if e.Step[i] > step {
-				step, forward = e.Step[i], phased || allForward
-				clear(counts)
-			}
-			forward = forward && (e.Step[i] != step || e.Phase[i] != trace.Backward)
+		if e.Step[i] > step {
+			step, forward = e.Step[i], true
+			clear(counts)
+		}
+		if kind == trace.Compute && e.Step[i] == step && e.Phase[i] == trace.Backward {
+			forward = false
 		}
 		c := r.Comm(i)
-		if c == nil || kind != trace.Communication && !c.Fused || c.Collective.PointToPoint() {
+		if c == nil || kind != trace.Communication && !c.Fused {
+			continue
+		}
+		if c.Collective.PointToPoint() {
+			// With no phases, what comes before a first stage's first send is still forward.
+			if !phased && !allForward {
+				for u, n := range counts {
+					if forward && c.Collective == trace.Send {
+						u.inForward = max(u.inForward, n)
+					}
+				}
+				forward = false
+			}
 			continue
 		}
 		u := &t.ungrouped
@@ -58,8 +70,9 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 		}
 		reduces := c.Collective == trace.AllReduce || c.Collective == trace.ReduceScatter
 		if forward && reduces && e.Step[i] == step && (c.In == capture.None || c.In >= leastActivation) {
-			counts[u]++
-			u.inForward = max(u.inForward, counts[u])
+			if counts[u]++; phased || allForward {
+				u.inForward = max(u.inForward, counts[u])
+			}
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package match
 
 import (
-	"slices"
-
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -42,11 +40,11 @@ type channelKey struct {
 	sender int // for a send with its receive
 }
 
-// groupKey names a Group: a recorded one, a piece of one, or an assumed one.
+// groupKey names a Group: a recorded one, or one assumed for a dimension.
 type groupKey struct {
 	recorded  int32 // index into the job's groups, or capture.None
 	dimension trace.Dimension
-	first     int // lowest member, where one recorded group stands for several
+	first     int // the lowest member of an assumed one
 }
 
 type pairKey struct {
@@ -56,7 +54,8 @@ type pairKey struct {
 
 // sorter files events under their channels.
 type sorter struct {
-	in Input
+	in   Input
+	grid *commgroup.Grid
 	*assigner
 	groups   []Group
 	channels []*channel
@@ -67,15 +66,13 @@ type sorter struct {
 	byKey      map[channelKey]*channel
 	// batched and peerless say, beside the job's groups, that some transfer in one is so.
 	batched, peerless []bool
-	axisGroups        map[ranktree.Axis][][]int // for each rank, its group along the axis
 }
 
-func newSorter(in Input) *sorter {
+func newSorter(in Input, grid *commgroup.Grid) *sorter {
 	s := &sorter{
-		in: in, assigner: newAssigner(in.Layout, in.Groups),
+		in: in, grid: grid, assigner: newAssigner(in.Layout, in.Groups),
 		groupIndex: map[groupKey]int32{}, pairIndex: map[pairKey]int32{}, byKey: map[channelKey]*channel{},
 		batched: make([]bool, len(in.Groups.Groups)), peerless: make([]bool, len(in.Groups.Groups)),
-		axisGroups: map[ranktree.Axis][][]int{},
 	}
 	for n, r := range in.Ranks {
 		for _, c := range r.Comms {
@@ -168,42 +165,29 @@ func (s *sorter) pairGroup(parent int32, a, b int) int32 {
 	return at
 }
 
-// groupOf returns the group that a rank's operation runs in, assuming its members where the capture does not say.
+// groupOf returns the group that a rank's operation runs in, assuming its members where the capture names none.
 func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension) int32 {
-	key := groupKey{recorded: recorded}
-	var known *commgroup.Group
-	var members []int
+	key := groupKey{recorded: recorded, first: capture.None}
+	var assumed []int
 	if recorded == capture.None {
-		key.dimension, members = dimension, s.assumedMembers(id, dimension)
-	} else if known = s.in.Groups.Groups[recorded]; !known.Listed && known.Size > 0 && !known.Whole() {
-		// Several groups share the name, or members are missing: the layout may say who they are.
-		if known.Size == s.in.Layout.World {
-			members = s.along("", id)
-		} else if axis := known.Purpose.Axis; axis != "" && s.in.Layout.Of(axis) == known.Size {
-			members = s.along(axis, id)
-		} else if known.Size == 1 {
-			members = []int{id}
+		if key.dimension, assumed = dimension, s.assumedMembers(id, dimension); assumed != nil {
+			key.first = assumed[0]
 		}
-	}
-	if key.first = capture.None; members != nil {
-		key.first = members[0]
 	}
 	if at, ok := s.groupIndex[key]; ok {
 		return at
 	}
-	g, sure := Group{Label: "no group", Members: members, Size: len(members), Dimension: dimension, Assumed: true}, false
-	switch {
-	case known == nil && !s.in.WorldKnown:
-		g.Size = 0
-	case known != nil:
-		g.Label, g.Size, g.Role, g.Assumed = known.Label(), known.Size, s.roles[recorded], false
-		if members == nil && (known.Size == 0 || len(known.Members) <= known.Size || known.Listed) {
+	g, sure := Group{Label: "no group", Members: assumed, Dimension: dimension, Assumed: true}, false
+	if recorded != capture.None {
+		known := s.in.Groups.Groups[recorded]
+		g = Group{Label: known.Label(), Size: known.Size, Dimension: dimension, Role: s.roles[recorded]}
+		// More ranks than its size have it when several groups share the name.
+		if known.Listed || known.Size == 0 || len(known.Members) <= known.Size {
 			g.Members = known.Members
 		}
-		if g.Size == 0 && s.in.WorldKnown && len(g.Members) == s.in.Layout.World {
-			g.Size = len(g.Members)
-		}
-		sure = known.Listed || g.Size > 0 && len(g.Members) == g.Size
+		sure = known.Listed || known.Whole()
+	} else if s.in.WorldKnown && !s.mayBeExperts(dimension) {
+		g.Size = len(assumed)
 	}
 	s.groupIndex[key] = s.addGroup(g, sure)
 	return s.groupIndex[key]
@@ -211,28 +195,19 @@ func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension) int3
 
 // assumedMembers returns who takes part in an operation without a group, or nil if there is no telling.
 func (s *sorter) assumedMembers(id int, d trace.Dimension) []int {
-	if axis := commgroup.AxisOf(d); axis != "" && s.in.Layout.Of(axis) > 1 {
-		return s.along(axis, id)
+	if s.mayBeExperts(d) {
+		return s.grid.Along(ranktree.ExpertDP, id) // they take part either way
+	}
+	if axis := commgroup.AxisOf(d); s.grid.Of(axis) > 1 {
+		return s.grid.Along(axis, id)
 	}
 	if !s.several {
-		return s.along("", id)
+		return s.grid.Along(commgroup.Everyone, id)
 	}
 	return nil
 }
 
-// along returns a rank's group along an axis, or all ranks for no axis.
-func (s *sorter) along(axis ranktree.Axis, id int) []int {
-	if s.axisGroups[axis] == nil {
-		groups := s.in.Layout.Groups(axis)
-		if axis == "" {
-			groups = [][]int{slices.Concat(groups...)}
-		}
-		s.axisGroups[axis] = make([][]int, s.in.Layout.World)
-		for _, members := range groups {
-			for _, rank := range members {
-				s.axisGroups[axis][rank] = members
-			}
-		}
-	}
-	return s.axisGroups[axis][id]
+// mayBeExperts reports whether an operation of the dimension may run on the experts' smaller data-parallel group.
+func (s *sorter) mayBeExperts(d trace.Dimension) bool {
+	return d == trace.DP && s.grid.EP > 1 && s.grid.Of(ranktree.ExpertDP) > 1
 }

@@ -23,11 +23,13 @@ type Input struct {
 
 // Match matches the ranks' communication.
 func Match(ctx context.Context, in Input) (*Result, error) {
-	res, err := run(ctx, in, func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication })
+	grid := commgroup.NewGrid(in.Layout)
+	in.Groups = in.Groups.Refine(in.Ranks, grid, in.WorldKnown && len(in.Ranks) == in.Layout.World)
+	res, err := run(ctx, in, grid, func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication })
 	if err != nil {
 		return nil, err
 	}
-	res.Fused, err = run(ctx, in, func(r *timeline.Rank, i int) bool {
+	res.Fused, err = run(ctx, in, grid, func(r *timeline.Rank, i int) bool {
 		c := r.Comm(i)
 		return c != nil && c.Fused && r.Events.Kind[i] == trace.Compute
 	})
@@ -45,9 +47,9 @@ type matcher struct {
 	abandoned     []int32 // groups whose assumed members turned out not to communicate together
 }
 
-func run(ctx context.Context, in Input, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
+func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
 	res := &Result{Ranks: in.Ranks, links: make([][]Link, len(in.Ranks))}
-	m := &matcher{Input: in, res: res, sorter: newSorter(in), clocks: newClocks(len(in.Ranks))}
+	m := &matcher{Input: in, res: res, sorter: newSorter(in, grid), clocks: newClocks(len(in.Ranks))}
 	events := 0
 	for n, r := range in.Ranks {
 		if err := ctx.Err(); err != nil {
