@@ -36,7 +36,6 @@ type collector struct {
 	key        []byte // scratch
 	flaws      flaws  // of the event in hand
 	lastThread int32
-	lastKey    []byte
 }
 
 func newCollector() *collector {
@@ -68,6 +67,7 @@ type launch struct {
 }
 
 type thread struct {
+	process, id string
 	operators   tree[operator]
 	annotations tree[annotation]
 	frames      tree[int32] // the user's only, as indexes into the collector's frames
@@ -259,13 +259,14 @@ func (c *collector) frame(name raw, stack bool) int32 {
 
 // thread numbers the event's thread. Old versions quote an id in some events and not in others.
 func (c *collector) thread(e *event) int32 {
-	c.key = append(appendCounted(c.key[:0], e.get(fProcess).bare()), e.get(fThread).bare()...)
-	if !bytes.Equal(c.key, c.lastKey) {
-		i, ok := c.threads.find(c.key)
-		if !ok {
-			i = c.threads.add(string(c.key), new(thread))
-		}
-		c.lastThread, c.key, c.lastKey = i, c.lastKey, c.key
+	process, id := e.get(fProcess).bare(), e.get(fThread).bare()
+	if t := c.threads.values; len(t) > 0 && t[c.lastThread].id == string(id) && t[c.lastThread].process == string(process) {
+		return c.lastThread
+	}
+	c.key = append(appendCounted(c.key[:0], process), id...)
+	var ok bool
+	if c.lastThread, ok = c.threads.find(c.key); !ok {
+		c.lastThread = c.threads.add(string(c.key), &thread{process: string(process), id: string(id)})
 	}
 	return c.lastThread
 }

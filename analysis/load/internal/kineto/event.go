@@ -154,6 +154,8 @@ type event struct {
 	buf  []byte
 	have uint64
 	at   [fieldCount]struct{ from, to int32 }
+
+	outer, args layout
 }
 
 func (e *event) has(f field) bool { return e.have&(1<<f) != 0 }
@@ -173,19 +175,31 @@ func (e *event) set(f field, from, to int) {
 // scan reads the object at which s stands.
 func (e *event) scan(s *scanner) {
 	e.buf, e.have = s.buf, 0
+	e.members(s, &e.outer, eventField, 1)
+}
+
+func (e *event) members(s *scanner, known *layout, classify func([]byte) field, depth int) {
 	s.pos++
-	for first := true; s.more(first, '}'); first = false {
-		f := eventField(s.key())
-		if f != fArgs || s.peek() != '{' {
-			from := s.value('}', 1)
-			e.set(f, from, s.pos)
+	for at := &known.opening; ; {
+		if next := at.follow(s); next != nil {
+			at = next
+		} else if at = known.learn(at, s, classify); at == nil {
+			return
+		}
+		if at.field == fArgs && s.peek() == '{' {
+			e.members(s, &e.args, argField, 2)
 			continue
 		}
-		s.pos++
-		for first := true; s.more(first, '}'); first = false {
-			f := argField(s.key())
-			from := s.value('}', 2)
-			e.set(f, from, s.pos)
+		// The usual cases of s.value, without its set-up.
+		from := s.pos
+		switch {
+		case from < len(s.buf) && isDigit(s.buf[from]):
+			s.word()
+		case from < len(s.buf) && s.buf[from] == '"' && !s.lenient:
+			s.strictString()
+		default:
+			from = s.value('}', depth)
 		}
+		e.set(at.field, from, s.pos)
 	}
 }

@@ -185,6 +185,12 @@ var endsWord = func() (ends [256]bool) {
 // word passes over a number, a literal, or what a careless writer put in the place of one.
 func (s *scanner) word() {
 	b, i := s.buf, s.pos
+	for i+8 <= len(b) {
+		n := leadingDigits(binary.LittleEndian.Uint64(b[i:]))
+		if i += n; n < 8 {
+			break
+		}
+	}
 	for i < len(b) && !endsWord[b[i]] {
 		i++
 	}
@@ -201,6 +207,12 @@ func (s *scanner) word() {
 	default:
 		s.flaws |= bareWord
 	}
+}
+
+// leadingDigits counts the digits with which eight bytes begin.
+func leadingDigits(w uint64) int {
+	w ^= lowBits * '0'
+	return bits.TrailingZeros64((w+lowBits*(0x80-10)|w)&highBits) / 8
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

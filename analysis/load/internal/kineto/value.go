@@ -2,6 +2,7 @@ package kineto
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"math"
 	"strconv"
@@ -93,6 +94,9 @@ func (v raw) integer() (int64, bool) { return fixedPoint(v.bare(), 0) }
 
 // or returns the value as an integer, or otherwise when it is none.
 func (v raw) or(otherwise int64) int64 {
+	if len(v) == 0 {
+		return otherwise
+	}
 	if n, ok := v.integer(); ok {
 		return n
 	}
@@ -117,6 +121,46 @@ func (v raw) microseconds() (time.Duration, bool) {
 
 // fixedPoint returns the decimal number b times 10^scale, rounded to the nearest integer.
 func fixedPoint(b []byte, scale int) (int64, bool) {
+	// Nearly all are short and plain: digits and, for a time, three decimals or none.
+	whole, unit, fraction := b, uint64(1), uint64(0)
+	ok := scale == 0 || scale == 3
+	if n := len(b); scale == 3 && n > 4 && b[n-4] == '.' {
+		whole = b[:n-4]
+		fraction, ok = plainDigits(b[n-3:])
+	}
+	if scale == 3 {
+		unit = 1000
+	}
+	if n, plain := plainDigits(whole); ok && plain && n < math.MaxInt64/1001 {
+		return int64(n*unit + fraction), true
+	}
+	return anyDecimal(b, scale)
+}
+
+func plainDigits(b []byte) (n uint64, ok bool) {
+	if len(b) == 0 || len(b) > 18 {
+		return 0, false
+	}
+	for ; len(b) >= 8; b = b[8:] {
+		w := binary.LittleEndian.Uint64(b)
+		if leadingDigits(w) < 8 {
+			return 0, false
+		}
+		// Neighbours are joined into pairs, fours and then all eight.
+		w = (w & 0x0f0f0f0f0f0f0f0f) * (10<<8 + 1) >> 8
+		w = (w & 0x00ff00ff00ff00ff) * (100<<16 + 1) >> 16
+		n = n*1e8 + (w&0x0000ffff0000ffff)*(10000<<32+1)>>32
+	}
+	for _, c := range b {
+		if !isDigit(c) {
+			return 0, false
+		}
+		n = n*10 + uint64(c-'0')
+	}
+	return n, true
+}
+
+func anyDecimal(b []byte, scale int) (int64, bool) {
 	negative := len(b) > 0 && b[0] == '-'
 	if negative {
 		b = b[1:]
