@@ -17,6 +17,13 @@ import (
 
 var layouts = flag.Int("layouts", 4, "random layouts that each check of the analysis draws in each format")
 
+func reading(cfg synth.Config, options analysis.Options) load.Options {
+	if cfg.Format == synth.Table {
+		options.Device = "H100" // the table does not name it
+	}
+	return load.Options{Options: options}
+}
+
 func analyse(t *testing.T, cfg synth.Config, options analysis.Options) (*analysis.Job, *synth.Truth) {
 	t.Helper()
 	planned := plan(t, cfg)
@@ -24,7 +31,7 @@ func analyse(t *testing.T, cfg synth.Config, options analysis.Options) (*analysi
 	if err != nil {
 		t.Fatal(err)
 	}
-	job, err := load.Options{Options: options}.OpenFS(t.Context(), fsys)
+	job, err := reading(cfg, options).OpenFS(t.Context(), fsys)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,7 +88,7 @@ func TestAnalysisOfFilesOnDisk(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			job, err := load.Open(t.Context(), dir)
+			job, err := reading(cfg, analysis.Options{}).Open(t.Context(), dir)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -166,8 +173,38 @@ func TestAnalysisWithoutGroups(t *testing.T) {
 		eachProfile(t, job, truth, func(where string, got, want map[string]*synth.Dimension) {
 			g, w := sum(got), sum(want)
 			if g.Count != w.Count || g.Total != w.Total || g.Overlap != w.Overlap || *g.Wait > *w.Wait {
-				t.Errorf("%s: all dimensions come to %+v with a wait of %v, want %+v with at most %v", where, g, *g.Wait, w, *w.Wait)
+				t.Errorf("%s: %d operations take %v, overlap for %v and wait for %v; want %d, %v, %v and at most %v",
+					where, g.Count, g.Total, g.Overlap, *g.Wait, w.Count, w.Total, w.Overlap, *w.Wait)
 			}
 		})
+	})
+}
+
+func TestAnalysisCountsTheFlops(t *testing.T) {
+	eachRandomJob(t, 50_000, func(t *testing.T, cfg synth.Config) {
+		job, truth := analyse(t, cfg, analysis.Options{})
+		var all, recomputed float64
+		for _, r := range truth.Ranks {
+			var found float64
+			for _, o := range job.OperatorList(r.Rank) {
+				found += o.Work.MatrixFlops * float64(o.Calls)
+				// No kernel of the generator reaches a peak, so one that seems to has been miscounted.
+				if e := o.Efficiency(); e.Known && e.Value > 1 && !t.Failed() {
+					t.Errorf("%s runs at %.0f%% of the peak, with %+v", o.Name, 100*e.Value, o.Work)
+				}
+			}
+			if !near(found, float64(r.MatrixFlops), 1e-9) {
+				t.Fatalf("rank %d runs %.0f matrix flops, want %d", r.Rank, found, r.MatrixFlops)
+			}
+			all, recomputed = all+float64(r.MatrixFlops), recomputed+float64(r.RecomputedFlops)
+		}
+		u := job.Utilization()
+		if want := all / float64(truth.World*cfg.Steps) / truth.Step.Median.Seconds(); !near(u.FlopRate.Value, want, 1e-9) {
+			t.Errorf("a device runs %v flops a second, want %v", u.FlopRate, want)
+		}
+		// Only Kineto's files tell a recomputed operator from another.
+		if want := 1 - recomputed/all; cfg.Format == synth.Kineto && !near(u.MFU.Value/u.HFU.Value, want, 1e-9) {
+			t.Errorf("MFU is %v and HFU %v, want a ratio of %v", u.MFU, u.HFU, want)
+		}
 	})
 }

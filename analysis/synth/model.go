@@ -1,6 +1,9 @@
 package synth
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // A unit is one differentiable piece of the model.
 type unit struct{ forward, backward program }
@@ -211,10 +214,13 @@ func (m *model) layer() block {
 
 func (m *model) embedding() block {
 	table := tensor(bf16, m.cfg.Vocabulary/m.cfg.TP, m.cfg.Hidden)
-	scatter := m.vector("aten::embedding_dense_backward", "embedding_backward_feature_kernel<c10::BFloat16, float, long>()", "EmbeddingDenseGrad",
-		table, tensor(bf16, m.tokens, m.cfg.Hidden), tensor(long, m.tokens))
+	gradient, index := tensor(bf16, m.tokens, m.cfg.Hidden), tensor(long, m.tokens)
+	scatter := vectorOp("aten::embedding_dense_backward", "embedding_backward_feature_kernel<c10::BFloat16, float, long>()", "EmbeddingDenseGrad",
+		table, gradient, index, scalar(strconv.Itoa(table.dims[0])), scalar("-1"), scalar("False"))
+	// It clears the table, then adds each token's gradient to a row.
+	scatter.bytes = totalBytes(table, gradient, index, gradient)
 	return block{name: "tok_embeddings", parameters: table.elements(), units: []unit{
-		{launch(m.lookup("aten::embedding", table, m.tokens)), node("EmbeddingBackward0", launch(scatter))},
+		{launch(m.lookup("aten::embedding", table, m.tokens)), node("EmbeddingBackward0", launch(m.add(scatter)))},
 		mirrored("_ReduceScatterToSequenceParallelRegionBackward", m.tpScatter(m.tokens), m.tpGather(m.tokens)),
 	}}
 }

@@ -1,15 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 func init() { register(newSynthCommand) }
@@ -40,7 +40,7 @@ replaced.`,
 			if err != nil {
 				return usageError{err}
 			}
-			if err := job.Write(cmd.Context(), flags.dir); err != nil {
+			if err := withProgress(cmd, func(ctx context.Context) error { return job.Write(ctx, flags.dir) }); err != nil {
 				return err
 			}
 			describeSynthetic(cmd.OutOrStdout(), job.Truth, flags.dir)
@@ -53,13 +53,12 @@ replaced.`,
 
 func describeSynthetic(w io.Writer, t *synth.Truth, dir string) {
 	c := t.Config
-	millis := func(d time.Duration) string { return strconv.FormatFloat(d.Seconds()*1e3, 'f', 1, 64) + " ms" }
 	layout := fmt.Sprintf("tp %d x cp %d x dp %d x pp %d", c.TP, c.CP, c.DP, c.PP)
 	if c.EP > 1 {
 		layout += fmt.Sprintf(", ep %d", c.EP)
 	}
 	fmt.Fprintf(w, "Wrote %d of %d ranks of a synthetic job, and truth.json, to %s\n", len(t.Ranks), t.World, dir)
-	fmt.Fprintf(w, "  %s on %s; %d steps of %s\n", layout, t.Device, c.Steps, millis(t.Step.Median))
+	fmt.Fprintf(w, "  %s on %s; %d steps of %s\n", layout, t.Device, c.Steps, text.Duration(t.Step.Median))
 	for _, f := range t.Faults {
 		place := "all ranks"
 		switch {
@@ -68,6 +67,6 @@ func describeSynthetic(w io.Writer, t *synth.Truth, dir string) {
 		case len(f.Ranks) == 1:
 			place = fmt.Sprint("rank ", f.Ranks[0])
 		}
-		fmt.Fprintf(w, "  planted: %s on %s, which costs %s a step\n", strings.TrimSpace(string(f.Cause)+" "+f.Dimension), place, millis(f.Saving))
+		fmt.Fprintf(w, "  planted: %s on %s, which costs %s a step\n", strings.TrimSpace(string(f.Cause)+" "+f.Dimension), place, text.Duration(f.Saving))
 	}
 }

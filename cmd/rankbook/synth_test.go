@@ -69,7 +69,7 @@ func TestSynthWrongUsage(t *testing.T) {
 		"--heavy-stage all:2":      "is not STAGE:FACTOR",
 		"--uneven-batches 1:1.2":   "is not FACTOR",
 		"--clock-offset 0:5":       "is not RANK:TIME",
-		"--ranks 3-1":              "not a list of ranks",
+		"--ranks 3-1":              "rising ranges",
 		"--omit kernels":           "choose from layout",
 		"--format nsys":            "unknown format",
 	} {

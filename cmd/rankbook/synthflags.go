@@ -28,10 +28,10 @@ var synthFaultFlags = []struct {
 }
 
 type synthFlags struct {
-	dir, format, ranks string
-	omit, clocks       []string
-	faults             map[synth.FaultKind]*[]string
-	cfg                synth.Config
+	dir, format  string
+	omit, clocks []string
+	faults       map[synth.FaultKind]*[]string
+	cfg          synth.Config
 	// shaping holds the flags that describe the job, as opposed to its files.
 	shaping *pflag.FlagSet
 }
@@ -43,7 +43,7 @@ func (s *synthFlags) declare(cmd *cobra.Command) {
 	_ = cmd.MarkFlagRequired("output")
 	f.StringVar(&s.format, "format", string(synth.Kineto), "kineto, ascend or table")
 	f.BoolVar(&c.Gzip, "gzip", false, "compress the files")
-	f.StringVar(&s.ranks, "ranks", "", "write only these ranks, such as 0-7,64")
+	f.Var((*numbersValue)(&c.Ranks), "ranks", "write only these ranks, such as 0-7,64")
 	f.StringSliceVar(&s.omit, "omit", nil, "leave out of the files: layout, descriptions, groups, sequence, shapes, memory")
 	f.Uint64Var(&c.Seed, "seed", 1, "seed of all that is random")
 	f.StringVar(&c.Device, "device", "", "H100, H200, A100 or 910B (default H100; 910B for ascend)")
@@ -101,12 +101,9 @@ func (s *synthFlags) config() (synth.Config, error) {
 	}
 	if !shaped {
 		cfg = synth.Demo()
-		cfg.Seed, cfg.Gzip, cfg.Device = s.cfg.Seed, s.cfg.Gzip, s.cfg.Device
+		cfg.Seed, cfg.Gzip, cfg.Device, cfg.Ranks = s.cfg.Seed, s.cfg.Gzip, s.cfg.Device, s.cfg.Ranks
 	}
 	cfg.Format = synth.Format(strings.ToLower(s.format))
-	if cfg.Ranks, err = parseSynthRanks(s.ranks); err != nil {
-		return cfg, err
-	}
 	omit := &cfg.Omit
 	parts := map[string]*bool{
 		"layout": &omit.Layout, "descriptions": &omit.Descriptions, "groups": &omit.Groups,
@@ -167,26 +164,4 @@ func parseSynthFault(kind synth.FaultKind, value string) (fault synth.Fault, ok 
 		return fault, err == nil && fault.Rank >= 0
 	}
 	return fault, err == nil
-}
-
-func parseSynthRanks(list string) ([]int, error) {
-	if list == "" {
-		return nil, nil
-	}
-	var ranks []int
-	for part := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(strings.TrimSpace(part), "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(from, 10, 20)
-		last, lastErr := strconv.ParseUint(to, 10, 20)
-		if firstErr != nil || lastErr != nil || last < first {
-			return nil, fmt.Errorf("--ranks %q is not a list of ranks; write it as 0-7,64", list)
-		}
-		for rank := first; rank <= last; rank++ {
-			ranks = append(ranks, int(rank))
-		}
-	}
-	return ranks, nil
 }
