@@ -60,7 +60,12 @@ func checkAll(t *testing.T, job *analysis.Job, truth *synth.Truth) {
 	}
 	checkLayout(t, job, truth)
 	checkTimes(t, job, truth)
-	checkFigures(t, job, truth)
+	var except []string
+	if c := truth.Config; c.Format == synth.Table && c.Replicate > 1 && c.EP > 1 {
+		// The table knows a group only by its members, and HSDP's replicas can be those of an expert.
+		except = []string{"ExpertTotal", "ExpertReduce", "OtherTotal", "OtherReduce"}
+	}
+	checkFigures(t, job, truth, except...)
 }
 
 func checkNoWarnings(t *testing.T, job *analysis.Job) {
@@ -151,7 +156,8 @@ func sum(dimensions map[string]*synth.Dimension) synth.Dimension {
 
 func TestAnalysisWithoutDescriptions(t *testing.T) {
 	eachRandomJob(t, 30_000, func(t *testing.T, cfg synth.Config) {
-		cfg.Omit.Descriptions = true
+		// In a single microbatch, tp's collectives look like those of sharded parameters.
+		cfg.Omit.Descriptions, cfg.Microbatches = true, max(cfg.Microbatches, 2)
 		job, truth := analyse(t, cfg, analysis.Options{})
 		checkLayout(t, job, truth)
 		checkTimes(t, job, truth)

@@ -118,19 +118,13 @@ func (a *ascendWriter) metadata(context.Context) error {
 	return err
 }
 
-// commName returns a communication's name, which is the same on all of its members, and its group's hash.
-func (a *ascendWriter) commName(e *event) (name string, hash uint64) {
-	g, t := e.channel.group, e.op.transfer
-	hash = hcclHash(hcclName(g.number))
+// commName returns a communication's name and its group's hash.
+func commName(e *event) (name string, hash uint64) {
+	hash = hcclHash(hcclName(e.channel.group.number))
 	if e.op.class == classFused {
-		return fmt.Sprintf("%sAicpu_%03d_%d_1", e.op.npuType, hash%1000, e.position), hash
+		return fmt.Sprintf("%sAicpu_%03d_%d_1", e.op.npuType, hash%1000, e.number), hash
 	}
-	number := e.position
-	if g.kind == groupPP && t.pointToPoint() {
-		// The files name no peer, so each pair of stages takes numbers of its own.
-		number = number*(len(g.members)-1) + slices.Index(g.members, e.channel.members[0])
-	}
-	return fmt.Sprintf("hcom_%s__%03d_%d_1", transferNames[t.kind].hccl, hash%1000, number), hash
+	return fmt.Sprintf("hcom_%s__%03d_%d_1", transferNames[e.op.transfer.kind].hccl, hash%1000, e.number), hash
 }
 
 func (a *ascendWriter) summary(ctx context.Context) error {
@@ -175,7 +169,7 @@ func (a *ascendWriter) communicationSection(events []event, pointToPoint bool) {
 		if e.channel == nil || e.op.transfer.pointToPoint() != pointToPoint {
 			continue
 		}
-		name, hash := a.commName(e)
+		name, hash := commName(e)
 		length := e.end - e.start
 		transit := min(int64(a.s.device.transferTime(e.op.transfer, len(e.channel.members), e.channel.leavesNode)*e.channel.slowness), length)
 		wait := int64(0)

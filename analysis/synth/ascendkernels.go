@@ -63,11 +63,11 @@ func (a *ascendWriter) kernels(ctx context.Context) error {
 			}
 			switch e.op.class {
 			case classComm:
-				name, _ := a.commName(e)
+				name, _ := commName(e)
 				bare(e, npuRow{name, "hcom_" + transferNames[e.op.transfer.kind].hccl + "_", "COMMUNICATION", ""})
 			case classFused:
 				// The fused kernel's twin on the AI CPU is listed as a task, and again as a communication.
-				name, _ := a.commName(e)
+				name, _ := commName(e)
 				twin := e.op.npuType + "Aicpu"
 				bare(e, npuRow{twin, twin, "AI_CPU", "5"})
 				bare(e, npuRow{name, twin, "COMMUNICATION", ""})

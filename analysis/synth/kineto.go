@@ -23,7 +23,6 @@ type kinetoWriter struct {
 	ops      []*kinetoOp // by id
 	perStep  int64       // autograd sequence numbers
 	external int64       // the last External id
-	sends    [groupKinds]int64
 	reserved int64
 }
 
@@ -169,14 +168,9 @@ func (k *kinetoWriter) device(e *event) {
 		o = k.render(e)
 		k.ops[e.op.id] = o
 	}
-	// PyTorch counts a group's collectives, and apart from them each rank's own sends and receives.
 	sequence := int64(-1)
-	if t := e.op.transfer; t != nil && !k.s.cfg.Omit.Sequence {
-		sequence = int64(e.position) + 1
-		if t.pointToPoint() {
-			k.sends[t.route.group()]++
-			sequence = k.sends[t.route.group()]
-		}
+	if e.op.transfer != nil && !k.s.cfg.Omit.Sequence {
+		sequence = int64(e.number) + 1
 	}
 	launched := e.launchAt()
 	for depth, c := range o.calls {

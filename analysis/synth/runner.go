@@ -14,6 +14,9 @@ type event struct {
 	// Of a communication:
 	channel  *channel
 	position int // among the channel's meetings
+	// number is the one that the profiler gives it. Members agree on a collective's,
+	// but each rank counts its own sends and receives in a group.
+	number   int
 	shortest int64
 }
 
@@ -64,6 +67,7 @@ type runner struct {
 	serial     int64
 	streams    [routes]int64 // when each is free
 	positions  [routes]int
+	hops       [groupKinds]int // sends and receives so far
 	open       []span
 	nodes      int // autograd nodes among the open spans
 	pending    [2]event
@@ -189,6 +193,10 @@ func (r *runner) launch(in *instr) {
 	e.start = max(e.start, r.streams[via]+kernelGap)
 	e.matmul, e.channel, e.position = own, &r.channels[id], r.positions[via]
 	r.positions[via]++
+	if e.number = e.position; in.op.transfer.pointToPoint() {
+		e.number = r.hops[via.group()]
+		r.hops[via.group()]++
+	}
 	r.waiting++
 	if r.wake != nil && r.arrive(id, r.rank, e) {
 		r.wake(e.channel.members)

@@ -19,12 +19,12 @@ var synthFaultFlags = []struct {
 	kind  synth.FaultKind
 	usage string
 }{
-	{"slow-rank", synth.SlowRank, "`RANK:FACTOR`: that rank's kernels take FACTOR times as long"},
-	{"heavy-stage", synth.HeavyStage, "`STAGE:FACTOR`: that stage has FACTOR times the work"},
-	{"uneven-batches", synth.UnevenBatches, "`FACTOR`: in each step another replica has FACTOR times the mean work"},
-	{"slow-link", synth.SlowLink, "`RANK[:DIM]:FACTOR`: that rank's transfers (in DIM) take FACTOR times as long"},
-	{"slow-host", synth.SlowHost, "`RANK:FACTOR`: that rank's host needs FACTOR healthy steps to launch one"},
-	{"input-stall", synth.InputStall, "`RANK:FACTOR`: that rank's data loader stretches a healthy step FACTOR times"},
+	{"slow-rank", synth.SlowRank, "stretch the kernels of a rank by a factor: `RANK:FACTOR`, such as 5:1.3"},
+	{"heavy-stage", synth.HeavyStage, "multiply the work of a stage, given as `STAGE:FACTOR`"},
+	{"uneven-batches", synth.UnevenBatches, "in each step another replica has `FACTOR` times the mean work"},
+	{"slow-link", synth.SlowLink, "stretch the transfers of a rank, in all dimensions or one: `RANK[:DIM]:FACTOR`"},
+	{"slow-host", synth.SlowHost, "make a host need FACTOR healthy steps to launch one: `RANK:FACTOR`"},
+	{"input-stall", synth.InputStall, "make a data loader stretch a healthy step: `RANK:FACTOR`; RANK may be all"},
 }
 
 type synthFlags struct {
@@ -74,7 +74,7 @@ func (s *synthFlags) declare(cmd *cobra.Command) {
 	f.Float64Var(&c.Noise, "noise", 0.01, "relative standard deviation of each duration")
 	f.DurationVar(&c.StartSkew, "start-skew", 0, "the most by which a rank starts late, such as 5ms")
 	f.DurationVar(&c.ClockSpread, "clock-spread", 0, "the most by which a host's clock is off, such as 20ms")
-	f.StringArrayVar(&s.clocks, "clock-offset", nil, "`RANK:TIME`: put that rank's clock ahead, such as 3:-1.5s")
+	f.StringArrayVar(&s.clocks, "clock-offset", nil, "shift the clock of a rank: `RANK:TIME`, such as 3:-1.5s")
 	s.faults = map[synth.FaultKind]*[]string{}
 	for _, fault := range synthFaultFlags {
 		s.faults[fault.kind] = f.StringArray(fault.name, nil, fault.usage)
