@@ -16,6 +16,7 @@ import (
 
 	"github.com/rankbook/rankbook/internal/atomicfile"
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/internal/version"
 )
 
 // Exit codes.
@@ -41,6 +42,25 @@ var commands []func() *cobra.Command
 
 func register(command func() *cobra.Command) { commands = append(commands, command) }
 
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rankbook",
+		Short: "Find where a training job's accelerator time goes",
+		Long: `rankbook reads the profiler traces of a multi-rank training job (PyTorch on
+NVIDIA and AMD; Huawei Ascend) and says where the accelerators' time goes, what
+is wrong, and what mending it is worth.`,
+		Example: `  rankbook analyze --demo
+  rankbook report traces/ -o out`,
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
 func main() {
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
@@ -49,24 +69,16 @@ func run(args []string, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	started := false
-	root := &cobra.Command{
-		Use:           "rankbook",
-		Short:         "Find where a training job's accelerator time goes",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
-				return err
-			}
-			started = true
-			if cmd.Annotations[ownsSignals] == "" {
-				stopOnInterrupt(ctx, cancel)
-			}
-			return nil
-		},
-	}
-	for _, command := range commands {
-		root.AddCommand(command())
+	root := newRoot()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		started = true
+		if cmd.Annotations[ownsSignals] == "" {
+			stopOnInterrupt(ctx, cancel)
+		}
+		return nil
 	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
