@@ -45,8 +45,8 @@ func eachRandomJob(t *testing.T, firstSeed uint64, check func(*testing.T, synth.
 			seed := firstSeed + uint64(n*len(formats)+i)
 			t.Run(fmt.Sprint(format, "-", seed), func(t *testing.T) {
 				c := randomConfig(seed, format, 24)
-				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t",
-					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap)
+				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t coalesce %t",
+					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap, c.Coalesce)
 				check(t, c)
 			})
 		}

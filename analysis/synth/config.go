@@ -57,6 +57,9 @@ type Config struct {
 	MC2       bool `json:"mc2"`        // fuse the forward tp collectives with their matmuls (Ascend)
 	Unsharded bool `json:"unsharded"`  // all-reduce the gradients, in place of a sharded optimizer
 	NoOverlap bool `json:"no_overlap"` // hide no tp or dp collective behind computing
+	// Coalesce runs the sends and receives of one exchange as a single kernel with no
+	// arguments, as batch_isend_irecv does. Ascend always does so, and the event table never.
+	Coalesce bool `json:"coalesce"`
 
 	// Device is H100, H200, A100 or 910B. The default is H100, or 910B for Ascend.
 	Device         string `json:"device"`
@@ -150,7 +153,7 @@ func (c Config) complete() (Config, error) {
 	c.DevicesPerNode = cmp.Or(c.DevicesPerNode, 8)
 	c.Format = cmp.Or(c.Format, Kineto)
 	if c.Format == Ascend {
-		c.Device = cmp.Or(c.Device, "910B")
+		c.Device, c.Coalesce = cmp.Or(c.Device, "910B"), true
 	}
 	c.Device = strings.ToUpper(cmp.Or(c.Device, "H100"))
 	c.Omit.Descriptions = c.Omit.Descriptions || c.Omit.Groups
@@ -220,6 +223,8 @@ func (c *Config) checkOutput() error {
 		return fmt.Errorf("the %s profiler does not run on %s; choose another format or device", c.Format, c.Device)
 	case c.Gzip && c.Format == Ascend:
 		return errors.New("the Ascend profiler does not compress its files; leave out gzip")
+	case c.Coalesce && c.Format == Table:
+		return errors.New("the event table lists each send and receive by itself; leave out coalesce")
 	case c.StartSkew < 0 || c.StartSkew > day || c.ClockSpread < 0 || c.ClockSpread > day:
 		return errors.New("start skew and clock spread must lie between 0 and 24h")
 	}

@@ -60,7 +60,7 @@ func TestFilesAreWellFormedAndLabelled(t *testing.T) {
 	for _, format := range formats {
 		for _, omit := range []synth.Omit{{}, {Groups: true, Shapes: true, Memory: true}} {
 			cfg := everything(format)
-			cfg.Omit = omit
+			cfg.Omit, cfg.Coalesce = omit, format == synth.Kineto && !omit.Groups
 			labelled := false
 			for name, data := range render(t, cfg) {
 				head, _, _ := strings.Cut(data, "\n")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -163,13 +162,20 @@ func (k *kinetoWriter) memory(at, bytes int64) {
 }
 
 func (k *kinetoWriter) device(e *event) {
-	o := k.ops[e.op.id]
-	if o == nil {
-		o = k.render(e)
-		k.ops[e.op.id] = o
+	for i, queued := range e.op.queued {
+		// Its two outer operators: the annotation belongs to the batch.
+		middle := e.entered + int64(queueUnits*i+queueUnits/2)*e.unit
+		for depth, c := range k.rendered(queued, e.channel).calls[:2] {
+			margin := int64(2-depth) * e.unit
+			k.external++
+			k.str(c.head)
+			k.hostEvent(e.backward, middle-margin, middle+margin, k.external).str(c.args).end(endEvent)
+		}
 	}
+	o := k.rendered(e.op, e.channel)
+	single := e.op.transfer != nil && e.op.queued == nil
 	sequence := int64(-1)
-	if e.op.transfer != nil && !k.s.cfg.Omit.Sequence {
+	if single && !k.s.cfg.Omit.Sequence {
 		sequence = int64(e.number) + 1
 	}
 	launched := e.launchAt()
@@ -187,7 +193,7 @@ func (k *kinetoWriter) device(e *event) {
 		k.end(endEvent)
 	}
 	owner := k.external
-	if e.op.transfer != nil {
+	if single {
 		owner-- // record_param_comms, not the annotation inside it
 	}
 	k.str(o.launch)
@@ -206,102 +212,4 @@ func (o *op) stream() int {
 		return 16 + 4*int(o.transfer.route)
 	}
 	return 7
-}
-
-func (k *kinetoWriter) render(e *event) *kinetoOp {
-	o := e.op
-	category, runtime, detail := "kernel", "cudaLaunchKernel", `,"grid":[`+strconv.Itoa(k.s.device.cores)+`,1,1],"block":[256,1,1]`
-	switch o.class {
-	case classMemset:
-		category, runtime, detail = "gpu_memset", "cudaMemsetAsync", fmt.Sprintf(`,"bytes":%d`, o.bytes)
-	case classCopy:
-		category, runtime, detail = "gpu_memcpy", "cudaMemcpyAsync", fmt.Sprintf(`,"bytes":%d`, o.bytes)
-	case classComm:
-		runtime, detail = "cudaLaunchKernelExC", `,"grid":[16,1,1],"block":[640,1,1]`+k.commArgs(e, false)
-	}
-	r := &kinetoOp{
-		launch: eventHead("cuda_runtime", runtime),
-		device: eventHead(category, o.kernel) + fmt.Sprintf(`"pid":%d,"tid":%d,"ts":`, k.gpu, o.stream()),
-		detail: fmt.Sprintf(`,"device":%d,"context":1,"stream":%d%s`, k.gpu, o.stream(), detail),
-	}
-	for _, c := range o.calls {
-		category, args := "cpu_op", ""
-		if !k.s.cfg.Omit.Shapes {
-			args = shapeArgs(c.args)
-		}
-		if c.name == "record_param_comms" {
-			args += k.commArgs(e, true)
-		}
-		if strings.HasPrefix(c.name, "nccl:") {
-			category = "user_annotation"
-		}
-		r.calls = append(r.calls, struct{ head, args string }{eventHead(category, c.name), args})
-	}
-	return r
-}
-
-func shapeArgs(args []arg) string {
-	var values, types, dims []string
-	for _, a := range args {
-		kind := ""
-		switch {
-		case a.dtype != nil:
-			kind = a.dtype.torch
-		case strings.HasPrefix(a.value, "["):
-			kind = "ScalarList"
-		case a.value != "":
-			kind = "Scalar"
-		}
-		values, types, dims = append(values, `"`+a.value+`"`), append(types, `"`+kind+`"`), append(dims, "["+commaList(a.dims)+"]")
-	}
-	return `,"Concrete Inputs":[` + strings.Join(values, ",") + `],"Input type":[` + strings.Join(types, ",") + `],"Input Dims":[` + strings.Join(dims, ",") + `]`
-}
-
-func commaList(numbers []int) string {
-	var b []byte
-	for i, n := range numbers {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = strconv.AppendInt(b, int64(n), 10)
-	}
-	return string(b)
-}
-
-// commArgs describes a communication, for record_param_comms on the host or for its kernel.
-func (k *kinetoWriter) commArgs(e *event, host bool) string {
-	c, t, g := k.s.cfg, e.op.transfer, e.channel.group
-	if c.Omit.Groups {
-		return ""
-	}
-	members := intList(g.members)
-	if n := len(g.members); n > 30 {
-		members = strings.TrimSuffix(intList(g.members[:29]), "]") + ", ..., " + strconv.Itoa(g.members[n-1]) + "]"
-	}
-	args := fmt.Sprintf(`,"Collective name":%q,"In msg nelems":%d,"Out msg nelems":%d,"Group size":%d,"dtype":%q,"In split size":"[]","Out split size":"[]","Process Group Name":"%d"`,
-		transferNames[t.kind].record, t.in, t.out, len(g.members), t.dtype.c10d, g.number)
-	if !c.Omit.Descriptions {
-		args += fmt.Sprintf(`,"Process Group Description":%q`, k.s.grid.description(g.kind))
-	}
-	args += `,"Process Group Ranks":"` + members + `"`
-	subject := k.rank
-	switch t.kind {
-	case send:
-		subject = e.channel.members[1]
-		args += `,"Dst Rank":` + strconv.Itoa(subject)
-	case recv:
-		subject = e.channel.members[0]
-		args += `,"Src Rank":` + strconv.Itoa(subject)
-	}
-	args += `,"Rank":` + strconv.Itoa(slices.Index(g.members, subject))
-	if host {
-		stride := g.members[1] - g.members[0]
-		for i := 2; i < len(g.members); i++ {
-			if g.members[i]-g.members[i-1] != stride {
-				return args + `,"Global rank start":-1,"Global rank stride":-1`
-			}
-		}
-		args += fmt.Sprintf(`,"Global rank start":%d,"Global rank stride":%d`, g.members[0], stride)
-	}
-	return args
 }

@@ -117,8 +117,8 @@ func (m *model) addResidual() unit {
 
 // neighbours returns the operations that pass elements on around the cp ring.
 func (m *model) neighbours(elements int64) []*op {
-	if m.cfg.Format == Ascend {
-		return []*op{m.comm(sendRecv, route(groupCP), bf16, elements, m.cfg.CP)}
+	if m.cfg.Coalesce {
+		return []*op{m.batch(route(groupCP), elements, send, recv)}
 	}
 	return []*op{m.comm(send, sendRing, bf16, elements, 2), m.comm(recv, recvRing, bf16, elements, 2)}
 }

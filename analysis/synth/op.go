@@ -75,7 +75,15 @@ type op struct {
 	bytes    int64
 	time     float64
 	transfer *transfer
+	// queued holds a batch's sends and receives, whose operators run first and launch nothing.
+	queued []*op
 }
+
+// unitsBeforeLaunch is the host's time from entering the op to its launch call, in units of hostUnit.
+func (o *op) unitsBeforeLaunch() int64 { return int64(len(o.calls) + queueUnits*len(o.queued)) }
+
+// queueUnits is the host's time to queue one send or receive.
+const queueUnits = 6
 
 type transferKind uint8
 
@@ -86,7 +94,7 @@ const (
 	allToAll
 	send
 	recv
-	sendRecv // Ascend's batch of sends and receives
+	sendRecv // a batch of sends and receives
 )
 
 // transferNames holds each kind's name in c10d's operator, in record_param_comms,
@@ -98,7 +106,7 @@ var transferNames = [...]struct{ c10d, record, annotation, kernel, hccl, table s
 	allToAll:      {"c10d::alltoall_base_", "all_to_allv", "all_to_all", "SendRecv", "alltoall", "all_to_all"},
 	send:          {"c10d::send", "send", "send", "SendRecv", "send", "send"},
 	recv:          {"c10d::recv_", "recv", "recv", "SendRecv", "receive", "recv"},
-	sendRecv:      {hccl: "batchSendRecv"},
+	sendRecv:      {annotation: "coalesced", kernel: "SendRecv", hccl: "batchSendRecv"},
 }
 
 // A transfer is what a communication moves.
@@ -257,6 +265,16 @@ func (c *catalog) comm(kind transferKind, r route, t *dtype, elements int64, n i
 		class: classComm, transfer: tr, kernel: "ncclDevKernel_" + kernel + "(ncclDevKernelArgsStorage<4096ul>)",
 		calls: []call{{names.c10d, in}, {"record_param_comms", in}, {"nccl:" + names.annotation, in}},
 	})
+}
+
+// batch makes one kernel of sends and receives of bf16 elements.
+func (c *catalog) batch(r route, elements int64, kinds ...transferKind) *op {
+	o := c.comm(sendRecv, r, bf16, elements, 2)
+	o.calls = []call{{name: o.calls[len(o.calls)-1].name}}
+	for _, kind := range kinds {
+		o.queued = append(o.queued, c.comm(kind, r, bf16, elements, 2))
+	}
+	return o
 }
 
 // fuse joins a forward matmul to the all-gather before it or the reduce-scatter after it.

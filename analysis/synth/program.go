@@ -79,8 +79,8 @@ type program []instr
 func (in *instr) hostUnits() int64 {
 	switch in.verb {
 	case doLaunch:
-		// Into and out of each operator, the launch itself, and the interpreter's time before the next.
-		return 2*int64(len(in.op.calls)) + 2 + 2
+		// Into the operators, the launch itself, out again, and the interpreter's time before the next.
+		return in.op.unitsBeforeLaunch() + 2 + int64(len(in.op.calls)) + 2
 	case doOpen, doClose:
 		return 1
 	}

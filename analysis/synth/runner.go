@@ -21,7 +21,7 @@ type event struct {
 }
 
 // launchAt is when the host began the launch call, which lasts two units.
-func (e *event) launchAt() int64 { return e.entered + int64(len(e.op.calls))*e.unit }
+func (e *event) launchAt() int64 { return e.entered + e.op.unitsBeforeLaunch()*e.unit }
 
 // A span is a range on the host that has ended.
 type span struct {

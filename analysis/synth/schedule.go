@@ -106,7 +106,7 @@ func (s *schedule) connect() {
 				case g.kind == groupCP:
 					pair(g, member, next, sendRing, recvRing)
 				case g.kind != groupPP || next == rank:
-				case s.cfg.Format == Ascend:
+				case s.cfg.Coalesce:
 					// One batched operation serves both directions.
 					pair(g, member, next, sendNextStage, sendPreviousStage)
 				default:

@@ -125,19 +125,21 @@ func (s *stage) neighbour(direction int) func(sends, receives bool) program {
 		out, in = sendPreviousStage, recvPreviousStage
 	}
 	elements := s.residual().elements()
-	if s.cfg.Format == Ascend {
-		batch := blocking(s.comm(sendRecv, out, bf16, elements, 2))
-		return func(_, _ bool) program { return batch }
+	var sendOnly, recvOnly, both program
+	if s.cfg.Coalesce {
+		sendOnly, recvOnly, both = blocking(s.batch(out, elements, send)), blocking(s.batch(out, elements, recv)), blocking(s.batch(out, elements, send, recv))
+	} else {
+		sendOp, recvOp := s.comm(send, out, bf16, elements, 2), s.comm(recv, in, bf16, elements, 2)
+		sendOnly, recvOnly, both = blocking(sendOp), blocking(recvOp), join(together(sendOp, recvOp), await(sendOp), await(recvOp))
 	}
-	sendOp, recvOp := s.comm(send, out, bf16, elements, 2), s.comm(recv, in, bf16, elements, 2)
 	return func(sends, receives bool) program {
 		switch {
 		case sends && receives:
-			return join(together(sendOp, recvOp), await(sendOp), await(recvOp))
+			return both
 		case sends:
-			return blocking(sendOp)
+			return sendOnly
 		}
-		return blocking(recvOp)
+		return recvOnly
 	}
 }
 

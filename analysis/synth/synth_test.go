@@ -52,6 +52,7 @@ func randomConfig(seed uint64, format synth.Format, ranks int) synth.Config {
 	if oneIn(2) {
 		c.Faults = []synth.Fault{{Kind: synth.SlowRank, Rank: r.IntN(c.TP * c.CP * c.DP * c.PP), Factor: 1.3}}
 	}
+	c.Coalesce = format == synth.Kineto && oneIn(2)
 	return c
 }
 
@@ -210,6 +211,7 @@ func TestImpossibleConfigs(t *testing.T) {
 		"one of 910B, A100, H100, H200":  {Device: "TPU"},
 		"does not run on H100":           {Format: synth.Ascend, Device: "h100"},
 		"leave out gzip":                 {Format: synth.Ascend, Gzip: true},
+		"leave out coalesce":             {Format: synth.Table, Coalesce: true},
 		"no rank 1 in a job of 1":        {Ranks: []int{1}},
 		"clock offset of rank 0":         {ClockOffsets: map[int]time.Duration{0: 100 * time.Hour}},
 		"slow_rank: there is no rank 2":  fault(synth.Fault{Kind: synth.SlowRank, Rank: 2, Factor: 2}),

@@ -71,6 +71,7 @@ func (s *synthFlags) declare(cmd *cobra.Command) {
 	f.BoolVar(&c.MC2, "mc2", false, "fuse the forward tp collectives with their matmuls (ascend)")
 	f.BoolVar(&c.Unsharded, "unsharded", false, "all-reduce the gradients, in place of a sharded optimizer")
 	f.BoolVar(&c.NoOverlap, "no-overlap", false, "hide no tp or dp collective behind computing")
+	f.BoolVar(&c.Coalesce, "coalesce", false, "run each exchange's sends and receives as one kernel, as batch_isend_irecv does")
 	f.Float64Var(&c.Noise, "noise", 0.01, "relative standard deviation of each duration")
 	f.DurationVar(&c.StartSkew, "start-skew", 0, "the most by which a rank starts late, such as 5ms")
 	f.DurationVar(&c.ClockSpread, "clock-spread", 0, "the most by which a host's clock is off, such as 20ms")
