@@ -81,6 +81,8 @@ func TestFolders(t *testing.T) {
 		{name: "two runs of a rank", files: files{"a.json": rankOf(0, 1), "b.json": made{0, 1, 5, 60, ""}.String()}, err: "a.json|b.json|both rank 0|step 5"},
 		{name: "two at once", files: files{"a.json": rankOf(0, 1), "b.json": made{0, 1, 6, 0, ""}.String() + " ", "c.json": strings.Replace(rankOf(0, 1), `"dur": 50`, `"dur": 51`, 1)}, err: "overlap"},
 		{name: "windows with no steps", files: files{"a.json": made{world: 1}.String(), "b.json": made{world: 1, seconds: 5}.String()}, ranks: []int{0}, warning: "taken as profiling windows"},
+		{name: "windows by iteration", files: files{"iteration_5/t.json": rankOf(0, 1), "iteration_9/t.json": made{0, 1, 9, 5, ""}.String()}, ranks: []int{0}},
+		{name: "windows in folders of their own", files: files{"run1/t.json": rankOf(0, 1), "run2/t.json": made{0, 1, 9, 5, ""}.String()}, ranks: []int{0}, warning: "run1|run2|two runs"},
 		{name: "windows days apart", files: files{"a.json": rankOf(0, 1), "b.json": made{0, 1, 6, 200_000, ""}.String()}, ranks: []int{0}, warning: "two runs"},
 		{name: "two world sizes", files: files{"a.json": rankOf(0, 2), "b.json": rankOf(1, 4)}, err: "a.json|b.json|different jobs|2 and 4"},
 		{name: "two formats", files: files{"a.json": rankOf(2, 4), "b.csv": table}, err: "different jobs|event table"},
@@ -311,4 +313,16 @@ func FuzzOpen(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheManualsEventTable(t *testing.T) {
+	page, err := os.ReadFile("../../docs/formats.md")
+	must(t, err)
+	_, rest, _ := strings.Cut(string(page), "```csv")
+	example, _, _ := strings.Cut(rest, "```")
+	job := open(t, files{"events.csv": example}.write(t))
+	want := trace.Split{Total: 1340 * time.Microsecond, Computing: 700 * time.Microsecond, Communication: 640 * time.Microsecond}
+	if got := splitOf(t, job, 1); got != want || job.Layout().PP != 2 {
+		t.Errorf("rank 1 has %+v, in %d stages", got, job.Layout().PP)
+	}
 }

@@ -3,6 +3,8 @@ package load
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -114,6 +116,14 @@ func farFrom(a, b *capture.Rank) bool {
 	return (b.Events.Start[0] - span.End).Seconds() > farApart.Seconds()+10*perStep*float64(bFirst-aLast)
 }
 
+// keptApart tells whether two files lie in folders that suggest two runs, as "iteration_10" and "iteration_20" do not.
+func keptApart(a, b string) bool {
+	folder := func(name string) string { return stepFolder.ReplaceAllString(filepath.Dir(name), "") }
+	return folder(a) != folder(b)
+}
+
+var stepFolder = regexp.MustCompile(`(?i)(iter(ation)?|step|window|epoch)[-_=]?\d+`)
+
 // joinWindows makes one capture of all the files that give the same rank.
 func joinWindows(all []*capture.Rank, warnf func(string, ...any)) (*capture.Rank, error) {
 	if len(all) == 1 {
@@ -133,8 +143,8 @@ func joinWindows(all []*capture.Rank, warnf func(string, ...any)) (*capture.Rank
 		if why := whyNotNext(last, r); why != "" {
 			return nil, fmt.Errorf("%s and %s are both rank %d, and are not windows of one run, since %s; %s", last.Files[0], r.Files[0], r.ID, why, oneJobRemedy)
 		}
-		if _, _, marked := stepRange(r); !marked || farFrom(last, r) {
-			warnf("%s and %s are both rank %d, and are taken as profiling windows of one run, though their steps do not show it; if they are two runs, %s",
+		if _, _, marked := stepRange(r); !marked || farFrom(last, r) || keptApart(last.Files[0], r.Files[0]) {
+			warnf("%s and %s are both rank %d, and are taken as profiling windows of one run, though nothing shows that they are; if they are two runs, %s",
 				last.Files[0], r.Files[0], r.ID, oneJobRemedy)
 		}
 		windows = append(windows, r)

@@ -113,17 +113,6 @@ func collectiveOf(name string) trace.Collective {
 	return trace.UnknownCollective
 }
 
-var fusedTypes = []string{
-	"allgathermatmul", "matmulreducescatter", "matmulallreduce", "alltoallallgatherbatchmatmul",
-	"alltoallvgroupedmatmul", "groupedmatmulalltoallv", "moedistributedispatch", "moedistributecombine",
-}
-
-// fusedName tells whether a name is that of an mc2 operator, a matrix multiplication fused with its collective.
-func fusedName(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc(fusedTypes, func(t string) bool { return strings.Contains(name, t) })
-}
-
 // hashOf returns the number by which HCCL's files know a communicator.
 func hashOf(communicator string) string {
 	var high, low uint32
@@ -291,58 +280,4 @@ func (o *operation) peer(kind trace.Collective, g capture.Group, self int) int32
 		return int32(g.Members[o.from])
 	}
 	return capture.None
-}
-
-// dropTwins leaves out the AI CPU's half of a fused kernel where its operation has a row too.
-func (rec *record) dropTwins() {
-	var named []capture.Span
-	for i := range rec.tasks {
-		if t := &rec.tasks[i]; t.comm != nil && !t.comm.twin && fusedName(rec.rank.Names[t.Name]) {
-			named = append(named, capture.Span{Start: t.Start, End: t.Start + t.Dur})
-		}
-	}
-	rec.tasks = slices.DeleteFunc(rec.tasks, func(t task) bool {
-		if t.comm == nil || !t.comm.twin {
-			return false
-		}
-		n := sort.Search(len(named), func(n int) bool { return named[n].End > t.Start })
-		return n < len(named) && named[n].Start <= t.Start+t.Dur
-	})
-	rec.byName = nil
-}
-
-// pairFused gives each fused kernel a Comm like that of the operation which runs beside it.
-func (rec *record) pairFused() {
-	r := &rec.rank
-	fused := make([]bool, len(r.Names))
-	for i, name := range r.Names {
-		fused[i] = fusedName(name)
-	}
-	var operations []*task
-	for i := range rec.tasks {
-		if t := &rec.tasks[i]; t.comm != nil && fused[t.Name] {
-			operations = append(operations, t)
-		}
-	}
-	for i := range rec.tasks {
-		t := &rec.tasks[i]
-		name := r.Names[t.Name]
-		if t.op != capture.None && !fused[t.Name] {
-			name = r.Ops[t.op].Name
-		}
-		if t.Kind != trace.Compute || !fused[t.Name] && (t.op == capture.None || !fusedName(name)) {
-			continue
-		}
-		c := capture.NoComm()
-		c.Collective, c.Fused = collectiveOf(name), true
-		middle := t.Start + t.Dur/2
-		n := sort.Search(len(operations), func(n int) bool { return operations[n].Start > middle })
-		most := time.Duration(0)
-		for _, o := range operations[max(0, n-1):min(len(operations), n+1)] {
-			if shared := min(o.Start+o.Dur, t.Start+t.Dur) - max(o.Start, t.Start); shared > most {
-				c, most = r.Comms[o.Comm], shared
-			}
-		}
-		t.Comm, r.Comms = int32(len(r.Comms)), append(r.Comms, c)
-	}
 }

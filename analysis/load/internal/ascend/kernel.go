@@ -61,7 +61,7 @@ func hasSuffixFold(s, suffix string) bool {
 func (rec *record) addKernel(k *kernel) *task {
 	_, named := parseOperation(k.name)
 	communicates := named || strings.EqualFold(k.core, "HCCL") || strings.EqualFold(k.core, "COMMUNICATION") || strings.HasPrefix(k.name, "hcom_")
-	twin := fusedName(k.name) && (hasSuffixFold(k.name, "Aicpu") || hasSuffixFold(k.name, "AicpuKernel"))
+	twin := (hasSuffixFold(k.name, "Aicpu") || hasSuffixFold(k.name, "AicpuKernel")) && fusedName(k.name)
 	switch {
 	case twin:
 		communicates = true

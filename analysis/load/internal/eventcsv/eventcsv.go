@@ -81,11 +81,36 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 	var ranks []*capture.Rank
 	for _, id := range slices.Sorted(maps.Keys(t.ranks)) {
 		rank := t.ranks[id].finish()
+		if a, b, found := stepsAtOnce(rank); found {
+			return nil, fmt.Errorf("steps %d and %d of rank %d run at the same time; count start_us from one moment for all of a rank's steps, not from each step's start", a, b, id)
+		}
 		rank.Files, rank.Synthetic = []string{name}, synthetic
 		ranks = append(ranks, rank)
 	}
 	ranks[0].Warnings = s.Warnings(name)
 	return ranks, nil
+}
+
+// stepsAtOnce finds two steps whose computing covers mostly the same time, as when a timer starts again in each.
+func stepsAtOnce(r *capture.Rank) (a, b int, found bool) {
+	spans, seen := make([]capture.Span, len(r.Steps)), make([]bool, len(r.Steps))
+	for i, step := range r.Events.Step {
+		if step == capture.None || r.Events.Kind[i] != trace.Compute {
+			continue
+		}
+		if !seen[step] {
+			seen[step], spans[step] = true, capture.Span{Start: r.Events.Start[i], End: r.Events.Start[i]}
+		}
+		spans[step].End = max(spans[step].End, r.Events.End(i))
+	}
+	for i := 1; i < len(spans); i++ {
+		x, y := spans[i-1], spans[i]
+		shorter := min(x.End-x.Start, y.End-y.Start)
+		if seen[i-1] && seen[i] && (y.Start-x.Start).Abs() < shorter/10 {
+			return r.Steps[i-1].Number, r.Steps[i].Number, true
+		}
+	}
+	return 0, 0, false
 }
 
 // addRow returns why a row is set aside. What would mislead about many rows,

@@ -39,7 +39,7 @@ func TestRead(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	const header = "rank,name,kind,start_us,duration_us,collective,group,dimension\n"
+	const header = "rank,name,kind,start_us,duration_us,collective,group,dimension,step\n"
 	for row, want := range map[string]string{
 		"":                                  "no events",
 		"0,a,work,0,1":                      `line 2: kind "work"`,
@@ -48,7 +48,8 @@ func TestRefusals(t *testing.T) {
 		"0,a,comm,0,1,all_reduce,1 2":       "own rank 0",
 		"0,a,comm,0,1,all_reduce,02-Jan":    "not a list of ranks",
 		"0,a,comm,0,1,all_reduce,0 1,model": `dimension "model"`,
-		"99999999,a,compute,0,1":            "limits",
+		"0,a,compute,0,90,,,,1\n0,a,compute,2,95,,,,2": "steps 1 and 2 of rank 0",
+		"99999999,a,compute,0,1":                       "limits",
 	} {
 		if _, err := Read(strings.NewReader(header+row+"\n"), "f"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %s", row, err, want)

@@ -144,6 +144,9 @@ func (s *Reader) plain(c Column) (string, error) {
 	case mark == 0:
 		return cell, nil
 	}
+	if mark == '.' && !strings.Contains(cell, ",") {
+		return cell, nil
+	}
 	whole, fraction, hasFraction := strings.Cut(cell, string(mark))
 	if groups := strings.Split(whole, string(other(mark))); len(groups) > 1 {
 		for i, group := range groups[1:] {
@@ -152,8 +155,6 @@ func (s *Reader) plain(c Column) (string, error) {
 			}
 		}
 		whole = strings.Join(groups, "")
-	} else if mark == '.' {
-		return cell, nil
 	}
 	if hasFraction {
 		return whole + "." + fraction, nil
