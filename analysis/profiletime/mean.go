@@ -55,6 +55,7 @@ func mean(profiles []*Profile) Profile {
 			continue
 		}
 		out.Costs = append(out.Costs, meanCost(having, d, n))
+		having = slices.DeleteFunc(having, func(p *Profile) bool { c, _ := p.Cost(d); return c.Operations == 0 })
 		for _, f := range figures {
 			if f.dimension != d || f.of == nil {
 				continue
@@ -88,7 +89,9 @@ func meanCost(profiles []*Profile, d trace.Dimension, n time.Duration) Cost {
 		c, _ := p.Cost(d)
 		out.Total += c.Total
 		out.Blocking += c.Blocking
-		out.Operations += c.Operations
+		if out.Operations += c.Operations; c.Operations == 0 {
+			continue // only held up by another step's operation: its zeros say nothing of waiting
+		}
 		out.WaitIsLowerBound = out.WaitIsLowerBound || c.WaitIsLowerBound
 		wait.add(c.Wait)
 		overlap.add(c.Overlap)

@@ -54,10 +54,17 @@ type alignment struct {
 	ranks []int
 }
 
+// mostRanks is the largest world that a layout can have.
+const mostRanks = 1 << 20
+
 // Find returns the layout, or an error if the sizes given cannot be the job's.
 func Find(in Input) (*Result, error) {
 	f := &finder{Input: in, traffic: survey(in.Ranks, in.Groups)}
 	f.findWorld()
+	if world := max(f.recorded, f.highest+1); world > mostRanks {
+		return nil, fmt.Errorf("the capture speaks of %s, and rankbook handles %s; check the world size and the rank numbers in its files",
+			text.Plural(world, "rank"), text.Integer(mostRanks))
+	}
 	seen := f.observe()
 	mapping, source, err := f.choose(seen)
 	if err != nil {
