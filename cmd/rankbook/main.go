@@ -62,6 +62,7 @@ is wrong, and what mending it is worth.`,
 }
 
 func main() {
+	paceCollector()
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -30,11 +30,7 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 		ID: h.rank, World: h.world, Host: h.host, Format: capture.Kineto,
 		Synthetic: h.synthetic, WithStack: h.withStack, Details: c.details.Values,
 	}
-	events := c.work.take()
-	byStart := func(a, b work) int { return cmp.Compare(a.start, b.start) }
-	if !slices.IsSortedFunc(events, byStart) {
-		events = sortWork(events)
-	}
+	events := c.work.sorted(func(w *work) int64 { return int64(w.start) }, nil)
 	events, device := c.oneDevice(c.possible(events))
 	r.Device = h.device(device)
 	r.Memory = c.peak(device)
@@ -46,33 +42,6 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 		c.warnf("left out %s with impossible times; the device work concerned still counts, but may lack its operator or step", text.Plural(c.impossibleHost, "host event"))
 	}
 	return r, newLinker(c, r).link(ctx, events)
-}
-
-// sortWork orders events by start, keeping the order of ties.
-func sortWork(events []work) []work {
-	type key struct {
-		start time.Duration
-		at    int
-	}
-	keys := make([]key, len(events))
-	for i := range events {
-		keys[i] = key{events[i].start, i}
-	}
-	slices.SortFunc(keys, func(a, b key) int {
-		if a.start != b.start {
-			return cmp.Compare(a.start, b.start)
-		}
-		return a.at - b.at
-	})
-	for i := range keys { // follow each cycle, to need no second copy
-		first, to := events[i], i
-		for keys[to].at != i {
-			from := keys[to].at
-			events[to], keys[to].at, to = events[from], to, from
-		}
-		events[to], keys[to].at = first, to
-	}
-	return events
 }
 
 func (c *collector) warnf(format string, args ...any) {

@@ -45,13 +45,8 @@ type origin struct {
 }
 
 func newLinker(c *collector, r *capture.Rank) *linker {
-	l := &linker{collector: c, rank: r, launches: c.launches.take(), kept: make([]int32, len(c.signatures.values)), comms: map[commKey]int32{}}
-	slices.SortFunc(l.launches, func(a, b launch) int {
-		if a.correlation != b.correlation {
-			return cmp.Compare(a.correlation, b.correlation)
-		}
-		return cmp.Compare(a.start, b.start)
-	})
+	l := &linker{collector: c, rank: r, kept: make([]int32, len(c.signatures.values)), comms: map[commKey]int32{}}
+	l.launches = c.launches.sorted(func(c *launch) int64 { return c.correlation }, func(a, b launch) int { return cmp.Compare(a.start, b.start) })
 	for _, t := range c.threads.values {
 		t.operators.build()
 		t.annotations.build()

@@ -1,35 +1,85 @@
 package kineto
 
+import "slices"
+
+const chunk = 1 << 12
+
 // A list grows without moving what it holds. Growing a slice to millions of
 // items would copy, and leave as garbage, several times its final size.
 type list[T any] struct {
-	full [][]T
-	last []T
+	chunks [][]T // all but the last are full
+	n      int
 }
 
 func (l *list[T]) add(v T) {
-	if len(l.last) == cap(l.last) {
-		if l.last != nil {
-			l.full = append(l.full, l.last)
-		}
-		l.last = make([]T, 0, min(max(4, 2*cap(l.last)), 4096))
+	switch {
+	case l.n == 0:
+		l.chunks = [][]T{nil} // most lists stay short, so the first chunk grows as needed
+	case l.n%chunk == 0:
+		l.chunks = append(l.chunks, make([]T, 0, chunk))
 	}
-	l.last = append(l.last, v)
+	last := &l.chunks[l.n/chunk]
+	*last = append(*last, v)
+	l.n++
 }
 
-// take returns the items as one slice, and empties the list.
-func (l *list[T]) take() []T {
-	n := len(l.last)
-	for _, part := range l.full {
-		n += len(part)
+// sorted empties the list and returns its items in order of key, then of tie if
+// that is not nil, and then as they were added.
+func (l *list[T]) sorted(key func(*T) int64, tie func(a, b T) int) []T {
+	keys := make([]int64, 0, l.n)
+	for _, part := range l.chunks {
+		for i := range part {
+			keys = append(keys, key(&part[i]))
+		}
 	}
-	all := make([]T, 0, n)
-	for _, part := range l.full {
-		all = append(all, part...)
+	order, all := mergeOrder(keys), make([]T, l.n)
+	for i, from := range order {
+		all[i] = l.chunks[from/chunk][from%chunk]
 	}
-	all = append(all, l.last...)
 	*l = list[T]{}
+	for from, to := 0, 0; tie != nil && from < len(all); from = to {
+		for to = from + 1; to < len(all) && keys[order[to]] == keys[order[from]]; {
+			to++
+		}
+		if to-from > 1 {
+			slices.SortStableFunc(all[from:to], tie)
+		}
+	}
 	return all
+}
+
+// mergeOrder returns the indexes of keys in stable ascending order. A trace is
+// a few stretches that are each in order, so merging those takes a pass or two,
+// where the standard sort costs as much as on a shuffle.
+func mergeOrder(keys []int64) []int32 {
+	order, bounds := make([]int32, len(keys)), []int32{0}
+	for i := range keys {
+		if order[i] = int32(i); i > 0 && keys[i] < keys[i-1] {
+			bounds = append(bounds, int32(i))
+		}
+	}
+	if len(bounds) == 1 {
+		return order
+	}
+	spare := make([]int32, len(keys))
+	for end := int32(len(keys)); len(bounds) > 1; order, spare = spare, order {
+		runs := len(bounds)
+		bounds = append(bounds, end, end)
+		for r := 0; r < runs; r += 2 {
+			a, b, out := order[bounds[r]:bounds[r+1]], order[bounds[r+1]:bounds[r+2]], spare[bounds[r]:]
+			for ; len(a) > 0 && len(b) > 0; out = out[1:] {
+				if keys[b[0]] < keys[a[0]] {
+					out[0], b = b[0], b[1:]
+				} else {
+					out[0], a = a[0], a[1:]
+				}
+			}
+			copy(out[copy(out, a):], b)
+			bounds[r/2] = bounds[r]
+		}
+		bounds = bounds[:(runs+1)/2]
+	}
+	return order
 }
 
 // A table numbers distinct byte strings, and keeps a value made from each.

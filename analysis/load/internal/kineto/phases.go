@@ -79,25 +79,27 @@ func (l *linker) stepAt(t time.Duration) int32 {
 
 // forward is an operator that autograd saw, and so may have made a backward node.
 type forward struct {
-	place
-	sequence int32
-	start    time.Duration
+	thread          *thread
+	index, sequence int32
 }
+
+func (f forward) place() place { return place{f.thread, f.index} }
 
 // readAutograd gives each operator inside the backward pass its phase, and lists the forward operators.
 func (l *linker) readAutograd() {
+	var forwards list[forward]
 	for _, t := range l.threads.values {
 		nodes := t.operators.nodes
 		for from, to := 0, 0; from < len(nodes); from = to {
 			for to = from + 1; to < len(nodes) && nodes[to].parent != none; {
 				to++
 			}
-			l.readFamily(t, from, to)
+			l.readFamily(t, from, to, &forwards)
 		}
 	}
 	slices.SortFunc(l.backwards, spanOrder)
-	slices.SortStableFunc(l.forwards, func(a, b forward) int {
-		return cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(a.start, b.start))
+	l.forwards = forwards.sorted(func(f *forward) int64 { return int64(f.sequence) }, func(a, b forward) int {
+		return cmp.Compare(a.place().node().start, b.place().node().start)
 	})
 }
 
@@ -107,7 +109,7 @@ func (l *linker) readAutograd() {
 // sequence number. One that has is a forward operator run again by
 // checkpointing. A custom autograd function has a number either way, and is
 // judged by the company that it keeps.
-func (l *linker) readFamily(t *thread, from, to int) {
+func (l *linker) readFamily(t *thread, from, to int, forwards *list[forward]) {
 	nodes := t.operators.nodes
 	recomputes := slices.ContainsFunc(nodes[from:to], func(n node[operator]) bool {
 		role := l.roleOf(n.is.signature)
@@ -134,7 +136,7 @@ func (l *linker) readFamily(t *thread, from, to int) {
 			op.phase = trace.Recompute
 		}
 		if isForward {
-			l.forwards = append(l.forwards, forward{place{t, int32(i)}, op.sequence, n.start})
+			forwards.add(forward{t, int32(i), op.sequence})
 		}
 	}
 }
@@ -155,11 +157,11 @@ func (l *linker) forwardOf(p place) place {
 	}
 	after := sort.Search(len(l.forwards), func(i int) bool {
 		f := &l.forwards[i]
-		return f.sequence > n.is.sequence || f.sequence == n.is.sequence && f.start > n.start
+		return f.sequence > n.is.sequence || f.sequence == n.is.sequence && f.place().node().start > n.start
 	})
 	for i := after - 1; i >= max(0, after-deepest) && l.forwards[i].sequence == n.is.sequence; i-- {
-		if f := l.forwards[i]; nested == (f.node().is.phase != trace.UnknownPhase) {
-			return f.place
+		if f := l.forwards[i].place(); nested == (f.node().is.phase != trace.UnknownPhase) {
+			return f
 		}
 	}
 	return place{}

@@ -2,7 +2,6 @@ package kineto
 
 import (
 	"cmp"
-	"slices"
 	"sort"
 	"time"
 
@@ -41,19 +40,8 @@ func (t *tree[T]) add(start, end time.Duration, is T) {
 }
 
 func (t *tree[T]) build() {
-	t.nodes = t.pending.take()
-	order := func(a, b node[T]) int {
-		if a.start != b.start {
-			return cmp.Compare(a.start, b.start)
-		}
-		return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.parent, b.parent))
-	}
-	for i := range t.nodes {
-		t.nodes[i].parent = int32(i) // of two with the same times, the first written is the outer
-	}
-	if !slices.IsSortedFunc(t.nodes, order) {
-		slices.SortFunc(t.nodes, order)
-	}
+	// Of two with the same times, the first written is the outer.
+	t.nodes = t.pending.sorted(func(n *node[T]) int64 { return int64(n.start) }, func(a, b node[T]) int { return cmp.Compare(b.end, a.end) })
 	var open []int32
 	for i := range t.nodes {
 		n := &t.nodes[i]
