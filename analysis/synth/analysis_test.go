@@ -45,8 +45,8 @@ func eachRandomJob(t *testing.T, firstSeed uint64, check func(*testing.T, synth.
 			seed := firstSeed + uint64(n*len(formats)+i)
 			t.Run(fmt.Sprint(format, "-", seed), func(t *testing.T) {
 				c := randomConfig(seed, format, 24)
-				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t coalesce %t",
-					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap, c.Coalesce)
+				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t coalesce %t, noise %v, faults %v",
+					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap, c.Coalesce, c.Noise, c.Faults)
 				check(t, c)
 			})
 		}
@@ -101,6 +101,13 @@ func TestAnalysisOfFilesOnDisk(t *testing.T) {
 			checkNoWarnings(t, job)
 		})
 	}
+}
+
+func TestAnalysisOfLongMemberLists(t *testing.T) {
+	// PyTorch cuts a list of over 30 members.
+	job, truth := analyse(t, synth.Config{DP: 32, PP: 2, Layers: 2, Microbatches: 1, Steps: 1, Noise: 0.02}, analysis.Options{})
+	checkAll(t, job, truth)
+	checkNoWarnings(t, job)
 }
 
 func TestAnalysisNeedsNoCommonClock(t *testing.T) {

@@ -44,13 +44,20 @@ func randomConfig(seed uint64, format synth.Format, ranks int) synth.Config {
 	if oneIn(2) && (c.EP == 1 || c.EP == c.CP) {
 		c.Order = "tp-cp-ep-pp-dp"
 	}
-	c.Layers, c.Microbatches, c.Steps = c.PP*pick(1, 1, 2), pick(1, 2, 3), pick(1, 2, 2)
+	c.Layers, c.Microbatches, c.Steps = c.PP*pick(1, 1, 2), pick(1, 2, 3, 5), pick(1, 2, 2)
 	c.Recompute, c.NoOverlap, c.Unsharded = oneIn(4), oneIn(6), !c.FSDP && oneIn(4)
 	c.MC2 = format == synth.Ascend && c.TP > 1 && oneIn(2)
-	c.DevicesPerNode, c.Noise = pick(4, 8), 0.02
+	c.DevicesPerNode, c.Noise = pick(4, 8), 0.02*float64(pick(0, 1, 1, 1))
 	c.StartSkew, c.ClockSpread = time.Duration(pick(0, 3))*time.Millisecond, time.Duration(pick(0, 50))*time.Millisecond
-	if oneIn(2) {
-		c.Faults = []synth.Fault{{Kind: synth.SlowRank, Rank: r.IntN(c.TP * c.CP * c.DP * c.PP), Factor: 1.3}}
+	kinds := []synth.FaultKind{synth.SlowRank, synth.SlowLink, synth.SlowHost, synth.InputStall}
+	if c.PP > 1 {
+		kinds = append(kinds, synth.HeavyStage)
+	}
+	if c.DP > 1 && c.Steps > 1 {
+		kinds = append(kinds, synth.UnevenBatches)
+	}
+	for range pick(0, 1, 1, 2) {
+		c.Faults = append(c.Faults, synth.Fault{Kind: kinds[r.IntN(len(kinds))], Rank: r.IntN(c.TP * c.CP * c.DP * c.PP), Stage: r.IntN(c.PP), Factor: 1.3})
 	}
 	c.Coalesce = format == synth.Kineto && oneIn(2)
 	return c
