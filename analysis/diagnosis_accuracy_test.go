@@ -148,7 +148,7 @@ func TestAccuracyOnPlantedFaults(t *testing.T) {
 			faultKinds[i], s.jobs, s.placed, s.exact, s.right, 100*stats.Median(s.errors), 100*slices.Max(append(s.errors, 0)))
 	}
 	t.Logf("%d of %d right", right, *sweepFaulty)
-	if right*100 < *sweepFaulty*95 {
+	if allowed := (*sweepFaulty*5 + 99) / 100; *sweepFaulty-right > allowed {
 		t.Errorf("%d of %d right, want 95%%", right, *sweepFaulty)
 	}
 }

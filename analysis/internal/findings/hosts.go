@@ -61,11 +61,20 @@ func shorten(all []stalls, input, launch []float64) replay.Scenario {
 	}}
 }
 
+// profilerCost returns what the profiler added to a step, as far as that is known.
+// It can exceed the mean rank's free time, since all ranks wait for the slowest host.
+func (j *job) profilerCost() time.Duration {
+	if j.Unprofiled <= 0 {
+		return 0
+	}
+	return max(0, j.Step.Total-j.Unprofiled)
+}
+
 // mindProfiler marks a loss to the host as one that the profiler may have caused.
 func (j *job) mindProfiler(c *candidate) {
 	switch {
 	case j.Unprofiled > 0:
-		c.Caveats = append(c.Caveats, fmt.Sprintf("The profiler's own cost, %s a step, has been taken out.", text.Duration(j.Overhead)))
+		c.Caveats = append(c.Caveats, fmt.Sprintf("The profiler's own cost, %s a step, has been taken out.", text.Duration(j.profilerCost())))
 	case j.WithStack:
 		c.Unpriced = true
 		c.limit("The capture recorded Python stacks, which slows the host so much that this may be all the profiler's doing; give --step-time, or record without with_stack.")
@@ -101,7 +110,7 @@ func (j *job) inputStall(all []stalls) []candidate {
 	}
 	mend, straggler := shorten(all, factors, nil), 2*len(culprits) <= j.replayed && j.together
 	// The profiler's cost comes out of the other free time first.
-	overhead := max(0, j.Overhead-max(0, j.Step.Free-stats.Mean(means)))
+	overhead := max(0, j.profilerCost()-max(0, j.Step.Free-stats.Mean(means)))
 	c, ok := j.newCandidate(diagnose.InputStall, straggler, culprits, j.saving(mend)-overhead)
 	if !ok {
 		return nil
@@ -179,11 +188,7 @@ func (j *job) slowHosts(all []stalls) []candidate {
 		return shorten(all, nil, factors)
 	}
 	culprits, saving := j.fewest(suspects, mend)
-	if j.Unprofiled > 0 {
-		// The slowest host sets the pace, so it bears the whole of the profiler's cost.
-		saving -= max(0, j.Step.Total-j.Unprofiled)
-	}
-	c, ok := j.newCandidate(diagnose.SlowHost, true, culprits, saving)
+	c, ok := j.newCandidate(diagnose.SlowHost, true, culprits, saving-j.profilerCost())
 	if !ok {
 		return nil
 	}
@@ -224,7 +229,7 @@ func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 		// A gap under a communication may be time that its unseen members needed anyway.
 		saving = min(saving, j.Step.Free, stats.Mean(waits))
 	}
-	c, ok := j.newCandidate(diagnose.HostBound, false, replayed, saving-j.Overhead)
+	c, ok := j.newCandidate(diagnose.HostBound, false, replayed, saving-j.profilerCost())
 	if !ok {
 		return nil
 	}

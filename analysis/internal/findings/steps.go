@@ -25,19 +25,24 @@ func (j *job) unusualSteps() []candidate {
 	limit := max(leastRatio*float64(usual), float64(usual)+leastDeviations*float64(stats.Deviation(lengths)))
 	var numbers []int
 	var excess time.Duration
+	var worst int
 	for s, length := range lengths {
-		if float64(length) > limit {
-			numbers, excess = append(numbers, j.graph.Steps[s]), excess+length-usual
+		// Waiting that grows in the first step is start skew.
+		if float64(length) <= limit || (s == 0 && j.growth(0, length-usual).waiting) {
+			continue
 		}
+		if len(numbers) == 0 || length > lengths[worst] {
+			worst = s
+		}
+		numbers, excess = append(numbers, j.graph.Steps[s]), excess+length-usual
 	}
 	if len(numbers) == 0 {
 		return nil
 	}
-	worst := slices.Index(lengths, slices.Max(lengths))
 	grown := j.growth(worst, lengths[worst]-usual)
 	saving := excess / time.Duration(len(lengths))
 	if grown.onHost {
-		saving -= j.Overhead
+		saving -= j.profilerCost()
 	}
 	c, ok := j.newCandidate(diagnose.UnusualStep, false, grown.ranks, saving)
 	if !ok {
@@ -73,16 +78,16 @@ func (j *job) unusualSteps() []candidate {
 
 // A growth is the part of one step that was longer than usual.
 type growth struct {
-	what   string
-	by     time.Duration
-	ranks  []int
-	onHost bool
+	what            string
+	by              time.Duration
+	ranks           []int
+	onHost, waiting bool
 }
 
 // growth finds what made a step longer by excess. Communication comes last,
 // since it also grows on every rank that waits for the one at fault.
 func (j *job) growth(step int, excess time.Duration) growth {
-	parts := []growth{{what: "computing grows"}, {what: "idle time grows", onHost: true}, {what: "copying grows"}, {what: "communication grows"}}
+	parts := []growth{{what: "computing grows"}, {what: "idle time grows", onHost: true}, {what: "copying grows"}, {what: "communication grows", waiting: true}}
 	grown := make([][]time.Duration, len(parts))
 	for p := range parts {
 		grown[p] = make([]time.Duration, len(j.ranks))
@@ -106,7 +111,7 @@ func (j *job) growth(step int, excess time.Duration) growth {
 	}
 	best := 0
 	for p := range parts {
-		if parts[p].by > parts[best].by && (p < len(parts)-1 || parts[best].by < excess/2) {
+		if parts[p].by > parts[best].by && (!parts[p].waiting || parts[best].by < excess/2) {
 			best = p
 		}
 	}

@@ -1,0 +1,103 @@
+package analysis_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/internal/testenv"
+)
+
+func openCapture(t *testing.T, set string, options analysis.Options) *analysis.Job {
+	t.Helper()
+	job, err := load.Options{Options: options}.Open(t.Context(), testenv.Shared(t, "traces/"+set))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return job
+}
+
+func TestPublishedStageImbalance(t *testing.T) {
+	job := openCapture(t, "table/stage-imbalance", analysis.Options{})
+	if s := job.Replay().Slowdown; math.Abs(s.Value/1.179-1) > 0.01 {
+		t.Errorf("a slowdown of %v, where the study has 1.179", s)
+	}
+	f := job.Diagnosis()[0]
+	if f.Kind != diagnose.SlowStage || f.Stage.Value != 3 || !slices.Equal(f.Ranks, []int{6, 7}) || f.Tentative || !closeTo(f.Saving, 286*time.Millisecond, 0.01) {
+		t.Errorf("the first finding is %v", f)
+	}
+	path, err := job.CriticalPath(job.TypicalStep())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if top := path.ByRank().Row(0).Int("rank"); top < 6 || !closeTo(path.Length, job.StepTime().Median, 0.01) {
+		t.Errorf("the path is %v long, and mostly on rank %d", path.Length, top)
+	}
+}
+
+func TestHeavyLastStageOnAscend(t *testing.T) {
+	f, _ := findingOf(openCapture(t, "ascend/pp2dp2-4rank", analysis.Options{}), diagnose.SlowStage)
+	if f.Stage.Value != 1 || !slices.Equal(f.Ranks, []int{2, 3}) || !f.Tentative || !closeTo(f.Saving, 34*time.Millisecond, 0.1) {
+		t.Errorf("got %v", f)
+	}
+}
+
+func TestPythonStacksGetNoPrice(t *testing.T) {
+	if f, _ := findingOf(openCapture(t, "kineto/h100-bert", analysis.Options{}), diagnose.HostBound); !f.Unpriced || !f.UpperBound {
+		t.Errorf("got %#v", f)
+	}
+	// The kernels take 0.31 ms of the millisecond.
+	f, _ := findingOf(openCapture(t, "kineto/h100-bert", analysis.Options{StepTime: time.Millisecond}), diagnose.HostBound)
+	if f.Unpriced || f.UpperBound || !closeTo(f.Saving, 690*time.Microsecond, 0.01) {
+		t.Errorf("with the step time given: %#v", f)
+	}
+}
+
+func TestDiagnosisOfRealCaptures(t *testing.T) {
+	// The first finding, and no straggler: dlrm-8rank's ranks began to record 7.5 ms apart, and none is to blame.
+	for set, first := range map[string]diagnose.Kind{
+		"kineto/dlrm-8rank": diagnose.HostBound, "kineto/sampled-2of128": diagnose.HostBound, "kineto/ddp-rank0of2": diagnose.HostBound,
+		"kineto/resnet-checkpoint": diagnose.ExposedCommunication, "kineto/h100-qwen": diagnose.Fusion, "kineto/b200-eager": diagnose.HostBound,
+		"kineto/vllm-graph": "", "kineto/mi250": diagnose.HostBound, "ascend/2rank-text-level1": diagnose.ExposedCommunication,
+		"awkward/mismatched-collectives": diagnose.ExposedCommunication,
+	} {
+		t.Run(set, func(t *testing.T) {
+			job := openCapture(t, set, analysis.Options{})
+			checkFindings(t, job)
+			if got := append(job.Diagnosis(), diagnose.Finding{})[0]; got.Kind != first {
+				t.Errorf("the first finding is %q: %s", got.Kind, got.Text)
+			}
+			if f, found := firstStraggler(job); found {
+				t.Errorf("blamed: %s", f.Text)
+			}
+			replay := job.Replay()
+			if !replay.Error.Known || math.Abs(replay.Error.Value) > 0.01 {
+				t.Errorf("the replay is off by %v", replay.Error)
+			}
+			if warned := strings.Contains(strings.Join(replay.Caveats, " "), "cannot be blamed"); warned != (len(job.MissingRanks()) > 0) {
+				t.Errorf("caveats %q with %d ranks missing", replay.Caveats, len(job.MissingRanks()))
+			}
+			for row := range job.Idle().Rows() {
+				var sum time.Duration
+				for _, part := range []string{"input", "host", "other_stream", "between_kernels", "unexplained"} {
+					sum += row.Duration(part).Abs()
+				}
+				if sum != row.Duration("free") {
+					t.Errorf("rank %d: the reasons add up to %v of %v", row.Int("rank"), sum, row.Duration("free"))
+				}
+			}
+			path, err := job.CriticalPath(job.TypicalStep())
+			if err != nil {
+				t.Fatal(err)
+			}
+			if step := job.StepTime(); path.Length < step.Min*9/10 || path.Length > step.Max*11/10 || path.ByBound().Sum("time").Int() != int64(path.Length) {
+				t.Errorf("a path of %v in steps of %+v", path.Length, step)
+			}
+		})
+	}
+}

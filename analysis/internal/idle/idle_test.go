@@ -1,0 +1,51 @@
+package idle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+)
+
+const us = time.Microsecond
+
+func TestExplain(t *testing.T) {
+	c := &capture.Rank{Loading: []capture.Span{{Start: 600 * us, End: 900 * us}}}
+	for _, e := range []struct{ launch, start, end, stream int }{
+		{0, 10, 100, 1},
+		{20, 102, 200, 1},    // queued: 2 between kernels
+		{30, 205, 300, 2},    // 5 for another stream
+		{390, 400, 500, 1},   // 100 for the host
+		{990, 1000, 1100, 1}, // 300 for input and 200 for the host
+		{-1, 1200, 1300, 1},  // 100 with no launch to explain it
+	} {
+		row := capture.NoRow()
+		row.Start, row.Dur, row.Stream = time.Duration(e.start)*us, time.Duration(e.end-e.start)*us, int32(e.stream)
+		if e.launch >= 0 {
+			row.Launch, row.Flags = time.Duration(e.launch)*us, capture.Launched
+		}
+		c.Events.Append(row)
+	}
+	want := Report{
+		Input: 300 * us, Host: 300 * us, OtherStream: 5 * us, BetweenKernels: 2 * us, Unexplained: 100 * us,
+		Launches: 5, MedianDelay: 10 * us, LongestDelay: 175 * us, MeanQueue: 0.2, DeepestQueue: 1,
+	}
+	if diff := cmp.Diff(want, Explain(timeline.New(c))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTimeBetweenRecordingsIsNotIdle(t *testing.T) {
+	c := &capture.Rank{Spans: []capture.Span{{Start: 0, End: 10 * us}, {Start: time.Second, End: time.Second + 10*us}}}
+	for _, span := range c.Spans {
+		row := capture.NoRow()
+		row.Start, row.Dur, row.Launch, row.Flags = span.Start, 10*us, span.Start, capture.Launched
+		c.Events.Append(row)
+	}
+	if got := Explain(timeline.New(c)); got != (Report{Launches: 2}) {
+		t.Errorf("got %+v", got)
+	}
+}

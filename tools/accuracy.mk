@@ -1,0 +1,12 @@
+# How often the diagnosis finds a planted fault, and how often it blames a healthy job.
+FAULTY ?= 200
+HEALTHY ?= 100
+FIRST_SEED ?= 900001
+
+.PHONY: accuracy bench-diagnosis
+accuracy:
+	$(GO) test -count=1 -v -timeout 60m ./analysis -run Accuracy -faulty $(FAULTY) -healthy $(HEALTHY) -first-seed $(FIRST_SEED)
+
+# The diagnosis alone, on up to 1,024 ranks of 20,000 events. Needs 3 GiB.
+bench-diagnosis:
+	$(GO) test -run '^$$' -bench Diagnosis -benchtime 1x ./analysis
