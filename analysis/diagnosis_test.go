@@ -266,6 +266,19 @@ func TestTwoFaultsAreToldApart(t *testing.T) {
 	checkFindings(t, job)
 }
 
+func TestAStragglerIsFoundWithRanksMissing(t *testing.T) {
+	job, truth := planAndOpen(t, synth.Config{
+		TP: 2, DP: 4, Noise: 0.01, Format: synth.Table, Ranks: []int{0, 1, 2, 5, 7}, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 2, Factor: 1.6}},
+	})
+	f, _ := firstStraggler(job)
+	if fault := truth.Faults[0]; !rightPlace(f, fault) || !closeTo(f.Saving, fault.Saving, 0.2) || !f.UpperBound {
+		t.Errorf("want %+v, got %v", fault, f)
+	}
+	if got := job.WhatIf(diagnose.Change{NoStragglers: true}).Value; !closeTo(got, job.StepTime().Median-f.Saving, 0.02) {
+		t.Errorf("without stragglers %v, from %v", got, job.StepTime().Median)
+	}
+}
+
 func TestClockOffsets(t *testing.T) {
 	for _, format := range []synth.Format{synth.Kineto, synth.Ascend, synth.Table} {
 		job, truth := planAndOpen(t, synth.Config{DP: 2, PP: 2, DevicesPerNode: 1, Steps: 2, Noise: 0.02, ClockSpread: time.Second, Format: format})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -10,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/reports"
 )
 
 func init() { register(newCompareCommand) }
@@ -18,6 +21,7 @@ func init() { register(newCompareCommand) }
 func newCompareCommand() *cobra.Command {
 	var in input
 	var asJSON bool
+	var dir string
 	var limit percentValue
 	cmd := &cobra.Command{
 		Use:   "compare BEFORE AFTER",
@@ -26,7 +30,7 @@ func newCompareCommand() *cobra.Command {
 and operator. Each account adds up to the whole change. BEFORE and AFTER are each
 a file, a folder or an archive; the runs may differ in device and size. The flags
 that say how to read traces apply to both.`,
-		Example: `  rankbook compare monday/ tuesday/
+		Example: `  rankbook compare monday/ tuesday/ -o out/
   rankbook compare baseline/ candidate/ --fail-over 5% --json`,
 		Args: func(_ *cobra.Command, paths []string) error {
 			if len(paths) != 2 {
@@ -54,24 +58,42 @@ that say how to read traces apply to both.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), c)
-			} else {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), c)
+			if err := showComparison(cmd, c, asJSON, dir); err != nil {
+				return err
 			}
-			if err == nil && cmd.Flags().Changed("fail-over") && c.Share > float64(limit)/100 {
+			if cmd.Flags().Changed("fail-over") && c.Share > float64(limit)/100 {
 				return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(c.Share), &limit)
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")
+	cmd.Flags().StringVarP(&dir, "output", "o", "", "also write compare.html and compare.xlsx in the folder `DIR`")
 	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the step got slower by more than this, such as 5%")
 	in.declareOptions(cmd)
 	for _, ofOneRun := range []string{"step-time", "tokens-per-step", "model-flops"} {
 		_ = cmd.Flags().MarkHidden(ofOneRun) // fails only for a flag that is not there
 	}
 	return cmd
+}
+
+func showComparison(cmd *cobra.Command, c *diagnose.Comparison, asJSON bool, dir string) (err error) {
+	out := cmd.OutOrStdout()
+	if asJSON {
+		err = printJSON(out, c)
+	} else {
+		_, err = fmt.Fprintln(out, c)
+	}
+	if err != nil || dir == "" {
+		return err
+	}
+	if asJSON {
+		// Standard output must hold the JSON alone.
+		cmd.SetOut(cmd.ErrOrStderr())
+	} else {
+		fmt.Fprintln(out)
+	}
+	return writeReports(cmd, func(ctx context.Context) (reports.Written, error) { return reports.WriteComparison(ctx, c, dir) })
 }
 
 // percentValue is a flag in percent, with or without the sign.

@@ -57,11 +57,12 @@ type job struct {
 	graph  *replay.Graph
 	stages [][]int // the ranks present on each stage
 	// replayed counts the ranks in the replay, and together says that some of them wait for each other.
-	replayed int
-	together bool
-	kernels  func() *kernels
-	comms    func() *comms
-	caveats  []string // that hold for every saving
+	replayed  int
+	together  bool
+	kernels   func() *kernels
+	comms     func() *comms
+	keepingUp func() *keepingUp
+	caveats   []string // that hold for every saving
 }
 
 // A candidate is a finding with the scenario that mends it.
@@ -87,6 +88,7 @@ func Diagnose(ctx context.Context, in Input) (*Result, error) {
 	}
 	j.kernels = sync.OnceValue(func() *kernels { return classifyKernels(j.ranks) })
 	j.comms = sync.OnceValue(j.classifyComms)
+	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
 	result := &Result{Graph: graph, Replay: j.fit(), job: j, Findings: []diagnose.Finding{}}
 	if graph.Baseline.Mean <= 0 || in.Step.Total <= 0 {
 		return result, nil

@@ -80,8 +80,12 @@ func (r *Result) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
 		factor = 1
 	}
 	var s replay.Scenario
+	var unseen time.Duration // the part of the stragglers' cost that lies in waits for unseen ranks
 	if change.NoStragglers {
 		s = r.stragglers
+		if j.keepingUp() != nil {
+			unseen = j.stragglerSaving(s) - j.saving(s)
+		}
 	}
 	s = s.And(j.scaleTransfers(func(int) float64 { return factor }))
 	saved := j.saving(s)
@@ -89,5 +93,10 @@ func (r *Result) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
 		hidden := j.saving(s.And(j.scaleTransfers(func(int) float64 { return 0 })))
 		saved = max(saved, min(hidden, saved+j.cover()))
 	}
-	return table.Known(max(0, j.Step.Total-replay.Scale(j.Step.Total, float64(saved)/float64(j.graph.Baseline.Mean))))
+	kept := 1 - float64(saved+unseen)/float64(j.graph.Baseline.Mean)
+	// The two savings can overlap, so the second stops at the mean rank's computing.
+	if unseen > 0 {
+		kept = max(kept, min(1-float64(saved)/float64(j.graph.Baseline.Mean), float64(j.Step.Computing)/float64(j.Step.Total)))
+	}
+	return table.Known(max(0, replay.Scale(j.Step.Total, kept)))
 }

@@ -111,7 +111,12 @@ func (j *job) inputStall(all []stalls) []candidate {
 	mend, straggler := shorten(all, factors, nil), 2*len(culprits) <= j.replayed && j.together
 	// The profiler's cost comes out of the other free time first.
 	overhead := max(0, j.profilerCost()-max(0, j.Step.Free-stats.Mean(means)))
-	c, ok := j.newCandidate(diagnose.InputStall, straggler, culprits, j.saving(mend)-overhead)
+	saving := j.stragglerSaving(mend)
+	if len(j.graph.Steps) == 2 {
+		// The one pause between two steps counts in the first on its own rank, and in the second on the rest.
+		saving = max(saving, min(2*(j.graph.Baseline.Mean-j.graph.Run(mend).Mean), worst))
+	}
+	c, ok := j.newCandidate(diagnose.InputStall, straggler, culprits, saving-overhead)
 	if !ok {
 		return nil
 	}

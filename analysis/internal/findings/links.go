@@ -12,7 +12,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
-	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -214,19 +213,6 @@ func (j *job) slowLinks() []candidate {
 	}
 	c.say(fmt.Sprintf("%s take %s as long as the same ones elsewhere", subject, times(slow[0].ratio())), "mending the link")
 	return []candidate{c}
-}
-
-// holdsSkew reports whether an operation's transfer may be the wait for an unseen rank that began to record late.
-func (j *job) holdsSkew(op int) bool {
-	return j.Matched.Ops[op].Is(match.First) && !j.whole(op)
-}
-
-// whole reports whether an operation's members are known to be all in the capture.
-func (j *job) whole(op int) bool {
-	// A profiler that records neither groups nor a world size leaves open how many ranks there were.
-	unsure := j.Matched.Groups[j.graph.Ops[op].Group].Assumed && j.Layout.Source == ranktree.Assumed &&
-		j.ranks[0].World == 0 && j.ranks[0].Format != capture.EventTable
-	return j.graph.Ops[op].Whole && !unsure
 }
 
 // scaleTransfers multiplies each operation's transfer by its factor. It spares

@@ -75,12 +75,12 @@ func (j *job) shareOf(d time.Duration) float64 { return float64(d) / float64(j.s
 // whose mending saves nearly all that mending them all does. Stragglers mask each
 // other, so they cannot be priced one by one.
 func (j *job) fewest(suspects []int, mend func([]int) replay.Scenario) ([]int, time.Duration) {
-	whole := j.saving(mend(suspects))
+	whole := j.stragglerSaving(mend(suspects))
 	if j.shareOf(whole) < leastStraggler {
 		return suspects, whole
 	}
 	for n := 1; n < len(suspects); n *= 2 {
-		if part := j.saving(mend(suspects[:n])); float64(part) >= 0.9*float64(whole) {
+		if part := j.stragglerSaving(mend(suspects[:n])); float64(part) >= 0.9*float64(whole) {
 			return suspects[:n], part
 		}
 	}
@@ -108,6 +108,9 @@ func (j *job) newCandidate(kind diagnose.Kind, straggler bool, ranks []int, savi
 	}
 	if straggler && len(c.Steps) == 1 {
 		c.doubt(singleStep)
+	}
+	if straggler && kind != diagnose.SlowLink && j.keepingUp() != nil {
+		c.limit("Some waits are for ranks that are missing or could not be matched, and the saving takes those to end with the fault.")
 	}
 	return c, true
 }

@@ -47,7 +47,7 @@ func (j *job) slowStage(loads []load) []candidate {
 		}
 	}
 	mend := j.scaleComputing(factors)
-	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], j.saving(mend))
+	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], j.stragglerSaving(mend))
 	if !ok {
 		return nil
 	}

@@ -34,7 +34,7 @@ func (j *job) unevenWork(loads []load) []candidate {
 		return nil
 	}
 	mend := j.evenOut(loads)
-	saving := j.saving(mend)
+	saving := j.stragglerSaving(mend)
 	// Some rank is always last, so jitter alone costs more the more ranks there are.
 	byChance := replay.Scale(stats.Mean(work), jitter*(luckiest(j.replayed)+1/math.Sqrt(float64(steps))))
 	var culprits []int
