@@ -128,7 +128,9 @@ func TestAccuracyOnPlantedFaults(t *testing.T) {
 		seed, s := *sweepSeed+uint64(n), &scores[n%len(faultKinds)]
 		planned := drawFaulty(t, rand.New(rand.NewPCG(seed, 1)), faultKinds[n%len(faultKinds)])
 		truth := planned.Truth.Faults[0]
-		f, _ := firstStraggler(openSynthetic(t, planned, analysis.Options{}))
+		job := openSynthetic(t, planned, analysis.Options{})
+		checkFindings(t, job)
+		f, _ := firstStraggler(job)
 		miss := math.Abs(float64(f.Saving)/float64(truth.Saving) - 1)
 		s.jobs++
 		if rightPlace(f, truth) {

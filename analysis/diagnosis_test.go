@@ -271,12 +271,43 @@ func TestAStragglerIsFoundWithRanksMissing(t *testing.T) {
 		TP: 2, DP: 4, Noise: 0.01, Format: synth.Table, Ranks: []int{0, 1, 2, 5, 7}, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 2, Factor: 1.6}},
 	})
 	f, _ := firstStraggler(job)
-	if fault := truth.Faults[0]; !rightPlace(f, fault) || !closeTo(f.Saving, fault.Saving, 0.2) || !f.UpperBound {
+	if fault := truth.Faults[0]; !rightPlace(f, fault) || !closeTo(f.Saving, fault.Saving, 0.25) || !f.Tentative {
 		t.Errorf("want %+v, got %v", fault, f)
 	}
 	if got := job.WhatIf(diagnose.Change{NoStragglers: true}).Value; !closeTo(got, job.StepTime().Median-f.Saving, 0.02) {
 		t.Errorf("without stragglers %v, from %v", got, job.StepTime().Median)
 	}
+}
+
+func TestFindingsAboutOperators(t *testing.T) {
+	// An H100 does 989 TFLOP/s in bf16, and attains 70% of that: 1 ms for the product that takes 10.
+	job := openEventTable(t, `rank,step,name,kind,start_us,duration_us,collective,group,bytes,flops
+0,1,matmul,compute,0,10000,,,1000000,692300000000
+0,1,elementwise_add,compute,10000,3000,,,6000000000,
+0,1,layer_norm,compute,13000,2000,,,4000000000,
+0,1,elementwise_mul,compute,15000,1000,,,2000000000,
+0,1,matmul,compute,16000,1000,,,1000001,692300000000
+0,1,elementwise_add,compute,17000,3000,,,6000000000,
+`, analysis.Options{Device: "H100"})
+	for kind, want := range map[diagnose.Kind]time.Duration{diagnose.SlowMatmul: 9 * time.Millisecond, diagnose.Fusion: 3 * time.Millisecond} {
+		if f, _ := findingOf(job, kind); !closeTo(f.Saving, want, 0.01) || !f.UpperBound || f.Operator == "" {
+			t.Errorf("%s: want %v, got %#v", kind, want, f)
+		}
+	}
+	checkFindings(t, job)
+}
+
+func TestTheBubbleIsPricedAtNoMoreThanItsMendingSaves(t *testing.T) {
+	// Twice the microbatches of half the size is the same work.
+	c := synth.Config{PP: 4, Microbatches: 4, MicrobatchSize: 2, Format: synth.Table}
+	job, before := planAndOpen(t, c)
+	c.Microbatches, c.MicrobatchSize = 8, 1
+	_, after := planAndOpen(t, c)
+	saved := before.Step.Median - after.Step.Median
+	if f, _ := findingOf(job, diagnose.PipelineBubble); f.Saving > saved || f.Saving < saved/3 {
+		t.Errorf("the mending saves %v, but: %s", saved, f.Text)
+	}
+	checkFindings(t, job)
 }
 
 func TestClockOffsets(t *testing.T) {

@@ -103,10 +103,10 @@ func (j *job) cover() time.Duration { return j.Step.Computing - j.Step.Overlappe
 func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 	parts := fmt.Sprintf("In a step the mean rank spends %s in this communication", text.Duration(cost.Total))
 	if cost.Overlap.Known {
-		parts += fmt.Sprintf(", %s of it hidden under computing", text.Duration(cost.Overlap.Value))
+		parts += fmt.Sprintf("; %s of that is hidden under computing", text.Percent(float64(cost.Overlap.Value)/float64(max(cost.Total, 1))))
 	}
 	if cost.ExposedWait.Known {
-		parts += fmt.Sprintf(" and %s exposed while waiting for other ranks", text.Duration(cost.ExposedWait.Value))
+		parts += fmt.Sprintf("; %s is exposed waiting for other ranks, which a faster transfer does not mend", text.Percent(float64(cost.ExposedWait.Value)/float64(max(cost.Total, 1))))
 	}
 	c.evidencef("%s.", parts)
 

@@ -109,8 +109,8 @@ func (j *job) newCandidate(kind diagnose.Kind, straggler bool, ranks []int, savi
 	if straggler && len(c.Steps) == 1 {
 		c.doubt(singleStep)
 	}
-	if straggler && kind != diagnose.SlowLink && j.keepingUp() != nil {
-		c.limit("Some waits are for ranks that are missing or could not be matched, and the saving takes those to end with the fault.")
+	if straggler && j.keepingUp() != nil {
+		c.doubt("Some of the waiting is for ranks that are missing or could not be matched, so the saving is rough.")
 	}
 	return c, true
 }

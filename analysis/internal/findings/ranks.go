@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -176,6 +177,9 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 		c.Title = devices + c.either(" has", " have") + " more work than the rest"
 		c.Action = "Share the work out evenly, so that the other accelerators stop waiting for " + it + "."
 		c.Remedy = "The device is sound but runs more or larger kernels. Even out what is sharded onto it: tables, experts or batches."
+		if j.Layout.Source == ranktree.Assumed {
+			c.Caveats = append(c.Caveats, "All ranks were assumed to be data parallel; if some are stages of a pipeline, give the layout.")
+		}
 		c.say(fmt.Sprintf("%s %s %s the work of %s peers, which wait for %s", c.where(), c.either("does", "do"), times(ratio), c.either("its", "their"), it),
 			"evening that out")
 		return

@@ -101,12 +101,18 @@ func (j *job) bubble() []candidate {
 		return nil
 	}
 	c.Dimension = trace.PP.String()
-	c.evidencef("In a step the mean rank waits %s for its first microbatch and %s after its last.", text.Duration(pp.StartBubble.Value), pp.EndBubble)
+	c.evidencef("In a step the mean rank waits %s for its first microbatch.", text.Duration(pp.StartBubble.Value))
+	if pp.EndBubble.Known {
+		c.evidencef("It waits %s after its last.", text.Duration(pp.EndBubble.Value))
+	}
 	if pipeline.Microbatches.Known {
 		c.evidencef("With %d stages and %d microbatches, the schedule alone leaves %s of a step idle.",
 			pipeline.Stages, pipeline.Microbatches.Value, text.Percent(pipeline.BubbleShare.Value))
 	}
 	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller microbatches may compute less efficiently.")
+	if len(j.graph.Steps) == 1 {
+		c.doubt("In a single step, the wait for the first microbatch includes how far apart the ranks began to record.")
+	}
 	c.Title = "Accelerators wait for their turn"
 	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
 	c.Remedy = "Halve the bubble: split the batch into twice the microbatches, or interleave two chunks of the model on each stage."
