@@ -15,6 +15,9 @@ import (
 // worthSaying is the share of computing time from which a gap in the evidence is reported.
 const worthSaying = 0.05
 
+// clockTick is the most by which a recorded duration falls short: older traces count whole microseconds.
+const clockTick = time.Microsecond
+
 func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // noteWeakEvidence says why bounds rest on less than shapes, and what would mend that.
@@ -65,7 +68,7 @@ func (j *Job) opaqueExample() string {
 			continue
 		}
 		if o.Within != "" {
-			return ", such as " + text.Short(o.Within, 60)
+			return ", such as " + text.Truncate(text.Clean(o.Within), 70)
 		} else if o.Shapes != "" {
 			return ", such as " + text.Short(o.Name, 60)
 		}
@@ -94,7 +97,7 @@ func (j *Job) noteDoubtfulCounts() {
 		if !ok && o.Device.Known() {
 			lacking = append(lacking, fmt.Sprintf("%s has no matrix peak for %s", o.Device.Name, o.Work.Type))
 		}
-		if ok && o.Time > 0 && o.Work.MatrixFlops*float64(o.Calls) > peak*o.Time.Seconds() {
+		if ok && o.Time > 0 && o.Work.MatrixFlops*float64(o.Calls) > peak*(o.Time+time.Duration(o.Calls)*clockTick).Seconds() {
 			impossible = append(impossible, o)
 		}
 	}
@@ -103,16 +106,14 @@ func (j *Job) noteDoubtfulCounts() {
 		j.warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
 	}
 	if stated {
-		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless the event's name says otherwise.")
+		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise.")
 	}
-	if len(impossible) > 0 && slices.ContainsFunc(impossible, j.matters) {
-		o := impossible[slices.IndexFunc(impossible, j.matters)]
-		j.assumef("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; they are flagged in the operators.",
+	if len(impossible) > 0 {
+		o := impossible[0]
+		j.warnf("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; check --device",
 			text.Plural(len(impossible), "operator"), o.Device.Name, text.Short(o.Name, 60), text.Percent(o.Efficiency().Value))
 	}
 }
-
-func (j *Job) matters(o roofline.Operator) bool { return o.Time >= 10*time.Microsecond }
 
 // evidenceNote says in a sentence what the bounds rest on.
 func (j *Job) evidenceNote() string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // A kernel without an operator, an orphan, is compared with the kernels that
@@ -165,9 +166,13 @@ type sequences struct {
 func (r *Rank) sequences() *sequences {
 	t := r.Timeline
 	byStream := map[int32][]int32{}
+	useGrids := true // ROCm records the grid with the launch, so an orphan may have none
 	for i, m := range r.marks {
 		if m != 0 {
 			byStream[t.Events.Stream[i]] = append(byStream[t.Events.Stream[i]], int32(i))
+		}
+		if d := t.Events.Detail[i]; t.Events.Kind[i] == trace.Compute && r.isOrphan(int32(i)) {
+			useGrids = useGrids && d != capture.None && t.Details[d].Grid != [3]int32{}
 		}
 	}
 	s := &sequences{places: make([]place, 0, len(r.marks)), hashes: make([]uint64, 1, len(r.marks)+1)}
@@ -176,7 +181,7 @@ func (r *Rank) sequences() *sequences {
 		for _, event := range byStream[stream] {
 			token := mix(uint64(t.Events.Name[event]) + 1)
 			var grid [3]int32
-			if d := t.Events.Detail[event]; d != capture.None {
+			if d := t.Events.Detail[event]; d != capture.None && useGrids {
 				grid = t.Details[d].Grid
 			}
 			for _, n := range grid {

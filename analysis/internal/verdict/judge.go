@@ -72,7 +72,7 @@ func (j *judge) judgeAll() {
 		row := j.answer(j.ask(i, op, false))
 		j.marks[i] = markOf(row)
 		// A row named after an operator counts its calls, and one named after a kernel its launches.
-		if call == capture.None || j.lastCall[row] != call || j.Rows[row].Verdict.Name == j.capture.Name(i) || j.Rows[row].Verdict.Work.Known() {
+		if call == capture.None || j.lastCall[row] != call || j.Rows[row].Verdict.Name == j.capture.Name(i) {
 			j.marks[i] |= carries
 		}
 		j.lastCall[row] = call
@@ -89,7 +89,7 @@ func (j *judge) ask(event int, estimate int32, counted bool) question {
 			peak, _ := j.Device.MatrixPeak(trace.FP32)
 			q.outruns = j.estimates[estimate].work.MatrixFlops > peak*d.Pipes.CubeMatrix.Seconds()
 		}
-		if !counted && (d.Flops > 0 || d.Bytes > 0) {
+		if !counted && j.capture.Format == capture.EventTable && (d.Flops > 0 || d.Bytes > 0) {
 			q.detail = n
 		}
 	}
@@ -117,9 +117,14 @@ func (j *judge) decide(q question) roofline.Verdict {
 	g := *j.guessOf(q.name)
 	if q.estimate != capture.None {
 		e := &j.estimates[q.estimate]
-		if q.counted || j.plain(e.op) && q.detail == capture.None {
+		ofOp := j.court.guess(e.op.Name)
+		// With no shapes to judge a matrix operator by, the copies that it runs are judged as copies.
+		helper := ofOp.family.Matrix() && g.family != "" && !g.family.Matrix()
+		if q.counted || j.plain(e.op) && !helper {
 			v.Name, v.Shapes = e.op.Name, e.shapes()
-			g = g.or(j.court.guess(e.op.Name))
+			if g = g.or(ofOp); j.plain(e.op) && ofOp.family.Matrix() {
+				g.family = ofOp.family // a convolution may run as a GEMM
+			}
 		} else if e.op.Name != v.Name {
 			v.Within = e.op.Name
 		}
@@ -160,8 +165,7 @@ func (j *judge) plain(op *trace.Op) bool {
 	return j.capture.Format == capture.Ascend || strings.HasPrefix(op.Name, "aten::")
 }
 
-// statedWork is that of a memset, or of an event table's row. Flops are matrix
-// flops unless the name says otherwise.
+// statedWork is that of an event table's row. Flops are matrix flops unless the name says otherwise.
 func statedWork(d *capture.Detail, g guess) roofline.Work {
 	w := roofline.Work{Bytes: float64(max(d.Bytes, 0))}
 	switch {

@@ -107,7 +107,7 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 		e.work.Transfer = nil // a kernel that counts as computing is judged by that part of its work
 		e.registered = registered
 		e.matrixOnly = !registered && j.isFunction(op) && e.work.Family.Matrix()
-	} else if !j.isFunction(op) || strings.HasPrefix(op.Name, "triton_") {
+	} else if !j.isFunction(op) && !strings.Contains(op.Name, "autograd::") || strings.HasPrefix(op.Name, "triton_") {
 		e.work, e.byDefault = roofline.Default(op)
 	}
 	return e
@@ -178,6 +178,9 @@ func (j *judge) dropWrappers() {
 	}
 }
 
+// mostThatCachesExplain is how far above the memory's peak a count is still believed.
+const mostThatCachesExplain = 2
+
 // suitsDefault reports whether reading the inputs and writing the output is a
 // fair account of a call. It is not for an operator that runs several kernels
 // or a matrix kernel, nor for one that is handed a cache or a table and touches
@@ -195,9 +198,12 @@ func (j *judge) suitsDefault(c *call, e *estimate) bool {
 	if !j.Device.Known() {
 		bandwidth = fastestMemory()
 	}
-	const mostThatCachesExplain = 2
-	return c.kernels == 1 && g.onCore(q.core).bound == roofline.Memory && !g.family.Matrix() &&
-		e.work.Bytes <= mostThatCachesExplain*bandwidth*c.time.Seconds()
+	if q.counters == roofline.Unknown {
+		bandwidth *= mostThatCachesExplain // with nothing better to go by, give it the benefit of the doubt
+	}
+	touchesPart := g.family == roofline.Embedding || g.family == roofline.Indexing || g.family == roofline.Sorting
+	return c.kernels == 1 && g.onCore(q.core).bound == roofline.Memory && !g.family.Matrix() && !touchesPart &&
+		e.work.Bytes <= bandwidth*c.time.Seconds()
 }
 
 // ownerOf returns the call that an event counts towards, or nil if it is judged by itself.

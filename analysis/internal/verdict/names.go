@@ -92,6 +92,8 @@ func guessFrom(name string) guess {
 	own := whole
 	if i := strings.IndexAny(whole, "<("); i > 0 {
 		own = whole[:i]
+	} else if strings.HasPrefix(whole, "aclnn") { // the host's call, and last the operator that ran
+		own = whole[strings.LastIndexByte(whole, '_')+1:]
 	}
 	g := firstMatch(rules().families, own)
 	if g.family == "" && own != whole {
