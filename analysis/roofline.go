@@ -240,7 +240,7 @@ func (j *Job) Classify(classifier string) (*table.Table, error) {
 	for n, r := range j.roofline.ranks {
 		cells := []any{r.Timeline.ID}
 		for c := 1; c < len(columns); c++ {
-			if why := whyNotModelled(r); classifier == "modelled" && why != "" {
+			if why := whyNotModelled(r, columns[c].Name, rows[n][c]); classifier == "modelled" && why != "" {
 				cells = append(cells, table.Unknown[time.Duration](why))
 			} else {
 				cells = append(cells, rows[n][c])
@@ -262,12 +262,18 @@ func partColumn(name string) table.Column {
 	return c
 }
 
-func whyNotModelled(r *verdict.Rank) string {
-	switch {
-	case r.Timeline.SummaryOnly():
-		return "no kernels were recorded"
+// whyNotModelled says why a part of the modelled breakdown is unknown and not zero, if it is.
+func whyNotModelled(r *verdict.Rank, part string, d time.Duration) string {
+	switch split := r.Timeline.Split; {
+	case d > 0:
 	case !r.Device.Known():
 		return "the device's peaks are not known"
+	case part == roofline.Communication.String():
+		if split.Communication+split.Overlapped > 0 {
+			return "no collective has a known size, members and link"
+		}
+	case r.Timeline.SummaryOnly():
+		return "no kernels were recorded"
 	case r.Coverage.Shapes == 0:
 		return "no shapes were recorded"
 	}

@@ -106,7 +106,8 @@ func (j *Job) noteDoubtfulCounts() {
 		j.warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
 	}
 	if stated {
-		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise.")
+		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
+			"Where it states no bytes, the bound is a guess.")
 	}
 	if len(impossible) > 0 {
 		o := impossible[0]

@@ -125,8 +125,11 @@ func (a arg) readIfGiven() float64 {
 	return a.read()
 }
 
-// listElements returns the elements in all tensors of a list.
+// listElements returns the elements in all tensors of a list. A lone tensor is a list of one.
 func (a arg) listElements() float64 {
+	if a.isTensor() {
+		return a.n()
+	}
 	if len(a.List) == 0 {
 		return missing
 	}

@@ -17,7 +17,8 @@ type Work struct {
 	Bytes float64
 	// Type is the data type of the arithmetic.
 	Type trace.DType
-	// Transfer is the operator's communication, if it has any.
+	// Transfer is the operator's communication, if it has any. A job sets it on
+	// collectives, and ignores it in the work of an operator that computes.
 	Transfer *Transfer
 	// Note names anything that the count assumes, such as "taken to be causal".
 	Note string

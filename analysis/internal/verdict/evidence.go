@@ -23,9 +23,6 @@ var fastestMemory = sync.OnceValue(func() (fastest float64) {
 // without peaks is given none: the verdict stands only if it would be the same
 // on every known part, as it is for an addition or a very large product.
 func boundByWork(w roofline.Work, p *device.Profile) roofline.Bound {
-	if w.Bytes == 0 || w.Flops() == 0 && w.Family.Matrix() {
-		return roofline.Unknown // half the comparison is missing
-	}
 	if p.Known() {
 		t, _ := w.On(p)
 		return t.Bound()

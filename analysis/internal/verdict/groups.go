@@ -77,18 +77,24 @@ func (r *Rank) ByAnnotation() Groups {
 	countedFor := map[string]int{} // a name that nests in itself counts once
 	for key, b := range r.tally(len(t.Scopes)+1, func(i int) int { return int(t.Events.Scope[i]) + 1 }) {
 		own := b.Total()
-		if own > 0 && key == 0 {
-			groups.Add("", Group{b, own})
-		}
 		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = t.Scopes[s].Parent {
-			if name := t.Scopes[s].Name; countedFor[name] != key {
+			if name := t.Scopes[s].Name; countedFor[name] != key && !namesCollective(name) {
 				countedFor[name] = key
 				groups.Add(name, Group{b, own})
+				own = 0
 			}
-			own = 0
+		}
+		if own > 0 {
+			groups.Add("", Group{b, own})
 		}
 	}
 	return groups
+}
+
+// namesCollective reports whether a range is the one that a backend puts around each of its collectives.
+func namesCollective(scope string) bool {
+	backend, _, ok := strings.Cut(scope, ":")
+	return ok && (backend == "nccl" || backend == "gloo" || backend == "hccl" || backend == "xccl" || backend == "ucc" || backend == "mpi")
 }
 
 // Gather is one module's parameter gathers in a rank's complete steps.

@@ -146,8 +146,10 @@ func (j *judge) decide(q question) roofline.Verdict {
 	if v.Work.MatrixFlops > 0 || v.Work.Family.Matrix() {
 		v.Work.Type = j.arithmeticType(v.Work, g, q)
 	}
+	// An event table may state only half of what the comparison needs.
+	halfStated := !q.counted && (v.Work.Bytes == 0 || v.Work.Flops() == 0 && v.Work.Family.Matrix())
 	switch bound := boundByWork(v.Work, j.Device); {
-	case bound != roofline.Unknown && q.core != hostCore:
+	case bound != roofline.Unknown && !halfStated && q.core != hostCore:
 		v.Bound, v.Evidence = bound, roofline.ByShapes
 	case q.counters != roofline.Unknown:
 		v.Bound, v.Evidence = q.counters, roofline.ByCounters
