@@ -156,7 +156,7 @@ func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
 	}
 }
 
-// noteUnverified names doubtful figures that bounds rest on. Those of links matter only to projections.
+// noteUnverified names doubtful figures that bounds rest on. Those of links matter only to projections, and fp64 hardly ever.
 func (d *devices) noteUnverified() {
 	var noted []*device.Profile
 	for _, p := range d.ofRank {
@@ -164,7 +164,9 @@ func (d *devices) noteUnverified() {
 			continue
 		}
 		noted = append(noted, p)
-		figures := slices.DeleteFunc(slices.Clone(p.Unverified), func(key string) bool { return strings.HasPrefix(key, "links.") })
+		figures := slices.DeleteFunc(slices.Clone(p.Unverified), func(key string) bool {
+			return strings.HasPrefix(key, "links.") || strings.HasSuffix(key, ".fp64")
+		})
 		if len(figures) > 0 {
 			d.assumef("These figures of %s are unverified: %s.", p.Name, strings.Join(figures, ", "))
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/verdict"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -25,14 +24,13 @@ func onEach[T any](ranks []*verdict.Rank, f func(*verdict.Rank) T) []T {
 
 // grouping is one way to divide a step among the user's own terms.
 type grouping struct {
-	title    string
-	column   table.Column
-	of       func(*verdict.Rank) verdict.Groups
-	recorded func(*verdict.Rank) bool // spares a pass over ranks that have no groups
-	rest     string                   // the name for what is in no group
-	absent   string                   // why there might be no groups
-	order    []string                 // of the rows; by time if nil
-	nested   bool
+	title  string
+	column table.Column
+	of     func(*verdict.Rank) verdict.Groups
+	rest   string   // the name for what is in no group
+	absent string   // why there might be no groups
+	order  []string // of the rows; by time if nil
+	nested bool
 }
 
 func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
@@ -49,11 +47,9 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 	}
 	t, judged := table.New(g.title, columns...), j.judged(ranks)
 	sum := verdict.Groups{}
-	if slices.ContainsFunc(judged, g.recorded) {
-		for _, groups := range onEach(judged, g.of) {
-			for name, group := range groups {
-				sum.Add(name, group)
-			}
+	for _, groups := range onEach(judged, g.of) {
+		for name, group := range groups {
+			sum.Add(name, group)
 		}
 	}
 	if _, rest := sum[""]; len(sum) == 0 || len(sum) == 1 && rest {
@@ -84,9 +80,6 @@ func (j *Job) Phases(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by phase", column: table.Column{Name: "phase", Help: "The part of the step that launched the work."},
 		of: (*verdict.Rank).ByPhase, rest: trace.UnknownPhase.String(),
-		recorded: func(r *verdict.Rank) bool {
-			return slices.ContainsFunc(r.Timeline.Events.Phase, func(p trace.Phase) bool { return p != trace.UnknownPhase })
-		},
 		order:  []string{trace.Forward.String(), trace.Recompute.String(), trace.Backward.String(), trace.Optimizer.String(), ""},
 		absent: "The capture does not show which phase launched each kernel.",
 	}, ranks)
@@ -98,8 +91,7 @@ func (j *Job) Annotations(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by annotation", column: table.Column{Name: "annotation", Unit: table.Name, Help: "A named range around the launch."},
 		of: (*verdict.Rank).ByAnnotation, rest: "(outside all annotations)", nested: true,
-		recorded: func(r *verdict.Rank) bool { return len(r.Timeline.Scopes) > 0 },
-		absent:   "No work was launched inside a named range; torch.profiler.record_function makes one.",
+		absent: "No work was launched inside a named range; torch.profiler.record_function makes one.",
 	}, ranks)
 }
 
@@ -108,9 +100,6 @@ func (j *Job) SourceLines(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by source line", column: table.Column{Name: "source", Help: "The innermost frame of the user's code at the launch."},
 		of: (*verdict.Rank).BySource, rest: "(no stack)",
-		recorded: func(r *verdict.Rank) bool {
-			return slices.ContainsFunc(r.Timeline.Events.Source, func(s int32) bool { return s >= 0 })
-		},
 		absent: "The capture has no Python stacks; with_stack=True records them, and slows the host.",
 	}, ranks)
 }
@@ -134,7 +123,7 @@ func (j *Job) FSDPGathers(ranks ...int) *table.Table {
 	steps, _ := verdict.Steps(judged)
 	perStep := verdict.PerStep(judged, j.stepTime.Median)
 	for _, module := range slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
-		return cmp.Or(cmp.Compare[time.Duration](sum[b].Exposed, sum[a].Exposed), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(sum[b].Exposed, sum[a].Exposed), cmp.Compare(a, b))
 	}) {
 		g := sum[module]
 		t.Add(cmp.Or(module, "(root or unnamed)"), float64(g.Calls)/float64(steps), perStep(g.Time), perStep(g.Exposed),

@@ -61,6 +61,9 @@ func Detect(props Properties) (profile *Profile, note string) {
 	case len(fitting) == 0:
 		return Unrecognised(props.Name), fmt.Sprintf("the device %q is not a known part", props.Name)
 	}
+	if exact := slices.DeleteFunc(slices.Clone(fitting), func(p *Profile) bool { return p.signature.units != props.Units }); len(exact) > 0 {
+		fitting = exact
+	}
 	p := fitting[0]
 	if unnamed {
 		note = fmt.Sprintf("The capture does not name the part; with %s it is taken to be %s.", props.size(), p.Name)

@@ -70,12 +70,14 @@ func TestBorrowing(t *testing.T) {
 func TestALongerSequenceSettlesWhichShapes(t *testing.T) {
 	b := newBuilder()
 	for _, replayed := range []bool{false, true} {
-		b.kernel(none, "first", us, inGraph)
+		for range 8 {
+			b.kernel(none, "first", us, inGraph)
+		}
 		for _, size := range []int64{4096, 4096, 4096, 4000, 4000} {
 			b.layer(size, 200*us, replayed)
 		}
 		b.kernel(none, "last", us, inGraph)
 	}
-	expect(t, b.judgeOn(t, "H100"), "first unknown none x2 2µs", "last unknown none x2 2µs",
+	expect(t, b.judgeOn(t, "H100"), "first unknown none x16 16µs", "last unknown none x2 2µs",
 		"aten::mm mma shapes x6 1.2ms", "aten::add memory shapes x6 300µs", "aten::mm mma shapes x4 800µs", "aten::add memory shapes x4 200µs")
 }

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ type Group struct {
 }
 
 // Groups holds groups by name. The name "" is for events that belong to none.
+// Those that a Rank returns are kept for the next caller: do not change them.
 type Groups map[string]Group
 
 // Add adds to the group of that name.
@@ -38,6 +40,18 @@ func (r *Rank) tally(n int, key func(event int) int) []roofline.Breakdown {
 	return sums
 }
 
+// ungrouped spares a pass over the events of a rank that has no groups.
+func (r *Rank) ungrouped() Groups {
+	var sum roofline.Breakdown
+	for w, window := range r.Windows {
+		if r.Timeline.Windows[w].Complete && !r.Timeline.SummaryOnly() {
+			sum = sum.Add(window.Bounds)
+		}
+	}
+	sum.Copy, sum.Free = 0, 0
+	return flat([]roofline.Breakdown{sum}, func(int) string { return "" })
+}
+
 func flat(sums []roofline.Breakdown, name func(key int) string) Groups {
 	groups := Groups{}
 	for key, b := range sums {
@@ -49,8 +63,13 @@ func flat(sums []roofline.Breakdown, name func(key int) string) Groups {
 }
 
 // ByPhase groups events by the phase that launched them.
-func (r *Rank) ByPhase() Groups {
+func (r *Rank) ByPhase() Groups { return r.byPhase() }
+
+func (r *Rank) groupByPhase() Groups {
 	phases := r.Timeline.Events.Phase
+	if !slices.ContainsFunc(phases, func(p trace.Phase) bool { return p != trace.UnknownPhase }) {
+		return r.ungrouped()
+	}
 	sums := r.tally(int(trace.Optimizer)+1, func(i int) int { return int(min(phases[i], trace.Optimizer)) })
 	return flat(sums, func(key int) string {
 		if trace.Phase(key) == trace.UnknownPhase {
@@ -61,8 +80,13 @@ func (r *Rank) ByPhase() Groups {
 }
 
 // BySource groups events by the line of the user's code that launched them.
-func (r *Rank) BySource() Groups {
+func (r *Rank) BySource() Groups { return r.bySource() }
+
+func (r *Rank) groupBySource() Groups {
 	t := r.Timeline
+	if !slices.ContainsFunc(t.Events.Source, func(s int32) bool { return s != capture.None }) {
+		return r.ungrouped()
+	}
 	return flat(r.tally(len(t.Names)+1, func(i int) int { return int(t.Events.Source[i]) + 1 }), func(key int) string {
 		if key == 0 {
 			return ""
@@ -72,8 +96,13 @@ func (r *Rank) BySource() Groups {
 }
 
 // ByAnnotation groups events by every named range around their launch.
-func (r *Rank) ByAnnotation() Groups {
+func (r *Rank) ByAnnotation() Groups { return r.byAnnotation() }
+
+func (r *Rank) groupByAnnotation() Groups {
 	t, groups := r.Timeline, Groups{}
+	if !slices.ContainsFunc(t.Scopes, func(s capture.Scope) bool { return !namesCollective(s.Name) }) {
+		return r.ungrouped()
+	}
 	countedFor := map[string]int{} // a name that nests in itself counts once
 	for key, b := range r.tally(len(t.Scopes)+1, func(i int) int { return int(t.Events.Scope[i]) + 1 }) {
 		own := b.Total()
@@ -105,7 +134,9 @@ type Gather struct {
 
 // FSDPGathers returns the all-gathers that FSDP launched, by module. The name
 // is "" where FSDP gave none, as for the root module.
-func (r *Rank) FSDPGathers() map[string]Gather {
+func (r *Rank) FSDPGathers() map[string]Gather { return r.gathers() }
+
+func (r *Rank) findGathers() map[string]Gather {
 	t := r.Timeline
 	modules, found := make([]*string, len(t.Scopes)), false
 	for s, scope := range t.Scopes {
