@@ -115,7 +115,7 @@ func (r *row) collective(g *match.Group, profile *device.Profile) Collective {
 		Count: r.count, Total: r.total, Transfer: r.transfer, Partial: r.partial,
 		GroupSize: table.Unknown[int]("the group's size was not recorded"),
 		Bytes:     table.Unknown[int64]("the size was not recorded"),
-		Wait:      table.Unknown[time.Duration](noPartner),
+		Wait:      table.Unknown[time.Duration](whyNoWait(g)),
 	}
 	if g.Size > 0 {
 		c.GroupSize = table.Known(g.Size)
@@ -125,8 +125,6 @@ func (r *row) collective(g *match.Group, profile *device.Profile) Collective {
 	}
 	if r.waited > 0 {
 		c.Wait = table.Known(r.total - r.transfer)
-	} else if g.Size == 1 {
-		c.Wait.Reason = aloneInGroup
 	}
 	link, linkReason := r.link(g, profile)
 	c.Link = table.Maybe[string]{Value: link.Name, Known: linkReason == "", Reason: linkReason}

@@ -17,7 +17,8 @@ import (
 // Why a figure is unknown.
 const (
 	aloneInGroup = "the group has one member"
-	noPartner    = "no other member's part of the operations is in the capture"
+	noPartner    = "the other members' parts of the operations were not found"
+	noMembers    = "the trace does not say who takes part"
 	noKernels    = "the rank's kernels were not recorded"
 	noTransfers  = "there are no sends or receives"
 	noRing       = "context parallelism runs no ring of sends and receives here"
@@ -102,13 +103,8 @@ func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
 	op, i := &matched.Ops[l.Op], int(l.Event)
 	group := &matched.Groups[op.Group]
 	p := part{Op: op, event: i, start: m.Events.Start[i], end: m.Events.End(i), role: group.Role, lowerBound: !op.Is(match.Complete)}
-	switch {
-	case op.WaitKnown():
+	if p.wait = table.Unknown[time.Duration](whyNoWait(group)); op.WaitKnown() {
 		p.wait = table.Known(p.duration() - op.Transfer)
-	case group.Size == 1:
-		p.wait = table.Unknown[time.Duration](aloneInGroup)
-	default:
-		p.wait = table.Unknown[time.Duration](noPartner)
 	}
 	// A summary tells how much is hidden in all, which settles each operation's share only if that is none or all.
 	switch split := m.Windows[window].Split; {
@@ -124,6 +120,17 @@ func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
 		p.overlap, p.exposedWait = table.Unknown[time.Duration](noKernels), table.Unknown[time.Duration](noKernels)
 	}
 	return p
+}
+
+// whyNoWait says why an operation of the group has one member.
+func whyNoWait(g *match.Group) string {
+	switch {
+	case g.Size == 1:
+		return aloneInGroup
+	case g.Members == nil:
+		return noMembers
+	}
+	return noPartner
 }
 
 // addStep adds one step's operations to each account.

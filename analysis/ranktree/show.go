@@ -125,7 +125,7 @@ var partColours = []string{"#0072b2", "#e69f00", "#cc79a7", "#bbbbbb"}
 
 const treeStyle = `<style>.rankbook-tree{overflow-x:auto}` +
 	`.rankbook-tree summary{list-style:none;cursor:pointer}.rankbook-tree summary::-webkit-details-marker{display:none}` +
-	`.rankbook-tree .r{display:grid;grid-template-columns:11em 12em 10em 6.5em 8.5em 5.5em 5.5em auto;gap:0 .6em;align-items:center;white-space:nowrap;line-height:1.7}` +
+	`.rankbook-tree .r{display:grid;grid-template-columns:8em 10em 7em 7.6em 10.2em 4.8em 4.8em max-content;gap:0 .8em;align-items:center;white-space:nowrap;line-height:1.7}` +
 	`.rankbook-tree .r>span{overflow:hidden;text-overflow:ellipsis}.rankbook-tree .r>.n{text-align:right}` +
 	`.rankbook-tree .r>span:first-child::before{content:"";display:inline-block;width:1.1em}` +
 	`.rankbook-tree summary.r>span:first-child::before{content:"▸"}` +

@@ -61,7 +61,7 @@ const mostRanks = 1 << 20
 func Find(in Input) (*Result, error) {
 	f := &finder{Input: in, traffic: survey(in.Ranks, in.Groups)}
 	f.findWorld()
-	if world := max(f.recorded, f.highest+1); world > mostRanks {
+	if world := f.world(); world > mostRanks {
 		return nil, fmt.Errorf("the capture speaks of %s, and rankbook handles %s; check the world size and the rank numbers in its files",
 			text.Plural(world, "rank"), text.Integer(mostRanks))
 	}
@@ -91,6 +91,9 @@ func Find(in Input) (*Result, error) {
 func (f *finder) warnf(format string, args ...any) {
 	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
+
+// world returns the recorded number of ranks, or else the fewest that the capture allows.
+func (f *finder) world() int { return max(f.recorded, f.highest+1) }
 
 func (f *finder) findWorld() {
 	f.highest = f.Ranks[len(f.Ranks)-1].ID

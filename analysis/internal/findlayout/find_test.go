@@ -127,6 +127,7 @@ func TestLayoutIsFound(t *testing.T) {
 		{name: "chains of sends", ranks: piped(sketch.All(8), 2, 4), want: "dp 2 x pp 4 inferred", order: ranktree.DefaultOrder},
 		{name: "chains of neighbours", ranks: piped(sketch.All(8), 1, 4), want: "dp 2 x pp 4 inferred", order: ppFirst},
 		{name: "the start of a chain", ranks: piped(sketch.Ranks(8, 0, 1), 2, 4), want: "dp 2 x pp 4 inferred", warning: "missing: ranks 2-7"},
+		{name: "the middle of a chain", ranks: piped(grouped(sketch.Ranks(0, 2, 3), ranktree.Sizes{DP: 8}, "", map[ranktree.Axis]string{ranktree.DP: ""}), 2, 4), want: "dp 2 x pp 4 inferred", warning: "2 of the job's 8 ranks"},
 		{
 			name: "one rank in eight", ranks: piped(sketch.Ranks(0, 0, 8, 16, 24), 16, 2),
 			want: "tp 8 x dp 2 x pp 2 inferred", assumes: "one rank in 8", warning: "4 of the job's 32 ranks",

@@ -60,9 +60,9 @@ func (f *finder) lengthOf(c *chains) (length int, sure bool) {
 		length = max(length, len(run))
 		sure = sure || present(run[0]) && present(run[len(run)-1])
 	}
-	if !sure && !c.ring && f.recorded%c.stride == 0 {
+	if world := f.world(); !sure && !c.ring && world%c.stride == 0 {
 		// It may go on among the missing ranks, and stages usually vary slowest.
-		length = max(length, f.recorded/c.stride)
+		length = max(length, world/c.stride)
 	}
 	return length, sure
 }
@@ -71,7 +71,7 @@ func (f *finder) lengthOf(c *chains) (length int, sure bool) {
 // parallelism does, or 0. One that holds every rank says nothing of who
 // communicates with whom, and counts only if it runs fused kernels.
 func (f *finder) tensorGroupSize() int {
-	size, world := 0, max(f.recorded, f.highest+1)
+	size, world := 0, f.world()
 	for i, g := range f.Groups.Groups {
 		use := &f.traffic.groups[i]
 		if g.Listed && g.Size > 1 && len(use.purposes(g)) == 0 && use.likeTensor() && (g.Size < world || use.fused) {
@@ -83,7 +83,7 @@ func (f *finder) tensorGroupSize() int {
 
 // expertGroupSize returns the size of the groups made for all-to-alls, or 0.
 func (f *finder) expertGroupSize() int {
-	size, world := 0, max(f.recorded, f.highest+1)
+	size, world := 0, f.world()
 	for i, g := range f.Groups.Groups {
 		use := &f.traffic.groups[i]
 		if g.Listed && !g.Purpose.Mixed && len(use.purposes(g)) == 0 && use.allToAll && (g.Size < world || !use.others) {

@@ -33,7 +33,7 @@ func (f *finder) observe() observation {
 		}
 		s := filled(o.stated)
 		f.warnf("the job's metadata gives tp %d x cp %d x dp %d x pp %d = %d, which does not fit its %s, and is ignored; give the layout with --tp, --cp, --dp and --pp",
-			s.TP, s.CP, s.DP, s.PP, s.World(), text.Plural(max(f.recorded, f.highest+1), "rank"))
+			s.TP, s.CP, s.DP, s.PP, s.World(), text.Plural(f.world(), "rank"))
 	}
 
 	o := observation{source: ranktree.FromGroups, stated: described}
@@ -48,7 +48,7 @@ func (f *finder) observe() observation {
 		}
 	}
 	f.aligned = f.aligned[:stated]
-	o = observation{source: ranktree.Assumed, stated: described, sizes: filled(ranktree.Sizes{DP: max(f.recorded, f.highest+1)})}
+	o = observation{source: ranktree.Assumed, stated: described, sizes: filled(ranktree.Sizes{DP: f.world()})}
 	if o.sizes.DP > 1 {
 		o.assumptions = []string{fmt.Sprintf("The capture does not show the layout, so all %s are assumed to be data parallel. If they are not, give it with --tp, --cp, --pp and --ep.",
 			text.Plural(o.sizes.DP, "rank"))}
@@ -66,7 +66,7 @@ const manyReductions = 4
 // sendsBeyond reports whether there are chains of sends for which the sizes have no axis.
 func (f *finder) sendsBeyond(s ranktree.Sizes) bool {
 	return slices.ContainsFunc(f.traffic.chains, func(c chains) bool { return c.ring && s.CP == 0 || !c.ring && s.PP == 0 }) &&
-		filled(s).World() < max(f.recorded, f.highest+1)
+		filled(s).World() < f.world()
 }
 
 // settle gives the ranks that the known sizes leave over to dp, and reports whether they fit.
@@ -78,7 +78,7 @@ func (f *finder) settle(o *observation, known ranktree.Sizes) bool {
 	}
 	if known.DP == 0 {
 		replica := s.World()
-		s.DP = (max(f.recorded, f.highest+1) + replica - 1) / replica
+		s.DP = (f.world() + replica - 1) / replica
 	}
 	if known.EP > 1 && s.DP*s.CP%known.EP == 0 {
 		s.EP = known.EP

@@ -45,6 +45,7 @@ type matcher struct {
 	completeSteps []map[int]bool
 	disputes      []dispute
 	abandoned     []int32 // groups whose assumed members turned out not to communicate together
+	adrift        []int   // ranks with operations of which it is unknown who takes part
 }
 
 func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
@@ -100,6 +101,11 @@ func (m *matcher) matchChannel(ch *channel) {
 	}
 	switch ch.shape {
 	case apart:
+		for _, l := range lanes {
+			if len(lanes) > 1 && slices.ContainsFunc(l.items, func(it item) bool { return it.step != noStep || !l.Marked }) {
+				m.adrift = append(m.adrift, l.ID)
+			}
+		}
 		m.emitAlone(ch, lanes)
 	case chain:
 		m.matchChain(ch, lanes)

@@ -162,7 +162,7 @@ func TestWaits(t *testing.T) {
 			reduces(r[0], nil, 0, 400, 1020, 1100)
 			reduces(r[1], nil, 150, 400, 1000, 1100)
 		}},
-		{name: "no groups in a layout of several dimensions", sizes: ranktree.Sizes{TP: 2, DP: 2}, want: "? 10 | ? 0 | ? 0 | ? 20", write: func(r []*sketch.Rank) {
+		{name: "no groups in a layout of several dimensions", sizes: ranktree.Sizes{TP: 2, DP: 2}, want: "? 10 | ? 0 | ? 0 | ? 20", warning: "does not say who takes part", write: func(r []*sketch.Rank) {
 			for id, start := range []int{0, 30, 10, 10} {
 				reduces(r[id], nil, 0, 100)
 				r[id].Comm(trace.ReduceScatter, 200+start, 300).Under("FSDP::post_backward_reduce (layers.0)")

@@ -109,7 +109,10 @@ func (m *matcher) report() {
 				ranks = append(ranks, m.Ranks[n].ID)
 			}
 		}
-		warnf("the trace names no process groups, and the operations of %s do not line up as those of one group would, so their wait is unknown; record with PyTorch 2.3 or later, which names the groups", text.Ranks(ranks))
+		warnf("the trace names no process groups, and the operations of %s do not line up as those of one group would, so their wait is unknown; record with a recent PyTorch, which names the groups", text.Ranks(ranks))
+	}
+	if len(m.adrift) > 0 {
+		warnf("the trace does not say who takes part in some operations of %s, and in a layout of several dimensions they cannot be matched, so their wait is unknown; record with a recent PyTorch, or give the kernels a dimension with --comm-rules", text.Ranks(m.adrift))
 	}
 
 	var truncated []string
