@@ -83,7 +83,10 @@ const labelsOf = (axis) => (axis.type === "category" ? axis.data : roundEnds(axi
 
 /** @param {any} axis @returns {number[]} its longest ticks */
 const roundEnds = ({ type, min, max, minInterval: step }) =>
-  step ? [min, min + step, Math.floor(max / step + 1e-6) * step] : type === "log" ? [min, max] : [Math.round(max)];
+  step ? [min, min + step, Math.floor(max / step + 1e-6) * step] : type === "log" ? decades(min, max) : [Math.round(max)];
+
+/** @param {number} min @param {number} max @returns {number[]} */
+const decades = (min, max) => Array.from({ length: Math.round(Math.log10(max / min)) + 1 }, (_, i) => Number((min * 10 ** i).toPrecision(1)));
 
 /**
  * Styles both axes, makes room for their labels and returns the area left for the data.
@@ -120,6 +123,10 @@ function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } 
   const underWidth = widest(labelsOf(x));
   const left = labelWidth + (y.name ? 32 : 10), right = Math.max(kept, x.type === "category" ? 4 : underWidth / 2 + 6);
   const area = { x: left, y: 8, w: Math.max(1, width - left - right), h: Math.max(1, height - 8 - 44 - below) };
+  // A title too long to be centred under the data moves left, and is cut if the chart is narrower still.
+  x.name = echarts.format.truncateText(x.name ?? "", width, ruler.font, "…");
+  x.nameTextStyle.padding = [0, Math.max(0, 2 * (area.x + area.w / 2 - width) + measure(x.name) + 2), 0, 0];
+  y.name = echarts.format.truncateText(y.name ?? "", area.h + 16, ruler.font, "…");
   if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
   if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;
   option.grid = [{ left: area.x, top: area.y, width: area.w, height: area.h }];

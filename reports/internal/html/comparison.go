@@ -76,10 +76,17 @@ func account(by string, parts []diagnose.Part, t *table.Table) section {
 	}}
 }
 
-// changes draws the largest changes, and the rest as one bar, so that the bars add up to the whole.
 func changes(by string, parts []diagnose.Part) plot.Figure {
-	const mostBars, labelWidth = 12, 48
 	title := "What each " + by + " adds to a step, or takes from it"
+	if b := changeBars(parts); len(b.Labels) > 0 {
+		return plot.New(title, "", b)
+	}
+	return plot.Empty(title, "Nothing changed.")
+}
+
+// changeBars has the largest changes, and the rest as one bar, so that the bars add up to the whole.
+func changeBars(parts []diagnose.Part) *plot.Bars {
+	const mostBars, labelWidth = 12, 48
 	b := &plot.Bars{Value: plot.Axis{Title: "Change in step time", Unit: table.Duration}, Stacked: true, Series: []plot.Series{
 		{Category: palette.Faster}, {Category: palette.Slower},
 	}}
@@ -104,8 +111,5 @@ func changes(by string, parts []diagnose.Part) plot.Figure {
 	if others > 0 {
 		add(fmt.Sprintf("(%s)", text.Plural(others, "other")), rest)
 	}
-	if len(b.Labels) == 0 {
-		return plot.Empty(title, "Nothing changed.")
-	}
-	return plot.New(title, "", b)
+	return b
 }
