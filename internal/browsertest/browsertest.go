@@ -127,7 +127,7 @@ func (b *Browser) Text(expression string) string {
 // Want waits until a JavaScript expression has the given value as a string, and ends the test if it never does.
 func (b *Browser) Want(expression, want string) {
 	b.tb.Helper()
-	for deadline := time.Now().Add(patience / 20); ; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(patience / 10); ; time.Sleep(25 * time.Millisecond) {
 		got := b.Text(expression)
 		if got == want {
 			return

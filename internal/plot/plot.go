@@ -105,7 +105,7 @@ type Point struct {
 	Mark
 }
 
-// Guide is a line that is labelled at its right end.
+// Guide is a straight line with a label.
 type Guide struct {
 	Label  string
 	Points []Point

@@ -50,7 +50,7 @@ func (p *Points) Scales() (x, y Scale) {
 	}
 	for _, g := range p.Guides {
 		if p.Y.Log { // the label needs room above the line
-			include(g.Points, 1.6)
+			include(g.Points, 2.5)
 		} else {
 			include(g.Points, 1.1)
 		}
@@ -120,31 +120,42 @@ func (p *Points) draw(c canvas.Canvas, box canvas.Box) {
 		}
 	}
 	slices.SortStableFunc(dots, func(a, b dot) int { return cmp.Compare(b.radius, a.radius) })
-	for _, d := range dots {
+	covered := make([]canvas.Box, len(dots))
+	for i, d := range dots {
 		c.Circle(d.at, d.radius, d.style)
+		covered[i] = canvas.Box{X: d.at.X - d.radius, Y: d.at.Y - d.radius, W: 2 * d.radius, H: 2 * d.radius}
 	}
-	p.labelGuides(c, area, place)
+	p.labelGuides(c, area, place, covered)
 }
 
-// labelGuides writes each label above its line's end, or under it if that place is taken.
-func (p *Points) labelGuides(c canvas.Canvas, area canvas.Box, place func(Point) canvas.Point) {
-	var taken []canvas.Box
-	font := labelFont(canvas.End)
-	font.Color = palette.Ink
+// labelGuides writes each label beside its line where no other is, and clear of the dots if it can be.
+func (p *Points) labelGuides(c canvas.Canvas, area canvas.Box, place func(Point) canvas.Point, dots []canvas.Box) {
+	const height = labelLine - 1
+	var labels []canvas.Box
+	font := canvas.Font{Size: labelSize, Color: palette.Ink}
 	for _, g := range p.Guides {
-		if g.Label == "" {
-			continue
-		}
-		end := place(g.Points[len(g.Points)-1])
-		label := canvas.Fit(c, g.Label, font, end.X-area.X-2)
-		width := c.Width(label, font)
-		for _, top := range []float64{end.Y - labelLine, end.Y + 1} {
-			box := canvas.Box{X: end.X - 2 - width, Y: top, W: width, H: labelLine - 1}
-			if !slices.ContainsFunc(taken, box.Overlaps) {
-				c.Text(canvas.Point{X: box.Right(), Y: top + labelSize}, label, font)
-				taken = append(taken, box)
-				break
+		from, to := place(g.Points[0]), place(g.Points[len(g.Points)-1])
+		var possible []canvas.Box
+		try := func(along, lift float64) {
+			width := c.Width(g.Label, font)
+			b := canvas.Box{X: from.X + along*(to.X-from.X) - 2 - width, Y: from.Y + along*(to.Y-from.Y) + lift, W: width, H: height}
+			if b.X >= area.X && b.Y >= area.Y-labelSize/2 && b.Bottom() <= area.Bottom() && !slices.ContainsFunc(labels, b.Overlaps) {
+				possible = append(possible, b)
 			}
 		}
+		if from.Y != to.Y { // the space above a slope is empty
+			for _, along := range []float64{0.55, 0.7, 0.85} {
+				try(along, -height-1)
+			}
+		}
+		for _, lift := range []float64{-height - 1, -2*height - 3, 1} {
+			try(1, lift)
+		}
+		if g.Label == "" || len(possible) == 0 {
+			continue
+		}
+		b := possible[max(0, slices.IndexFunc(possible, func(b canvas.Box) bool { return !slices.ContainsFunc(dots, b.Overlaps) }))]
+		c.Text(canvas.Point{X: b.X, Y: b.Y + labelSize}, g.Label, font)
+		labels = append(labels, b)
 	}
 }

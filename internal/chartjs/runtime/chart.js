@@ -92,7 +92,7 @@ class Chart {
 
   drawLegend() {
     const { legend = [], ramp, kind } = this.spec;
-    const focused = [...this.legend.children].indexOf(document.activeElement);
+    const buttons = () => [...this.legend.querySelectorAll("button")], focused = buttons().indexOf(document.activeElement);
     const entries = legend.map((entry) => {
       const hollow = entry.hatched && kind === "points";
       const swatch = hollow ? element("i", "rb-swatch rb-hollow") : this.swatch(entry.color, entry.hatched);
@@ -112,14 +112,15 @@ class Chart {
       if (ramp.missing) entries.push(element("span", "", `× ${ramp.missing}`));
     }
     if (kind === "lanes") {
+      entries.push(element("span", "rb-zoom"));
       for (const [label, factor] of [["Zoom in", 0.4], ["Zoom out", 2.5], ["Whole step", Infinity]]) {
-        const button = element("button", "rb-zoom", label);
+        const button = element("button", "", label);
         button.onclick = () => this.zoomBy(factor);
-        entries.push(button);
+        entries.at(-1).append(button);
       }
     }
     this.legend.replaceChildren(...entries);
-    entries[focused]?.focus();
+    buttons()[focused]?.focus();
   }
 
   /** @param {number} start @param {number} end in percent of the whole */

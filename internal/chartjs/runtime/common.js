@@ -128,6 +128,11 @@ function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } 
   x.nameTextStyle.padding = [0, Math.max(0, 2 * (area.x + area.w / 2 - width) + measure(x.name) + 2), 0, 0];
   y.name = echarts.format.truncateText(y.name ?? "", area.h + 16, ruler.font, "…");
   if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
+  else if (x.interval || x.type === "log") {
+    const every = stride(area.w * along(x, x.interval ? x.min + x.interval : x.min * 10), underWidth + 8);
+    const place = (/** @type {number} */ v) => Math.round(x.interval ? v / x.interval : Math.log10(v));
+    x.axisLabel.formatter = (/** @type {number} */ v) => (place(v) % every ? "" : tickLabel(v));
+  }
   if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;
   option.grid = [{ left: area.x, top: area.y, width: area.w, height: area.h }];
   return area;

@@ -130,7 +130,7 @@ function styleZoom({ option, paint, zoom: [start, end] }, area) {
   const [inside, slider] = option.dataZoom, accent = paint(PALETTE.Accent), rule = paint(PALETTE.Rule);
   Object.assign(inside, { start, end, throttle: 30 });
   Object.assign(slider, {
-    start, end, left: area.x, width: area.w, bottom: 6, height: 16, brushSelect: false, showDetail: false, showDataShadow: false,
+    start, end, show: !printing, left: area.x, width: area.w, bottom: 6, height: 16, brushSelect: false, showDetail: false, showDataShadow: false,
     borderColor: rule, fillerColor: echarts.color.modifyAlpha(accent, 0.15), handleStyle: { color: paint(PALETTE.Paper), borderColor: accent },
   });
 }

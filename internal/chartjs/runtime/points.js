@@ -7,9 +7,6 @@ function layOutPoints(view) {
   const place = (/** @type {number[]} */ [a, b]) => [area.x + along(x, a) * area.w, area.y + (1 - along(y, b)) * area.h];
   /** @type {Target[]} */
   const targets = [];
-  /** @type {Box[]} */
-  const labels = [];
-  option.graphic = [];
   option.series.forEach((/** @type {any} */ series, /** @type {number} */ n) => {
     const extra = spec.series[n], color = paint(series.color);
     series.color = color;
@@ -18,17 +15,6 @@ function layOutPoints(view) {
     series.itemStyle = extra.hatched
       ? { color: "transparent", borderColor: color, borderWidth: 1.5, opacity: 1 }
       : { color, borderColor: paint(PALETTE.Paper), borderWidth: series.type === "line" ? 0 : 0.75, opacity: 0.9 };
-    if (extra.captions) {
-      const [right, level] = place(series.data.at(-1).value), text = extra.captions[0], w = measure(text);
-      const box = [level - FONT_SIZE - 4, level + 3]
-        .map((top) => ({ x: right - 3 - w, y: top, w, h: FONT_SIZE + 1 }))
-        .find((b) => b.x >= area.x && !labels.some((o) => b.x < o.x + o.w && o.x < b.x + b.w && b.y < o.y + o.h && o.y < b.y + b.h));
-      if (box) {
-        labels.push(box);
-        const style = { text, fill: paint(PALETTE.Ink), stroke: paint(PALETTE.Paper), lineWidth: 3, font: ruler.font };
-        option.graphic.push({ type: "text", x: box.x, y: box.y, z: 10, silent: true, style });
-      }
-    }
     if (off.has(series.name)) return;
     extra.marks?.forEach((mark, i) => {
       const { value, symbolSize } = series.data[i];
@@ -36,6 +22,16 @@ function layOutPoints(view) {
       const [px, py] = place(value), size = Math.max(symbolSize + 4, 12);
       targets.push({ ...mark, round: true, box: { x: px - size / 2, y: py - size / 2, w: size, h: size } });
     });
+  });
+  /** @type {Box[]} */
+  const labels = [];
+  option.graphic = option.series.flatMap((/** @type {any} */ series, /** @type {number} */ n) => {
+    const text = spec.series[n].captions?.[0];
+    const box = text && placeLabel(place(series.data[0].value), place(series.data.at(-1).value), measure(text), area, labels, targets.map((t) => t.box));
+    if (!box) return [];
+    labels.push(box);
+    const style = { text, fill: paint(PALETTE.Ink), stroke: paint(PALETTE.Paper), lineWidth: 3, font: ruler.font };
+    return [{ type: "text", x: box.x, y: box.y, z: 10, silent: true, style }];
   });
   targets.sort((a, b) => a.box.x + a.box.w / 2 - (b.box.x + b.box.w / 2));
   return {
@@ -50,4 +46,19 @@ function layOutPoints(view) {
       return best;
     },
   };
+}
+
+/**
+ * Finds a place for a line's label, as labelGuides in package plot does.
+ * @param {number[]} from @param {number[]} to the line's ends @param {number} w the label's width
+ * @param {Box} area @param {Box[]} labels that it must not touch @param {Box[]} dots that it had better not
+ * @returns {Box|undefined}
+ */
+function placeLabel([x0, y0], [x1, y1], w, area, labels, dots) {
+  const h = FONT_SIZE + 1;
+  const places = (y0 === y1 ? [1] : [0.55, 0.7, 0.85, 1]).flatMap((t) =>
+    (t === 1 ? [-h - 3, -2 * h - 5, 3] : [-h - 3]).map((lift) => ({ x: x0 + t * (x1 - x0) - 3 - w, y: y0 + t * (y1 - y0) + lift, w, h })));
+  const clear = (/** @type {Box} */ b, /** @type {Box[]} */ others) => !others.some((o) => b.x < o.x + o.w && o.x < b.x + b.w && b.y < o.y + o.h && o.y < b.y + b.h);
+  const possible = places.filter((b) => b.x >= area.x && b.y >= 0 && b.y + h <= area.y + area.h && clear(b, labels));
+  return possible.find((b) => clear(b, dots)) ?? possible[0];
 }
