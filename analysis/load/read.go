@@ -35,7 +35,9 @@ func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, err
 	err := o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
 		ranks, err := units[i].load(ctx)
 		for _, r := range ranks {
-			shared.share(r)
+			if len(units) > 1 || len(ranks) > 1 {
+				shared.share(r)
+			}
 		}
 		results[i] = result{units[i], ranks, err}
 		return nil
@@ -147,47 +149,4 @@ func (u *unit) load(ctx context.Context) (ranks []*capture.Rank, err error) {
 		}
 	}
 	return ranks, nil
-}
-
-// sharing keeps one copy of what ranks have in common. A world group's member
-// list alone would otherwise take memory as the square of the world size.
-type sharing struct {
-	mu      sync.Mutex
-	members map[memberKey][][]int
-	names   map[string]string
-}
-
-type memberKey struct{ length, first, last int }
-
-func (s *sharing) share(r *capture.Rank) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.members == nil {
-		s.members, s.names = map[memberKey][][]int{}, map[string]string{}
-	}
-	intern := func(name *string) {
-		if kept, ok := s.names[*name]; ok {
-			*name = kept
-		} else {
-			s.names[*name] = *name
-		}
-	}
-	for i := range r.Names {
-		intern(&r.Names[i])
-	}
-	for i := range r.Scopes {
-		intern(&r.Scopes[i].Name)
-	}
-	for i := range r.Groups {
-		g := &r.Groups[i]
-		if len(g.Members) == 0 {
-			continue
-		}
-		key := memberKey{len(g.Members), g.Members[0], g.Members[len(g.Members)-1]}
-		if at := slices.IndexFunc(s.members[key], func(m []int) bool { return slices.Equal(m, g.Members) }); at >= 0 {
-			g.Members = s.members[key][at]
-		} else {
-			s.members[key] = append(s.members[key], g.Members)
-		}
-	}
 }

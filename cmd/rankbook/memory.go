@@ -26,8 +26,10 @@ func paceCollector() {
 	pace(struct{}{})
 }
 
-// growthPercent lets the heap grow by 30% between collections, or by 6 MiB if that is more.
+// growthPercent lets the heap grow between collections by 30%: a small heap by
+// 6 MiB, and one of gigabytes by 400 MiB or, if that is more, by 15%.
 func growthPercent(live uint64) int {
 	const smallestHeap = 4 << 20 // the runtime scales its own floor by the percentage too
-	return int(max(30, 100*(6<<20)/max(live, smallestHeap)))
+	live = max(live, smallestHeap)
+	return int(max(100*(6<<20)/live, min(30, 100*(400<<20)/live), 15))
 }

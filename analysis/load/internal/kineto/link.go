@@ -61,15 +61,22 @@ func (l *linker) link(ctx context.Context, events []work) error {
 	r, base := l.rank, l.head.base
 	l.events = events
 	r.Events.Grow(len(events))
-	names := make([]int32, len(l.kernelNames.values))
-	for i, name := range l.kernelNames.values {
-		names[i] = l.names.Index(name.text)
-	}
+	names := slices.Repeat([]int32{none}, len(l.kernelNames.values))
+	// Going in the order of launching numbers the calls alike on all ranks that
+	// run the same program, whatever their streams did, so that they can be shared.
+	correlations, places := make([]int64, len(events)), make([]int32, len(events))
 	for i := range events {
-		if i%(1<<16) == 0 && ctx.Err() != nil {
+		correlations[i] = events[i].correlation
+	}
+	for n, i := range mergeOrder(correlations) {
+		if n%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		w := &events[i]
+		places[i] = int32(n)
+		if names[w.name] == none {
+			names[w.name] = l.names.Index(l.kernelNames.values[w.name].text)
+		}
 		row := capture.NoRow()
 		row.Start, row.Dur, row.Name, row.Stream, row.Detail, row.Kind = base+w.start, w.dur, names[w.name], w.stream, w.detail, w.kind
 		launch := l.launchOf(w)
@@ -91,6 +98,7 @@ func (l *linker) link(ctx context.Context, events []work) error {
 		row.Comm = l.comm(w, o, mark)
 		r.Events.Append(row)
 	}
+	r.Events.Keep(places)
 	for i := range r.Steps {
 		r.Steps[i].Host.Start += base
 		r.Steps[i].Host.End += base
@@ -99,7 +107,8 @@ func (l *linker) link(ctx context.Context, events []work) error {
 		r.Loading[i].Start += base
 		r.Loading[i].End += base
 	}
-	r.Names, r.Scopes, r.Calls = l.names.Values, l.scopes.Values, slices.Clone(r.Calls)
+	r.Names, r.Scopes = l.names.Values, l.scopes.Values
+	r.Calls, r.Forwards, r.Comms = slices.Clone(r.Calls), slices.Clone(r.Forwards), slices.Clone(r.Comms) // gives back spare capacity
 	return nil
 }
 
