@@ -183,11 +183,8 @@ func (c *cluster) await(what string, ready func() bool) {
 
 func TestDigestUnderSlurm(t *testing.T) {
 	c := startCluster(t)
-	rankbook := filepath.Join(c.dir, "rankbook")
-	if out, err := exec.Command("go", "build", "-o", rankbook, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	c.env = append(c.env, "RANKBOOK="+rankbook)
+	rankbook := orFail(exec.LookPath("rankbook"))(t) // this program, which TestMain has put first on the PATH
+	c.env = append(c.env, "RANKBOOK="+rankbook, "GORACE=atexit_sleep_ms=0")
 	c.succeed(rankbook, "synth", "-o", "traces", "--tp", "2", "--dp", "2", "--pp", "2", "--steps", "2", "--gzip")
 	want := c.succeed(rankbook, "analyze", "traces", "--json")
 	sameAsAlone := func(digests string) {

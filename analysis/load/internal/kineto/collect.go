@@ -28,6 +28,7 @@ type collector struct {
 	records     []record
 	groups      groups
 
+	host           capture.Span  // from the first host event to the last; backwards if there is none
 	earliest       time.Duration // the first time after zero
 	impossible     int           // device events set aside
 	impossibleHost int
@@ -39,7 +40,10 @@ type collector struct {
 }
 
 func newCollector() *collector {
-	return &collector{head: header{rank: none}, peaks: map[int]capture.Memory{}, earliest: math.MaxInt64}
+	return &collector{
+		head: header{rank: none}, peaks: map[int]capture.Memory{}, earliest: math.MaxInt64,
+		host: capture.Span{Start: latest, End: -latest},
+	}
 }
 
 // work is a device event.
@@ -194,18 +198,26 @@ func (c *collector) hostEvent(e *event, cat category) {
 	frame := int32(none)
 	if cat == catFrame {
 		c.head.withStack = true
+		// These are named by their object's address, so that there is no end of them.
+		if bytes.HasPrefix(e.get(fName), []byte(`"<built-in `)) {
+			return
+		}
 		if frame = c.frame(e.get(fName), false); frame == none {
 			return
 		}
 	}
 	start, dur, ok := c.times(e)
 	if !ok {
-		if cat != catFrame { // frames still open when recording stops often have no end
+		if cat != catFrame && cat != catRecording { // frames still open when recording stops often have no end
 			c.impossibleHost++
 		}
 		return
 	}
-	id, end := c.thread(e), start+dur
+	end := start + dur
+	if c.host = (capture.Span{Start: min(c.host.Start, start), End: max(c.host.End, end)}); cat == catRecording {
+		return
+	}
+	id := c.thread(e)
 	t := c.threads.values[id]
 	switch cat {
 	case catFrame:

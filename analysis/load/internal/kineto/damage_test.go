@@ -92,6 +92,24 @@ func TestTraceShiftedToZero(t *testing.T) {
 	same(t, nil, r.Warnings)
 }
 
+func TestEventsFarFromTheHost(t *testing.T) {
+	const wrapped = 1 << 32 // microseconds, some 71 minutes
+	near := []string{launched("a", 1, 10), launched("b", 1, 20), launched("c", 1, 30)}
+	far := x("kernel", "far", 7, 50, wrapped, "")
+	for name, c := range map[string]struct {
+		more []string
+		want int
+	}{
+		"a wrapped counter":      {[]string{far}, 3},
+		"a hang while recording": {[]string{far, x("Trace", "PyTorch Profiler (0)", 0, 1, wrapped+99, "")}, 4},
+		"the host's record ends": {[]string{far, far, far}, 6},
+	} {
+		if r := read(t, file("", append(c.more, near...)...)); r.Events.Len() != c.want || (len(r.Warnings) == 1) != (c.want == 3) {
+			t.Errorf("%s: %d events and %q", name, r.Events.Len(), r.Warnings)
+		}
+	}
+}
+
 func TestCutAnywhere(t *testing.T) {
 	whole := between(x("kernel", `a "b" c`, 7, 7e6+10, 1, `"grid":[1,2,3]`))
 	for n := len(`{"traceEvents":[`); n < len(whole); n++ {

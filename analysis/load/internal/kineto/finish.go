@@ -67,6 +67,21 @@ func (c *collector) possible(events []work) []work {
 		}
 		return (w.start - middle).Abs() > longest
 	})
+	// The device may lag the host, but a few events far beyond all that the
+	// host recorded were mistimed. If they are many, the host's record is short.
+	if c.host.End >= c.host.Start {
+		margin := max(time.Minute, 100*min(c.host.End-c.host.Start, longest))
+		stray := func(w work) bool { return w.start < c.host.Start-margin || w.start+w.dur > c.host.End+margin }
+		strays := 0
+		for _, w := range events {
+			if stray(w) {
+				strays++
+			}
+		}
+		if strays > 0 && strays <= max(2, len(events)/100) && 2*strays < len(events) {
+			events = slices.DeleteFunc(events, stray)
+		}
+	}
 	c.impossible += before - len(events)
 	return events
 }

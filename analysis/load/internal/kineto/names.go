@@ -19,6 +19,7 @@ const (
 	catOperator
 	catAnnotation
 	catFrame
+	catRecording
 )
 
 func categoryOf(cat []byte) category {
@@ -29,7 +30,7 @@ func categoryOf(cat []byte) category {
 		return catCopy
 	case "gpu_memset", "Memset":
 		return catMemset
-	case "cuda_runtime", "cuda_driver", "Runtime":
+	case "cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", "xpu_driver":
 		return catLaunch
 	case "cpu_op", "Operator":
 		return catOperator
@@ -37,6 +38,8 @@ func categoryOf(cat []byte) category {
 		return catAnnotation
 	case "python_function":
 		return catFrame
+	case "Trace":
+		return catRecording
 	}
 	return ignored
 }
