@@ -74,7 +74,7 @@ func (j *Job) describeTopology(doc *document) {
 		doc.Pipeline = &model.Pipeline
 	}
 	for i, c := range model.Collectives {
-		doc.topologyDocument.Collectives[i] = collectiveDocument{Kind: c.Kind.String(), Members: c.Members, Collective: c}
+		doc.Collectives[i] = collectiveDocument{Kind: c.Kind.String(), Members: c.Members, Collective: c}
 	}
 	for i := range model.Ranks {
 		r, rank := &model.Ranks[i], &doc.Ranks[i]

@@ -32,7 +32,10 @@ func (m *Model) rows(level Level) ([]table.Column, string, iter.Seq2[[]any, *Pro
 	switch level {
 	case ByRank:
 		return []table.Column{rank}, "Times cover the whole capture.", func(yield func([]any, *Profile) bool) {
-			for i := 0; i < len(m.Ranks) && yield([]any{m.Ranks[i].ID}, &m.Ranks[i].Capture); i++ {
+			for i := range m.Ranks {
+				if !yield([]any{m.Ranks[i].ID}, &m.Ranks[i].Capture) {
+					return
+				}
 			}
 		}
 	case ByStep:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -120,8 +121,7 @@ func (t *Tree) Text(limit int) string {
 	return out.Text(limit)
 }
 
-// The colours of computing, communication, copy and free, told apart by colour-blind readers too.
-var partColours = []string{"#0072b2", "#e69f00", "#cc79a7", "#bbbbbb"}
+var partColours = []palette.Color{palette.Computing.Color, palette.Communication.Color, palette.Copy.Color, palette.Free.Color}
 
 const treeStyle = `<style>.rankbook-tree{overflow-x:auto}` +
 	`.rankbook-tree summary{list-style:none;cursor:pointer}.rankbook-tree summary::-webkit-details-marker{display:none}` +
