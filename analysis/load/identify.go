@@ -55,26 +55,26 @@ func identify(ctx context.Context, f *input.File) identity {
 			return id
 		}
 	}
-	id.problem, id.damaged = diagnoseHead(head, err)
+	id.damaged, id.problem = diagnoseHead(head, err)
 	return id
 }
 
 // diagnoseHead says why a file is of no known format.
-func diagnoseHead(head []byte, err error) (problem error, damaged bool) {
+func diagnoseHead(head []byte, err error) (damaged bool, problem error) {
 	content := bytes.TrimSpace(head)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; ask for the right to read it", err), true
+		return true, fmt.Errorf("%w; ask for the right to read it", err)
 	case err != nil:
-		return fmt.Errorf("it cannot be read (%w); copy it again", err), true
+		return true, fmt.Errorf("it cannot be read (%w); copy it again", err)
 	case len(content) == 0:
-		return errors.New("it is empty; copy it again, and check that the profiler finished writing"), true
+		return true, errors.New("it is empty; copy it again, and check that the profiler finished writing")
 	case bytes.HasPrefix(content, []byte("version https://git-lfs")):
-		return errors.New("it is a Git LFS pointer, not the file itself; run git lfs pull"), true
+		return true, errors.New("it is a Git LFS pointer, not the file itself; run git lfs pull")
 	case content[0] != '{' && content[0] != '[':
-		return errNotTrace, true
+		return true, errNotTrace
 	case len(head) < input.HeadSize && !json.Valid(content) && !json.Valid(bytes.SplitN(content, []byte("\n"), 2)[0]):
-		return errors.New("it is damaged or cut short before its first event; copy it again"), true
+		return true, errors.New("it is damaged or cut short before its first event; copy it again")
 	}
-	return errNotTrace, false
+	return false, errNotTrace
 }

@@ -44,6 +44,11 @@ func same(t *testing.T, what string, got, want any) {
 	}
 }
 
+func before(s, mark string) string {
+	s, _, _ = strings.Cut(s, mark)
+	return s
+}
+
 // events gives each event as "name kind step".
 func events(r *capture.Rank) (all []string) {
 	for i := range r.Events.Len() {
@@ -140,7 +145,7 @@ func TestSummaryStandsInForKernels(t *testing.T) {
 }
 
 func TestLostKernelsAreNoticed(t *testing.T) {
-	r := read(t, map[string]string{"kernel_details.csv": kernels[:strings.Index(kernels, "2,aclnn")], "step_trace_time.csv": steps})
+	r := read(t, map[string]string{"kernel_details.csv": before(kernels, "2,aclnn"), "step_trace_time.csv": steps})
 	if !strings.Contains(strings.Join(r.Warnings, ""), "some kernels are missing") {
 		t.Errorf("warnings are %q", r.Warnings)
 	}
@@ -154,7 +159,7 @@ func TestTimelineAlone(t *testing.T) {
 		same(t, "rest", []any{int(r.Events.Dur[1]), r.Comm(3).In, r.Comm(3).Out, r.Scopes[r.Events.Scope[0]].Name, len(r.Loading), len(r.Warnings)},
 			[]any{3000, int64(20), int64(80), "DistributedDataParallel.forward", 1, 0})
 	}
-	if r := read(t, map[string]string{"trace_view.json": view[:strings.Index(view, "Notify")]}); len(r.Warnings) != 1 {
+	if r := read(t, map[string]string{"trace_view.json": before(view, "Notify")}); len(r.Warnings) != 1 {
 		t.Errorf("a timeline cut short has warnings %q", r.Warnings)
 	}
 }

@@ -78,7 +78,7 @@ func (rec *record) applyHost(h *host) {
 			}
 		case loading:
 			if len(loads) == 0 || loads[len(loads)-1].End <= r.Start {
-				rec.rank.Loading = append(loads, r.Span)
+				rec.rank.Loading = append(rec.rank.Loading, r.Span)
 			}
 		case backward, checkpoint:
 			backwards = append(backwards, r.Start)

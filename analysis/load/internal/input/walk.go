@@ -123,7 +123,7 @@ func (s *Search) entry(ctx context.Context, name, resolved string, link bool, fi
 		// Whether a file that cannot be opened matters is for its name to say.
 		f := &File{Name: name, Path: slashed(name), open: func() (io.ReadCloser, error) { return nil, err }}
 		*files = append(*files, f)
-		return nil
+		return nil //nolint:nilerr // opening f gives the error
 	}
 	switch _, met := s.seen[resolved]; {
 	case met || s.skip(slashed(name), info.IsDir()):
