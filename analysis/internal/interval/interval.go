@@ -12,6 +12,12 @@ type Set struct {
 	before       []time.Duration // length of the set before each interval
 }
 
+// WithRoom returns an empty set that takes n intervals without growing.
+func WithRoom(n int) *Set {
+	room := make([]time.Duration, 3*n)
+	return &Set{starts: room[:0:n], ends: room[n : n : 2*n], before: room[2*n : 2*n]}
+}
+
 // Add joins [start, end) to the set. Calls must come in order of start.
 func (s *Set) Add(start, end time.Duration) {
 	if end <= start {

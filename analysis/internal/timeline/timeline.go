@@ -91,7 +91,13 @@ func (r *Rank) CompleteSteps() int {
 // Union returns the time covered by the events whose kind passes the test, as
 // in r.Union(trace.Kind.Computing). It is worked out anew on each call.
 func (r *Rank) Union(test func(trace.Kind) bool) *interval.Set {
-	set := new(interval.Set)
+	n := 0
+	for _, kind := range r.Events.Kind {
+		if test(kind) {
+			n++
+		}
+	}
+	set := interval.WithRoom(n)
 	for i, kind := range r.Events.Kind {
 		if test(kind) {
 			set.Add(r.Events.Start[i], r.Events.End(i))
