@@ -137,20 +137,21 @@ func (d *devices) choose(name string, sightings []*sighting, all int) {
 
 func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
 	hasKernels := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() })
-	// An event table cannot name its device, which costs nothing until it states some work.
-	usesPeaks := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
-		return !r.SummaryOnly() && (r.Format != capture.EventTable ||
-			slices.ContainsFunc(r.Details, func(d capture.Detail) bool { return d.Flops > 0 }))
+	profiled := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() && r.Format != capture.EventTable })
+	statesFlops := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
+		return slices.ContainsFunc(r.Details, func(d capture.Detail) bool { return d.Flops > 0 })
 	})
 	switch {
 	case s.silent && len(recorded) == 1:
 		if s.profile = recorded[0]; hasKernels {
 			d.assumef("No device is recorded%s; it is taken to be the other ranks' %s.", s.where(all), s.profile.Name)
 		}
-	case !s.profile.Known() && usesPeaks:
+	case !s.profile.Known() && profiled:
 		d.warnings = append(d.warnings, fmt.Sprintf(
 			"%s%s, so no peaks are assumed and efficiencies and utilization are unknown; give --device a name from 'rankbook devices' or a YAML file",
 			s.note, s.where(all)))
+	case !s.profile.Known() && statesFlops: // no fault of the input, which has no place for one
+		d.assumef("An event table names no device, so no peaks are assumed and efficiencies and utilization are unknown; --device gives one.")
 	case s.profile.Known() && s.note != "" && !slices.Contains(d.assumptions, s.note):
 		d.assumptions = append(d.assumptions, s.note)
 	}

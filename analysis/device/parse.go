@@ -34,10 +34,10 @@ func Parse(file string, data []byte) (*Profile, error) {
 	case errors.Is(err, io.EOF):
 		return nil, fmt.Errorf("%s: the file is empty; 'rankbook devices H100 --yaml' prints one to start from", file)
 	case err != nil:
-		return nil, syntaxError(file, err)
+		return nil, syntaxError(file, data, err)
 	}
 	if err := decoder.Decode(&more); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(file, err)
+		return nil, syntaxError(file, data, err)
 	} else if err == nil && more.Content[0].Tag != "!!null" {
 		return nil, fmt.Errorf("%s:%d: a second YAML document begins here; keep one device in a file", file, more.Line)
 	}
@@ -49,13 +49,33 @@ func Parse(file string, data []byte) (*Profile, error) {
 	return p, nil
 }
 
-func syntaxError(file string, err error) error {
-	message := text.Clean(strings.TrimPrefix(err.Error(), "yaml: "))
-	if rest, ok := strings.CutPrefix(message, "line "); ok {
-		line, cause, _ := strings.Cut(rest, ": ")
-		return fmt.Errorf("%s:%s: not valid YAML: %s", file, line, cause)
+// syntaxError adds the likely cause where it is one that an editor hides.
+func syntaxError(file string, data []byte, err error) error {
+	cause, line := text.Clean(strings.TrimPrefix(err.Error(), "yaml: ")), 0
+	if rest, ok := strings.CutPrefix(cause, "line "); ok {
+		number, after, _ := strings.Cut(rest, ": ")
+		line, _ = strconv.Atoi(number)
+		cause = after
 	}
-	return fmt.Errorf("%s: not valid YAML: %s", file, message)
+	for i, content := range strings.Split(string(data), "\n") {
+		content, _, _ = strings.Cut(content, "#")
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t") && strings.TrimSpace(content) != "":
+			cause = "it is indented with a tab; use spaces"
+		case strings.Contains(content, ":\u00a0") || strings.HasPrefix(content, "\u00a0"):
+			cause = "it has a no-break space; type an ordinary one"
+		case strings.HasPrefix(content, "```"):
+			cause = "it is a Markdown fence; remove it"
+		default:
+			continue
+		}
+		line = i + 1
+		break
+	}
+	if line == 0 {
+		return fmt.Errorf("%s: not valid YAML: %s", file, cause)
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s", file, line, cause)
 }
 
 // reader walks the YAML tree itself, since only the tree knows each value's

@@ -1,6 +1,11 @@
 package roofline
 
-import "math"
+import (
+	"math"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/trace"
+)
 
 // attentionForm says where an attention operator keeps its arguments. A place of 0 means that it has none such.
 type attentionForm struct {
@@ -75,7 +80,7 @@ func (f attentionForm) work(c call) Work {
 	}
 	mask := c.in(f.causal).number()
 	if math.IsNaN(mask) {
-		mask, note = 1, "the mask was not recorded, and is taken to be causal"
+		mask, note = 1, strings.TrimPrefix(note+"; the mask was not recorded, and is taken to be causal", "; ")
 	}
 	seen := keys
 	if mask != 0 {
@@ -95,6 +100,28 @@ func (f attentionForm) work(c call) Work {
 	}
 	w.Bytes += f.optional(c, f.bias).readIfGiven()
 	return w
+}
+
+// fusedAttention is Transformer Engine's. Its arguments move between versions, and
+// its layout and mask are strings, which are not recorded. So q, k and v are found
+// by shape, and the sequence by argument 2, its length, or else as the longer leading dimension.
+func fusedAttention(c call, backward bool) Work {
+	first, offsets := 0, arg{}
+	for ; first < len(c.Inputs) && c.in(first).rank() < 3; first++ {
+		if a := c.in(first); a.rank() == 1 && !offsets.isTensor() {
+			offsets = a
+		}
+	}
+	q, k, v := c.in(first), c.in(first+1), c.in(first+2)
+	form := attentionForm{backward: backward, causal: 4}
+	if q.rank() == 3 {
+		form.offsets = 3
+	} else if q.rank() == 4 && k.rank() == 4 && or(c.in(2).number(), max(k.dim(0), k.dim(1))) != k.dim(1) { // [S, B, H, D]
+		for _, a := range []*arg{&q, &k} {
+			a.Dims, a.Strides = []int64{a.Dims[1], a.Dims[0], a.Dims[2], a.Dims[3]}, nil
+		}
+	}
+	return form.work(call{&trace.Op{Inputs: []trace.Arg{q.Arg, k.Arg, v.Arg, offsets.Arg}}})
 }
 
 // causalKeys returns the mean number of keys that a query sees under a causal mask.

@@ -78,6 +78,9 @@ func TestFormulas(t *testing.T) {
 		{"flash_attn::_flash_attn_forward", "bf16[1,2,1,4] bf16[1,16,1,4] bf16[1,16,1,4] 0. 0.5 True", 4 * 2 * 15 * 4, 2 * (16 + 128)},
 		{"flash_attn::_flash_attn_forward", "bf16[1,8,1,6] bf16[1,8,1,6] bf16[1,8,1,4] 0. 0.5 False", 2 * 64 * 10, 2 * (96 + 64)},
 		{"flash_attn::_flash_attn_varlen_forward", "bf16[32,8,4] bf16[32,2,4] bf16[32,2,4] int32[3] int32[3] 20 20 0. 0.5 False", full, moved},
+		{"FusedAttnFunc", "True 16 16 int32[3] int32[3] - - bf16[16,2,8,4] bf16[16,2,2,4] bf16[16,2,2,4]", full / 2, moved},
+		{"FusedAttnFunc", "- - - int32[3] int32[3] " + bshd, full / 2, moved},
+		{"FusedAttnFuncBackward", "True 20 20 int32[3] int32[3] bf16[32,8,4] bf16[32,2,4] bf16[32,2,4]", 2.5 * full / 2, 2 * moved},
 		{"FlashAttnFuncBackward", bshd + " 0. - False", 2.5 * full, 2 * moved},
 
 		{"aten::convolution", "fp32[1,4,9] fp32[6,2,3] - [1] [0] [2] False [0] 2", 2 * 30 * 6, 4 * (36 + 36 + 30)},

@@ -38,6 +38,8 @@ func functionFormulas() formulas {
 			return w
 		}
 	}
+	all["FusedAttnFunc"] = func(c call) Work { return fusedAttention(c, false) }
+	all["FusedAttnFuncBackward"] = func(c call) Work { return fusedAttention(c, true) }
 	for name, form := range attentionFunctions {
 		all[name] = form.work
 		form.backward = true

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -27,87 +26,63 @@ func (g Groups) Add(name string, more Group) {
 	g[name] = Group{g[name].Bounds.Add(more.Bounds), g[name].Own + more.Own}
 }
 
-// tally divides the complete steps' computing and exposed communication by a key below n.
-func (r *Rank) tally(n int, key func(event int) int) []roofline.Breakdown {
-	sums := make([]roofline.Breakdown, n)
+// ByPhase groups events by the phase that launched them.
+func (r *Rank) ByPhase() Groups { return r.groups().byPhase }
+
+// BySource groups events by the line of the user's code that launched them.
+func (r *Rank) BySource() Groups { return r.groups().bySource }
+
+// ByAnnotation groups events by every named range around their launch.
+func (r *Rank) ByAnnotation() Groups { return r.groups().byAnnotation }
+
+type groupings struct{ byPhase, bySource, byAnnotation Groups }
+
+// group divides the complete steps' computing and exposed communication in all three ways at once.
+func (r *Rank) group() groupings {
+	t := r.Timeline
+	// The last two begin with a place for None.
+	phases := make([]roofline.Breakdown, trace.Optimizer+1)
+	sources, scopes := make([]roofline.Breakdown, len(t.Names)+1), make([]roofline.Breakdown, len(t.Scopes)+1)
 	add := func(i, w int, d time.Duration) {
-		if r.Timeline.Windows[w].Complete {
-			*partOf(&sums[key(i)], r.Bound(i)) += d
+		if t.Windows[w].Complete {
+			bound := r.Bound(i)
+			*partOf(&phases[min(t.Events.Phase[i], trace.Optimizer)], bound) += d
+			*partOf(&sources[t.Events.Source[i]+1], bound) += d
+			*partOf(&scopes[t.Events.Scope[i]+1], bound) += d
 		}
 	}
 	r.shareComputing(add)
 	r.shareExposed(add)
-	return sums
-}
-
-// ungrouped spares a pass over the events of a rank that has no groups.
-func (r *Rank) ungrouped() Groups {
-	var sum roofline.Breakdown
-	for w, window := range r.Windows {
-		if r.Timeline.Windows[w].Complete && !r.Timeline.SummaryOnly() {
-			sum = sum.Add(window.Bounds)
-		}
+	return groupings{
+		byPhase:      flat(phases, func(key int) string { return trace.Phase(key).String() }),
+		bySource:     flat(sources, func(key int) string { return t.Names[key-1] }),
+		byAnnotation: nested(scopes, t.Scopes),
 	}
-	sum.Copy, sum.Free = 0, 0
-	return flat([]roofline.Breakdown{sum}, func(int) string { return "" })
 }
 
+// flat names all sums but the first, which is of the events in no group.
 func flat(sums []roofline.Breakdown, name func(key int) string) Groups {
 	groups := Groups{}
 	for key, b := range sums {
-		if b.Total() > 0 {
+		switch {
+		case b.Total() == 0:
+		case key == 0:
+			groups.Add("", Group{b, b.Total()})
+		default:
 			groups.Add(name(key), Group{b, b.Total()})
 		}
 	}
 	return groups
 }
 
-// ByPhase groups events by the phase that launched them.
-func (r *Rank) ByPhase() Groups { return r.byPhase() }
-
-func (r *Rank) groupByPhase() Groups {
-	phases := r.Timeline.Events.Phase
-	if !slices.ContainsFunc(phases, func(p trace.Phase) bool { return p != trace.UnknownPhase }) {
-		return r.ungrouped()
-	}
-	sums := r.tally(int(trace.Optimizer)+1, func(i int) int { return int(min(phases[i], trace.Optimizer)) })
-	return flat(sums, func(key int) string {
-		if trace.Phase(key) == trace.UnknownPhase {
-			return ""
-		}
-		return trace.Phase(key).String()
-	})
-}
-
-// BySource groups events by the line of the user's code that launched them.
-func (r *Rank) BySource() Groups { return r.bySource() }
-
-func (r *Rank) groupBySource() Groups {
-	t := r.Timeline
-	if !slices.ContainsFunc(t.Events.Source, func(s int32) bool { return s != capture.None }) {
-		return r.ungrouped()
-	}
-	return flat(r.tally(len(t.Names)+1, func(i int) int { return int(t.Events.Source[i]) + 1 }), func(key int) string {
-		if key == 0 {
-			return ""
-		}
-		return t.Names[key-1]
-	})
-}
-
-// ByAnnotation groups events by every named range around their launch.
-func (r *Rank) ByAnnotation() Groups { return r.byAnnotation() }
-
-func (r *Rank) groupByAnnotation() Groups {
-	t, groups := r.Timeline, Groups{}
-	if !slices.ContainsFunc(t.Scopes, func(s capture.Scope) bool { return !namesCollective(s.Name) }) {
-		return r.ungrouped()
-	}
+// nested adds each scope's sum to every range around it.
+func nested(sums []roofline.Breakdown, scopes []capture.Scope) Groups {
+	groups := Groups{}
 	countedFor := map[string]int{} // a name that nests in itself counts once
-	for key, b := range r.tally(len(t.Scopes)+1, func(i int) int { return int(t.Events.Scope[i]) + 1 }) {
+	for key, b := range sums {
 		own := b.Total()
-		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = t.Scopes[s].Parent {
-			if name := t.Scopes[s].Name; countedFor[name] != key && !namesCollective(name) {
+		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = scopes[s].Parent {
+			if name := scopes[s].Name; countedFor[name] != key && !namesCollective(name) {
 				countedFor[name] = key
 				groups.Add(name, Group{b, own})
 				own = 0

@@ -82,8 +82,11 @@ func TestTransformerEngineFunctions(t *testing.T) {
 	b.Forwards = []capture.Forward{{Call: node, Op: b.Calls[forward].Op}, {Call: backward, Op: b.Calls[forward].Op}}
 	b.kernel(backward, gemm, 41*us)
 	b.kernel(backward, gemm, 42*us)
+	frozen := b.call(none, "_LayerNormLinearBackward", tensor(trace.BF16, 4096, 1, 3072))
+	b.Forwards = append(b.Forwards, capture.Forward{Call: frozen, Op: b.Calls[forward].Op})
+	b.kernel(frozen, gemm, 43*us)
 	r := b.judgeOn(t, "H100")
-	expect(t, r, "rmsnorm_fwd_tuned_kernel memory name x1 5µs", "_LayerNormLinear mma shapes x1 40µs", "_LayerNormLinearBackward mma shapes x1 83µs")
+	expect(t, r, gemm+" mma name x1 43µs", "rmsnorm_fwd_tuned_kernel memory name x1 5µs", "_LayerNormLinear mma shapes x1 40µs", "_LayerNormLinearBackward mma shapes x1 83µs")
 	if got := r.Flops[trace.UnknownPhase]; got != 3*product {
 		t.Errorf("%g flops, want %g", got, 3.0*product)
 	}

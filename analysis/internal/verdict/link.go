@@ -163,7 +163,9 @@ func (j *judge) dropWrappers() {
 			continue
 		}
 		e := &j.estimates[c.estimate]
-		if e.byDefault && !j.suitsDefault(c, e) {
+		// A linear layer with frozen weights runs only one of its two backward products.
+		partial := e.matrixOnly && e.work.Family == roofline.MatMul && c.kernels < 2 && strings.HasSuffix(e.op.Name, "Backward")
+		if partial || e.byDefault && !j.suitsDefault(c, e) {
 			c.dropped = true
 		}
 		for n := j.capture.Calls[i].Parent; n != capture.None && j.calls[n].owner != capture.None; n = j.capture.Calls[n].Parent {

@@ -40,8 +40,8 @@ type Rank struct {
 	marks []mark // one for each event
 
 	// Each of these takes a pass over the events, and a report asks for them once for every level of the tree.
-	byPhase, bySource, byAnnotation func() Groups
-	gathers                         func() map[string]Gather
+	groups  func() groupings
+	gathers func() map[string]Gather
 }
 
 // Window is one step's share of the figures.
@@ -118,8 +118,7 @@ type Court struct {
 // Judge gives verdicts on a rank that ran on the given device.
 func (c *Court) Judge(t *timeline.Rank, p *device.Profile) *Rank {
 	r := &Rank{Timeline: t, Device: p, Windows: make([]Window, len(t.Windows)), marks: make([]mark, t.Events.Len())}
-	r.byPhase, r.bySource = sync.OnceValue(r.groupByPhase), sync.OnceValue(r.groupBySource)
-	r.byAnnotation, r.gathers = sync.OnceValue(r.groupByAnnotation), sync.OnceValue(r.findGathers)
+	r.groups, r.gathers = sync.OnceValue(r.group), sync.OnceValue(r.findGathers)
 	if len(t.Windows) == 0 {
 		return r
 	}
