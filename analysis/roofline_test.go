@@ -13,8 +13,10 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // twoKernels opens one rank for each list of replacements in a trace of one
@@ -120,6 +122,39 @@ func TestWhatIsSaidAboutDevicesAndEvidence(t *testing.T) {
 	}
 	if job := twoKernels(t, analysis.Options{}, nil, other); job.DeviceOf(1).Name != "H800 SXM" || job.Operators().Len() != 4 || job.Operators(1, 7).Len() != 2 {
 		t.Errorf("with two kinds of device:\n%v\n%v", job.Devices(), job.Operators())
+	}
+}
+
+func TestOddShapesInATraceCostOnlyTheirOperatorsEvidence(t *testing.T) {
+	const dims, types = `[[4096,4096],[4096,4096]],`, `["c10::BFloat16","c10::BFloat16"]`
+	for _, change := range [][]string{
+		{dims, `[],`}, {dims, `[[],[]],`}, {dims, `[[[1,2],[3]],[[[4]]]],`}, {dims, `[[0,0],[0,0]],`}, {dims, `"N/A",`},
+		{dims, `[[9223372036854775807,9223372036854775807],[9223372036854775807,99999999999999999999]],`},
+		{types, `["c10::Posit12","c10::Posit12"]`}, {types, `[]`},
+	} {
+		job := twoKernels(t, analysis.Options{}, change)
+		if c, b := job.Coverage(), job.Breakdown(); c.Name != 200e3 || c.Shapes != 80e3 || b.MMA != 200e3 {
+			t.Errorf("with %s: %+v and %+v", change[1], c, b)
+		}
+		if _, err := json.Marshal(job); err != nil {
+			t.Errorf("with %s: %v", change[1], err)
+		}
+	}
+}
+
+func TestReanalyzeAppliesANewEstimator(t *testing.T) {
+	job := twoKernels(t, analysis.Options{}, []string{"aten::add", "mylib::hash"})
+	key := roofline.Key{Operator: "mylib::hash", Device: "H100"}
+	roofline.RegisterEstimator(key, func(op *trace.Op) (roofline.Work, bool) {
+		return roofline.Work{VectorOps: 200 * op.Inputs[0].Elements(), Bytes: op.Inputs[0].Bytes()}, true
+	})
+	defer roofline.RegisterEstimator(key, nil)
+	again, err := job.Reanalyze(t.Context(), job.Options())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if before, after := job.Breakdown(), again.Breakdown(); before.GP != 0 || after.GP != 80e3 {
+		t.Errorf("before %+v, after %+v", before, after)
 	}
 }
 

@@ -70,7 +70,6 @@ func ExampleRegisterClassifier() {
 		}
 		return []roofline.Part{{Name: "near_roof", Time: near}, {Name: "far_or_unknown", Time: far}}
 	})
-	defer roofline.RegisterClassifier("tuned", nil)
 
 	job, err := load.Open(context.Background(), "testdata/two-kernels.json")
 	if err != nil {
