@@ -19,6 +19,7 @@ import (
 	"io/fs"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -62,6 +63,12 @@ func (o Options) OpenFS(ctx context.Context, fsys fs.FS) (*analysis.Job, error) 
 }
 
 func (o Options) open(ctx context.Context, found *listing) (*analysis.Job, error) {
+	if o.Device != "" { // a slip in its name or file must not cost the minutes that reading takes
+		if _, err := device.Lookup(o.Device); err != nil {
+			found.close()
+			return nil, err
+		}
+	}
 	set, err := o.readSet(ctx, found)
 	found.close()
 	if err != nil {
