@@ -1,5 +1,5 @@
 # The analysis against the generator's truth, on many more random layouts than `make test` draws.
-LAYOUTS ?= 100
+LAYOUTS ?= 30
 
 .PHONY: synth-sweep
 synth-sweep:

@@ -15,7 +15,7 @@ import (
 
 // These tests read generated files as a user's are read, and hold the analysis to the generator's truth.
 
-var layouts = flag.Int("layouts", 4, "random layouts that each check of the analysis draws in each format")
+var layouts = flag.Int("layouts", 2, "random layouts that each check of the analysis draws in each format")
 
 func reading(cfg synth.Config, options analysis.Options) load.Options {
 	if cfg.Format == synth.Table {

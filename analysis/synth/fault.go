@@ -28,7 +28,7 @@ const (
 	InputStall FaultKind = "input_stall"
 )
 
-// AllRanks, as a Fault's Rank, plants it on every rank.
+// AllRanks is the Rank of a Fault that lies on every rank.
 const AllRanks = -1
 
 // A Fault is one thing wrong with a job.

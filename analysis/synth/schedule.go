@@ -141,7 +141,10 @@ func (s *schedule) run(ctx context.Context) error {
 		}
 		rank := ready[len(ready)-1]
 		ready, queued[rank] = ready[:len(ready)-1], false
-		for r := &runners[rank]; r.step < s.cfg.Steps && r.runStep(); {
+		for r := &runners[rank]; r.step < s.cfg.Steps; {
+			if !r.runStep() {
+				break
+			}
 		}
 	}
 	for i := range runners {
