@@ -162,7 +162,7 @@ func (j *Job) Idle() *table.Table {
 		table.Column{Name: "host", Unit: table.Duration, Help: "The host has not yet launched the next event."},
 		table.Column{Name: "other_stream", Unit: table.Duration, Help: "The next event was launched in time, and waits for one on another stream."},
 		table.Column{Name: "between_kernels", Unit: table.Duration, Help: "The next event was launched in time, and follows one on its own stream."},
-		table.Column{Name: "unexplained", Unit: table.Duration, Help: "Long gaps before events whose launch was not recorded."},
+		table.Column{Name: "unexplained", Unit: table.Duration, Help: "Long gaps before events that were launched in time, or whose launch was not recorded."},
 		table.Column{Name: "launch_delay", Unit: table.Duration, NoSum: true, Help: "Median time from a launch to the start of its event. Microseconds mean that the device waits for the host."},
 		table.Column{Name: "longest_launch_delay", Unit: table.Duration, NoSum: true},
 		table.Column{Name: "queue_depth", Unit: table.Number, Help: "Mean number of events launched and not yet started, as each launch finds them."},

@@ -104,9 +104,6 @@ func rightPlace(f diagnose.Finding, truth synth.FaultTruth) bool {
 		return false
 	case truth.Cause == synth.UnevenBatches:
 		return true // it has no one place
-	case truth.Cause == synth.SlowLink:
-		// A transfer is slow for all its members, so the finding may name the rank's whole group.
-		return slices.Contains(f.Ranks, truth.Ranks[0])
 	}
 	return slices.Equal(f.Ranks, truth.Ranks)
 }
@@ -119,7 +116,7 @@ func describeJob(c synth.Config) string {
 // TestAccuracyOnPlantedFaults is a small part of the sweep that `make accuracy` runs.
 func TestAccuracyOnPlantedFaults(t *testing.T) {
 	type score struct {
-		jobs, placed, exact, right int
+		jobs, placed, right int
 		errors                     []float64
 	}
 	scores := make([]score, len(faultKinds))
@@ -135,9 +132,6 @@ func TestAccuracyOnPlantedFaults(t *testing.T) {
 		s.jobs++
 		if rightPlace(f, truth) {
 			s.placed, s.errors = s.placed+1, append(s.errors, miss)
-			if slices.Equal(f.Ranks, truth.Ranks) {
-				s.exact++
-			}
 			if miss <= 0.2 {
 				s.right, right = s.right+1, right+1
 				continue
@@ -146,8 +140,8 @@ func TestAccuracyOnPlantedFaults(t *testing.T) {
 		t.Logf("seed %d, %s: true saving %v, but: %s", seed, describeJob(planned.Truth.Config), truth.Saving, f.Text)
 	}
 	for i, s := range scores {
-		t.Logf("%-12s %3d jobs, %3d with cause and place (%3d exactly its ranks), %3d also with the saving within 20%%; error in the saving: median %.1f%%, worst %.1f%%",
-			faultKinds[i], s.jobs, s.placed, s.exact, s.right, 100*stats.Median(s.errors), 100*slices.Max(append(s.errors, 0)))
+		t.Logf("%-12s %3d jobs, %3d with cause and place, %3d also with the saving within 20%%; error in the saving: median %.1f%%, worst %.1f%%",
+			faultKinds[i], s.jobs, s.placed, s.right, 100*stats.Median(s.errors), 100*slices.Max(append(s.errors, 0)))
 	}
 	t.Logf("%d of %d right", right, *sweepFaulty)
 	if allowed := (*sweepFaulty*5 + 99) / 100; *sweepFaulty-right > allowed {

@@ -3,9 +3,11 @@ package analysis
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -87,7 +89,7 @@ func BenchmarkDiagnosis(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*ranks*20_000), "ns/event")
 			b.ReportMetric((heap()-before)/(1<<20), "MiB-kept")
-			if len(j.diagnosis.Findings) == 0 || !j.diagnosis.Findings[0].Straggler {
+			if !slices.ContainsFunc(j.diagnosis.Findings, func(f diagnose.Finding) bool { return f.Kind == diagnose.SlowRank }) {
 				b.Errorf("found %v", j.diagnosis.Findings)
 			}
 		})

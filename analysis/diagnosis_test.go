@@ -3,6 +3,7 @@ package analysis_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -233,6 +234,49 @@ func TestACycleGivesAWarningAndAResult(t *testing.T) {
 	}
 	if _, err := job.CriticalPath(1); err != nil {
 		t.Error(err)
+	}
+}
+
+// Tables that no real job would leave: events overlap at random, ranks skip steps, and collectives do not pair up.
+func TestDiagnosisOfNonsense(t *testing.T) {
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 4))
+		rows, ranks := "rank,step,name,kind,start_us,duration_us,collective,group\n", 1+r.IntN(4)
+		for rank := range ranks {
+			at := r.IntN(1000)
+			for step := range 6 {
+				for range r.IntN(6) {
+					what, peer := "compute,%d,%d,,", (rank+1)%ranks
+					if ranks > 1 {
+						what = oneOf(r, what, what, "copy,%d,%d,,", "comm,%d,%d,all_reduce,"+"0 1 2 3"[:2*ranks-1],
+							fmt.Sprint("comm,%d,%d,send,", rank, " ", peer), fmt.Sprint("comm,%d,%d,recv,", (rank+ranks-1)%ranks, " ", rank))
+					}
+					rows += fmt.Sprintf("%d,%d,%s,"+what+"\n", rank, step, oneOf(r, "matmul", "add"), at, oneOf(r, 0, 1, 300, 5000))
+					at += oneOf(r, 0, 1, 300, 5000, 40000)
+				}
+			}
+		}
+		job := openEventTable(t, rows, analysis.Options{})
+		checkFindings(t, job)
+		if _, err := json.Marshal(job); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+		if err := job.Export(t.Context(), io.Discard, analysis.ExportOptions{}); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+		if got := job.WhatIf(diagnose.Change{NoStragglers: true, PerfectOverlap: true}); got.Value < 0 || job.Idle().Len() != len(job.Ranks()) {
+			t.Errorf("seed %d: a step of %v", seed, got)
+		}
+		if job.StepTime().Median > 0 {
+			compareJobs(t, job, job)
+		}
+	}
+}
+
+func TestChosenStepsAreReplayedApart(t *testing.T) {
+	job := lockstep{4, 8, when(130, 100, func(r, _ int) bool { return r == 2 }), nil}.open(t, analysis.Options{Steps: []int{1, 2, 6}})
+	if f := job.Diagnosis()[0]; f.Kind != diagnose.SlowRank || !closeTo(f.Saving, 30*time.Millisecond, 0.001) || job.Replay().Error.Value != 0 {
+		t.Errorf("off by %v: %s", job.Replay().Error, f.Text)
 	}
 }
 

@@ -105,7 +105,7 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 	if cost.Overlap.Known {
 		parts += fmt.Sprintf("; %s of that is hidden under computing", text.Percent(float64(cost.Overlap.Value)/float64(max(cost.Total, 1))))
 	}
-	if cost.ExposedWait.Known {
+	if cost.ExposedWait.Known && cost.ExposedWait.Value > 0 {
 		parts += fmt.Sprintf("; %s is exposed waiting for other ranks, which a faster transfer does not mend", text.Percent(float64(cost.ExposedWait.Value)/float64(max(cost.Total, 1))))
 	}
 	c.evidencef("%s.", parts)
@@ -117,9 +117,13 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		}
 	}
 	if largest != nil {
-		line := fmt.Sprintf("Most transfer time goes to %s", largest.Kind)
+		if largest.Kind == trace.AllToAll && cost.Dimension == trace.DP {
+			c.Title = wording[trace.EP].title
+			c.Remedy = "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer hosts."
+		}
+		line := fmt.Sprintf("The costliest is %s", largest.Kind)
 		if largest.Kind == trace.UnknownCollective {
-			line = "Most transfer time goes to operations of unknown kind"
+			line = "The costliest is an operation of unknown kind"
 		}
 		if largest.Bytes.Known {
 			line += " of " + text.Bytes(float64(largest.Bytes.Value))

@@ -98,5 +98,5 @@ func (r *Result) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
 	if unseen > 0 {
 		kept = max(kept, min(1-float64(saved)/float64(j.graph.Baseline.Mean), float64(j.Step.Computing)/float64(j.Step.Total)))
 	}
-	return table.Known(max(0, replay.Scale(j.Step.Total, kept)))
+	return table.Known(max(0, time.Duration(math.Round(float64(j.Step.Total)*kept))))
 }

@@ -17,6 +17,7 @@ import (
 type stalls struct {
 	*idle.Judge
 	input, launch []time.Duration // by step
+	other         []time.Duration // the stalls that are not, by step
 	count         int             // of the waits for a launch
 	longest       time.Duration
 }
@@ -27,7 +28,7 @@ func (j *job) hosts() []candidate {
 	all := make([]stalls, len(j.ranks))
 	for rank, r := range j.ranks {
 		steps := len(j.graph.Steps)
-		all[rank] = stalls{Judge: idle.NewJudge(r), input: make([]time.Duration, steps), launch: make([]time.Duration, steps)}
+		all[rank] = stalls{Judge: idle.NewJudge(r), input: make([]time.Duration, steps), launch: make([]time.Duration, steps), other: make([]time.Duration, steps)}
 	}
 	j.graph.Run(replay.Scenario{Stall: func(rank, event int, d time.Duration) time.Duration {
 		// A gap belongs to the step of the event before it.
@@ -36,6 +37,7 @@ func (j *job) hosts() []candidate {
 			input, launch := s.Blame(event, d)
 			s.input[step] += input
 			s.launch[step] += launch
+			s.other[step] += d - input - launch
 			if launch > 0 {
 				s.count, s.longest = s.count+1, max(s.longest, launch)
 			}
@@ -214,12 +216,13 @@ func (j *job) slowHosts(all []stalls) []candidate {
 // hostBound prices the waiting for launches that is left once slow hosts are mended.
 func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 	replayed := j.all(j.graph.Replayed)
-	var waits []time.Duration
+	var waits, others []time.Duration
 	var longest time.Duration
 	count, launches := 0, true
 	for _, rank := range replayed {
 		s := all[rank]
 		waits, longest = append(waits, fullSteps(s.launch)), max(longest, s.longest)
+		others = append(others, fullSteps(s.other))
 		count, launches = count+s.count, launches && s.Launches
 	}
 	if j.shareOf(slices.Max(waits)) < leastShared {
@@ -255,7 +258,10 @@ func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
 	device := c.either("the device", "the devices")
 	if launches {
 		c.evidencef("Kernels end before the host has launched the next. %s", gaps)
-		c.say(fmt.Sprintf("%s cannot launch work as fast as %s %s it", c.either("the host", "the hosts"), device, c.either("runs", "run")), "keeping "+c.either("it", "them")+" fed")
+		if other := stats.Mean(others); j.shareOf(other) >= 2*leastShared {
+			c.evidencef("A further %s a step lies before kernels that were launched in time, and is not counted.", text.Duration(other))
+		}
+		c.say(fmt.Sprintf("%s %s for %s to launch work", device, c.either("waits", "wait"), c.either("its host", "their hosts")), "keeping "+c.either("it", "them")+" fed")
 	} else {
 		c.evidencef("Kernels start well after all that they follow has ended. %s", gaps)
 		c.doubt("Launches were not recorded, so the gaps may hold work that the capture does not show.")

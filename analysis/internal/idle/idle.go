@@ -17,6 +17,9 @@ const (
 	launchLatency = 10 * time.Microsecond
 	// longGap is more than a device needs to go from one queued kernel to the next.
 	longGap = 30 * time.Microsecond
+	// slowLaunch is far more than a launch takes. A device that stands idle
+	// for longer with work in hand waits for something that the capture does not show.
+	slowLaunch = 500 * time.Microsecond
 	// pause is the shortest gap between two steps that is taken for fetching input, where that is not marked.
 	pause = time.Millisecond
 )
@@ -47,21 +50,27 @@ func (j *Judge) measured(event int, gap time.Duration) (input, launch time.Durat
 	if j.Launches && (e.Flags[event]&capture.Launched == 0 || e.Launch[event]+launchLatency <= began) {
 		return 0, 0
 	}
+	ended := e.Start[event]
+	// A launch call can itself be slow, as when it loads code; but not if the host went on to the next.
+	if next := event + 1; j.Launches && ended-e.Launch[event] > slowLaunch && next < e.Len() &&
+		e.Launch[next] > e.Launch[event] && e.Launch[next] < ended-slowLaunch/2 {
+		ended = e.Launch[event] + launchLatency
+	}
 	if len(j.rank.Loading) > 0 {
-		input = j.loading.Within(began, e.Start[event])
+		input = j.loading.Within(began, ended)
 	}
 	if j.Launches {
-		launch = gap - input
+		launch = ended - began - input
 	}
 	return input, launch
 }
 
 // Blame returns the parts of the gap before an event that are the host's fault.
 // Where the capture is silent, it takes a pause between steps for fetching input,
-// and any other long gap for a late launch.
+// and any other gap longer than a launch takes for a late one.
 func (j *Judge) Blame(event int, gap time.Duration) (input, launch time.Duration) {
 	input, launch = j.measured(event, gap)
-	if !j.Launches && gap >= longGap {
+	if !j.Launches && gap >= launchLatency {
 		launch = gap - input
 	}
 	if r := j.rank; launch >= pause && len(r.Loading) == 0 && event > 0 && r.Windows[r.WindowOf(event)].Start == r.Events.Start[event] {
@@ -93,7 +102,7 @@ func Explain(r *timeline.Rank) Report {
 			input, host := j.measured(i, gap)
 			report.Input, report.Host = report.Input+input, report.Host+host
 			switch rest := gap - input - host; {
-			case e.Flags[i]&capture.Launched == 0 && gap >= longGap:
+			case rest >= slowLaunch-launchLatency || (e.Flags[i]&capture.Launched == 0 && gap >= longGap):
 			case e.Stream[i] != e.Stream[last]:
 				report.OtherStream += rest
 			default:

@@ -16,11 +16,14 @@ func TestExplain(t *testing.T) {
 	c := &capture.Rank{Loading: []capture.Span{{Start: 600 * us, End: 900 * us}}}
 	for _, e := range []struct{ launch, start, end, stream int }{
 		{0, 10, 100, 1},
-		{20, 102, 200, 1},    // queued: 2 between kernels
-		{30, 205, 300, 2},    // 5 for another stream
-		{390, 400, 500, 1},   // 100 for the host
-		{990, 1000, 1100, 1}, // 300 for input and 200 for the host
-		{-1, 1200, 1300, 1},  // 100 with no launch to explain it
+		{20, 102, 200, 1},     // queued: 2 between kernels
+		{30, 205, 300, 2},     // 5 for another stream
+		{390, 400, 500, 1},    // 100 for the host
+		{990, 1000, 1100, 1},  // 300 for input and 200 for the host
+		{-1, 1200, 1300, 1},   // 100 with no launch to explain it
+		{1390, 3300, 3400, 1}, // 100 for the host, and 1900 after the launch
+		{1400, 3400, 3500, 1},
+		{3500, 5500, 5600, 1}, // 2000 inside a slow launch call
 	} {
 		row := capture.NoRow()
 		row.Start, row.Dur, row.Stream = time.Duration(e.start)*us, time.Duration(e.end-e.start)*us, int32(e.stream)
@@ -30,8 +33,8 @@ func TestExplain(t *testing.T) {
 		c.Events.Append(row)
 	}
 	want := Report{
-		Input: 300 * us, Host: 300 * us, OtherStream: 5 * us, BetweenKernels: 2 * us, Unexplained: 100 * us,
-		Launches: 5, MedianDelay: 10 * us, LongestDelay: 175 * us, MeanQueue: 0.2, DeepestQueue: 1,
+		Input: 300 * us, Host: 2400 * us, OtherStream: 5 * us, BetweenKernels: 2 * us, Unexplained: 2000 * us,
+		Launches: 8, MedianDelay: 128500, LongestDelay: 2000 * us, MeanQueue: 0.25, DeepestQueue: 1,
 	}
 	if diff := cmp.Diff(want, Explain(timeline.New(c))); diff != "" {
 		t.Error(diff)

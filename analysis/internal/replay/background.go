@@ -144,7 +144,7 @@ func (g *Graph) ahead(l *lane, k link, candidates []int32) int32 {
 	return found
 }
 
-// computingEvents lists a rank's computing events in order of start.
+// computingEvents lists a rank's events other than communication, in order of start. Copies count, as they too can wait for a reduction.
 type computingEvents struct {
 	*lane
 	events []int32
@@ -153,7 +153,7 @@ type computingEvents struct {
 func (l *lane) computing() computingEvents {
 	c := computingEvents{l, make([]int32, 0, l.Events.Len()-len(l.links))}
 	for i, kind := range l.Events.Kind {
-		if kind.Computing() {
+		if kind != trace.Communication {
 			c.events = append(c.events, int32(i))
 		}
 	}

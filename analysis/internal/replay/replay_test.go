@@ -130,6 +130,13 @@ func TestBackgroundReductionsDoNotHideASlowRank(t *testing.T) {
 	}
 }
 
+func TestAReductionThatComputingWaitsForIsNoBackground(t *testing.T) {
+	g := build(t, gradients, []ev{{0, 10, 0, 0}, {5, 20, 1, 0}, {20, 21, 0, 0}, {20, 30, 2, 0}, {30, 31, 0, 0}})
+	if got := g.Run(scaleTransfers(0)).Mean; got != 12*ms {
+		t.Errorf("%v without transfers, want 12 ms", got)
+	}
+}
+
 func TestASendNeedNotWaitForItsReceiver(t *testing.T) {
 	send := Operation{Collective: trace.Send, Whole: true}
 	g := build(t, send,
