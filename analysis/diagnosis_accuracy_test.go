@@ -117,7 +117,7 @@ func describeJob(c synth.Config) string {
 func TestAccuracyOnPlantedFaults(t *testing.T) {
 	type score struct {
 		jobs, placed, right int
-		errors                     []float64
+		errors              []float64
 	}
 	scores := make([]score, len(faultKinds))
 	right := 0

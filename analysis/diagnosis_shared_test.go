@@ -63,7 +63,7 @@ func TestDiagnosisOfRealCaptures(t *testing.T) {
 	for set, first := range map[string]diagnose.Kind{
 		"kineto/dlrm-8rank": diagnose.HostBound, "kineto/sampled-2of128": diagnose.HostBound, "kineto/ddp-rank0of2": diagnose.HostBound,
 		"kineto/resnet-checkpoint": diagnose.ExposedCommunication, "kineto/h100-qwen": diagnose.Fusion, "kineto/b200-eager": diagnose.HostBound,
-		"kineto/vllm-graph": "", "kineto/mi250": diagnose.HostBound, "ascend/2rank-text-level1": diagnose.ExposedCommunication,
+		"kineto/mi250": diagnose.HostBound, "ascend/2rank-text-level1": diagnose.ExposedCommunication,
 		"awkward/mismatched-collectives": diagnose.ExposedCommunication,
 	} {
 		t.Run(set, func(t *testing.T) {

@@ -249,11 +249,12 @@ func TestDiagnosisOfNonsense(t *testing.T) {
 					what, peer := "compute,%d,%d,,", (rank+1)%ranks
 					if ranks > 1 {
 						what = oneOf(r, what, what, "copy,%d,%d,,", "comm,%d,%d,all_reduce,"+"0 1 2 3"[:2*ranks-1],
-							fmt.Sprint("comm,%d,%d,send,", rank, " ", peer), fmt.Sprint("comm,%d,%d,recv,", (rank+ranks-1)%ranks, " ", rank))
+							"comm,%d,%d,send,"+fmt.Sprint(rank, peer), "comm,%d,%d,recv,"+fmt.Sprint((rank+ranks-1)%ranks, rank))
 					}
 					rows += fmt.Sprintf("%d,%d,%s,"+what+"\n", rank, step, oneOf(r, "matmul", "add"), at, oneOf(r, 0, 1, 300, 5000))
 					at += oneOf(r, 0, 1, 300, 5000, 40000)
 				}
+				at += 5000
 			}
 		}
 		job := openEventTable(t, rows, analysis.Options{})

@@ -114,7 +114,9 @@ func Explain(r *timeline.Rank) Report {
 		}
 	}
 	report.Unexplained = r.Split.Free - report.Input - report.Host - report.OtherStream - report.BetweenKernels
-	report.measureQueue(e)
+	if j.Launches {
+		report.measureQueue(e)
+	}
 	return report
 }
 
@@ -128,23 +130,23 @@ func recording(r *timeline.Rank, from, to time.Duration) bool {
 }
 
 func (r *Report) measureQueue(e *capture.Events) {
-	var launches, starts, delays []time.Duration
+	launches, delays := make([]time.Duration, 0, e.Len()), make([]time.Duration, 0, e.Len())
 	for i, flags := range e.Flags {
 		if flags&capture.Launched != 0 {
-			launches, starts = append(launches, e.Launch[i]), append(starts, e.Start[i])
+			launches = append(launches, e.Launch[i])
 			delays = append(delays, max(0, e.Start[i]-e.Launch[i]))
 		}
 	}
-	if r.Launches = len(launches); r.Launches == 0 {
-		return
-	}
+	r.Launches = len(launches)
 	slices.Sort(launches)
 	slices.Sort(delays)
 	r.MedianDelay, r.LongestDelay = stats.MedianOfSorted(delays), delays[len(delays)-1]
-	started, sum := 0, 0
+	next, started, sum := 0, 0, 0
 	for launched, at := range launches {
-		for started < launched && starts[started] <= at {
-			started++
+		for ; started < launched && e.Start[next] <= at; next++ {
+			if e.Flags[next]&capture.Launched != 0 {
+				started++
+			}
 		}
 		sum, r.DeepestQueue = sum+launched-started, max(r.DeepestQueue, launched-started)
 	}
