@@ -57,5 +57,5 @@ func TestNotebookChartsFetchTheScriptOnce(t *testing.T) {
 
 	// Outside Jupyter the charts stay pictures, and ask for nothing.
 	b.Open(server.URL + "/exported")
-	b.Want(`document.querySelectorAll("[data-rankbook-chart] > svg").length`, strconv.Itoa(drawable))
+	b.Want(`[...document.images].filter((i) => i.naturalWidth > 0).length`, strconv.Itoa(drawable))
 }

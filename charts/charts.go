@@ -12,6 +12,7 @@ package charts
 
 import (
 	"cmp"
+	"encoding/base64"
 	"html"
 	"os"
 	"strings"
@@ -45,7 +46,10 @@ func (c *Chart) HTML() string {
 	// Of the characters that end or alter an attribute in single quotes, the JSON has only the quote.
 	data := strings.ReplaceAll(string(interactive.JSON(c.figure)), "'", `\u0027`)
 	loader := chartjs.Loader(cmp.Or(os.Getenv("RANKBOOK_KERNELSPEC"), "rankbook"))
-	return "<div " + chartjs.Marker + "='" + data + "'>" + c.SVG() + "</div><script>" + loader + "</script>"
+	// An untrusted notebook strips scripts and svg elements from its outputs, but keeps an img.
+	image := `<img alt="` + html.EscapeString(c.figure.Title) + `" style="max-width:100%" src="data:image/svg+xml;base64,` +
+		base64.StdEncoding.EncodeToString([]byte(c.SVG())) + `">`
+	return "<div " + chartjs.Marker + "='" + data + "'>" + image + "</div><script>" + loader + "</script>"
 }
 
 // String returns the chart's title, and why it is empty if it is.

@@ -8,6 +8,7 @@ import (
 // Bounds draws where the time of the given ranks, or of all, goes: a stacked bar
 // for each. Time that was judged only by kernels' names is hatched. Past 64
 // ranks it draws the outliers in computing time, and the percentiles between.
+// A choice of ranks has the mean of all under it.
 func Bounds(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobplot.New(job).Bounds(ranks)} }
 
 // HeatMap draws every rank at its stage and replica, coloured by its time per

@@ -33,10 +33,10 @@ func read(name string) string {
 // draws every notebook chart that is waiting on the page.
 func Script() string {
 	type theme struct {
-		Paper, Ink, Muted, Rule, Accent palette.Color
+		Paper, Ink, Muted, Rule, Accent, Chosen palette.Color
 		OnDark                          map[palette.Color]palette.Color
 	}
-	colors, _ := json.Marshal(theme{palette.Paper, palette.Ink, palette.Muted, palette.Rule, palette.Accent, palette.OnDark()})
+	colors, _ := json.Marshal(theme{palette.Paper, palette.Ink, palette.Muted, palette.Rule, palette.Accent, palette.Chosen, palette.OnDark()})
 	style, _ := json.Marshal(read("runtime/chart.css"))
 
 	var b strings.Builder

@@ -97,6 +97,16 @@ func (v *View) Bounds(ranks []int) plot.Figure {
 		b.Links = append(b.Links, plot.RankLink(ranks[i]))
 		b.Details = append(b.Details, plot.TipLine("Place", Place(v.job.Layout(), ranks[i]))+v.hostLine(ranks[i]))
 	}
+	if len(ranks) < len(v.ranks) && !b.Upright { // a few ranks mean little without the rest beside them
+		mean := make([]float64, len(b.Series))
+		for _, rank := range v.ranks {
+			for i, value := range v.bounds()[rank].values() {
+				mean[i] += value / float64(len(v.ranks))
+			}
+		}
+		addBar(b, "mean of all", mean...)
+		b.Links, b.Details = append(b.Links, ""), append(b.Details, "")
+	}
 	return plot.New(title, note, withoutEmptySeries(b))
 }
 

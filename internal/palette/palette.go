@@ -61,6 +61,7 @@ const (
 	Muted  Color = "#5b6575" // secondary text
 	Rule   Color = "#dfe3e9" // grid lines and borders
 	Accent Color = "#1f62ad"
+	Chosen Color = "#10a37f" // a frame that shows on both ends of the ramp
 )
 
 // Category is a kind of time.

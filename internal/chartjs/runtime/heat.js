@@ -1,7 +1,4 @@
 
-/** Chosen cells get a frame, besides their full colour, if there are no more than this. */
-const MOST_FRAMED = 16;
-
 /** @param {View} view @returns {Layout} */
 function layOutHeat(view) {
   const { spec, option, paint, chosen } = view;
@@ -21,17 +18,16 @@ function layOutHeat(view) {
     series.data.forEach((/** @type {any} */ cell, /** @type {number} */ i) => {
       const [column, row, level] = cell.value, missing = series.name === "missing";
       targets.push({ ...marks[i], box: { x: area.x + column * w, y: area.y + row * h, w, h } });
-      const faded = chosen && !chosen.has(marks[i].link);
-      if (faded) cell.itemStyle = { opacity: 0.3 };
-      if (!faded && chosen?.size <= MOST_FRAMED) {
+      // Chosen cells get a frame. Fading the others would falsify their colours.
+      if (chosen?.has(marks[i].link)) {
         const shape = { x: area.x + column * w, y: area.y + row * h, width: w, height: h };
-        option.graphic.push({ type: "rect", z: 20, silent: true, shape, style: { fill: "none", stroke: paint(PALETTE.Ink), lineWidth: 1.5 } });
+        option.graphic.push({ type: "rect", z: 20, silent: true, shape, style: { fill: "none", stroke: paint(PALETTE.Chosen), lineWidth: Math.min(3, w / 6, h / 6) } });
       }
       const lines = missing ? ["×"] : (captions?.[i] ?? "").split("\n");
       while (!missing && lines.length && (lines.length * (FONT_SIZE + 3) > h || widest(lines) + 4 > w)) lines.shift();
       if (lines[0]) {
-        const color = missing ? paint(PALETTE.Muted) : faded ? paint(PALETTE.Ink) : inkOn(echarts.color.lerp(level, ramp));
-        cell.label = { show: true, color, opacity: faded ? 0.55 : 1, fontSize: Math.min(FONT_SIZE, w + 2, h + 2), lineHeight: FONT_SIZE + 3, formatter: lines.join("\n") };
+        const color = missing ? paint(PALETTE.Muted) : inkOn(echarts.color.lerp(level, ramp));
+        cell.label = { show: true, color, fontSize: Math.min(FONT_SIZE, w + 2, h + 2), lineHeight: FONT_SIZE + 3, formatter: lines.join("\n") };
       }
     });
   });
