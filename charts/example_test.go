@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/load"
@@ -16,8 +17,10 @@ func ExampleBounds() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(charts.Bounds(job, 13)) // a notebook draws it; SVG returns it as an image
-	// Output: Chart: Where rank 13's time goes, over the whole capture
+	// In a notebook, a cell that ends in a chart shows it.
+	image := charts.Bounds(job, 13).SVG()
+	fmt.Println(strings.Contains(image, "mean of all"))
+	// Output: true
 }
 
 func ExampleBars() {

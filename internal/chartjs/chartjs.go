@@ -34,7 +34,7 @@ func read(name string) string {
 func Script() string {
 	type theme struct {
 		Paper, Ink, Muted, Rule, Accent, Chosen palette.Color
-		OnDark                          map[palette.Color]palette.Color
+		OnDark                                  map[palette.Color]palette.Color
 	}
 	colors, _ := json.Marshal(theme{palette.Paper, palette.Ink, palette.Muted, palette.Rule, palette.Accent, palette.Chosen, palette.OnDark()})
 	style, _ := json.Marshal(read("runtime/chart.css"))

@@ -52,12 +52,8 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 	all := len(placed)
 	placed = slices.DeleteFunc(placed, func(o roofline.Operator) bool { return o.Device != profile })
 	mixed := len(placed) < all
+	placed = withoutSpecks(placed)
 	slices.SortStableFunc(placed, func(a, b roofline.Operator) int { return cmp.Compare(b.Computing, a.Computing) })
-	// A speck far from the rest would stretch the axes for nothing.
-	const speck = 10_000
-	if i := slices.IndexFunc(placed, func(o roofline.Operator) bool { return o.Computing < placed[0].Computing/speck }); i > 0 {
-		placed = placed[:i]
-	}
 	placed = placed[:min(limit, len(placed))]
 
 	p := &plot.Points{
@@ -90,6 +86,21 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 		note += " One above its roof found its data in a cache, or its work is miscounted."
 	}
 	return plot.New("Roofline: each operator's speed against the peaks of "+profile.Name, note, p)
+}
+
+// withoutSpecks drops the operators that are far slower than the rest and take
+// next to no time, such as those on scalars. They would stretch the axes for nothing.
+func withoutSpecks(operators []roofline.Operator) []roofline.Operator {
+	const slower, shareOfTime = 1e4, 50
+	slices.SortStableFunc(operators, func(a, b roofline.Operator) int { return cmp.Compare(a.FlopRate().Value, b.FlopRate().Value) })
+	var spare time.Duration
+	for _, o := range operators {
+		spare += o.Computing / shareOfTime
+	}
+	for floor := operators[len(operators)-1].FlopRate().Value / slower; operators[0].FlopRate().Value < floor && operators[0].Computing <= spare; {
+		spare, operators = spare-operators[0].Computing, operators[1:]
+	}
+	return operators
 }
 
 func operatorCategory(o roofline.Operator) palette.Category {

@@ -132,7 +132,7 @@ func (p *Points) draw(c canvas.Canvas, box canvas.Box) {
 func (p *Points) labelGuides(c canvas.Canvas, area canvas.Box, place func(Point) canvas.Point, dots []canvas.Box) {
 	const height = labelLine - 1
 	var labels []canvas.Box
-	font := canvas.Font{Size: labelSize, Color: palette.Ink}
+	font := canvas.Font{Size: labelSize, Color: palette.Ink, Align: canvas.End}
 	for _, g := range p.Guides {
 		from, to := place(g.Points[0]), place(g.Points[len(g.Points)-1])
 		var possible []canvas.Box
@@ -155,7 +155,7 @@ func (p *Points) labelGuides(c canvas.Canvas, area canvas.Box, place func(Point)
 			continue
 		}
 		b := possible[max(0, slices.IndexFunc(possible, func(b canvas.Box) bool { return !slices.ContainsFunc(dots, b.Overlaps) }))]
-		c.Text(canvas.Point{X: b.X, Y: b.Y + labelSize}, g.Label, font)
+		c.Text(canvas.Point{X: b.Right(), Y: b.Y + labelSize}, g.Label, font)
 		labels = append(labels, b)
 	}
 }

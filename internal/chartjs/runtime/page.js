@@ -5,6 +5,7 @@
 const charts = new Set();
 /** The width of the text on A4 and on Letter, in pixels. A page has not yet been laid out when it announces printing. */
 const PRINT_WIDTH = 690;
+const PICTURE = "[data-rankbook-chart] > img";
 let printing = false;
 
 /** @param {HTMLElement} host @returns {boolean} whether the text around it is light, as on a dark page of any make */
@@ -17,7 +18,8 @@ function drawAll() {
 /** Turns every notebook chart that is still a picture into an interactive one. */
 function drawWaiting() {
   for (const chart of charts) if (!chart.host.isConnected && !chart.host.closest(".jp-Cell")) chart.dispose();
-  for (const host of document.querySelectorAll("[data-rankbook-chart]:not(.rb-chart)")) {
+  // Going by the picture passes over a chart that the browser has only begun to read.
+  for (const { parentElement: host } of document.querySelectorAll(PICTURE)) {
     new Chart(host, JSON.parse(host.dataset.rankbookChart));
   }
 }
@@ -31,7 +33,7 @@ window.rankbookCharts = { Chart, drawAll, drawWaiting };
 function watchPage() {
   new MutationObserver(drawAll).observe(document.body, { attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind"] });
   // JupyterLab takes cells that are far from view out of the page, so some come in after their loader has run.
-  document.addEventListener("pointerover", (event) => event.target.closest?.("[data-rankbook-chart]:not(.rb-chart)") && drawWaiting());
+  document.addEventListener("pointerover", (event) => event.target.matches?.(PICTURE) && drawWaiting());
   drawWaiting();
 }
 if (document.body) watchPage();

@@ -155,7 +155,7 @@ func TestNamesAppearAsText(t *testing.T) {
 	b.Want(textOf(".chosen span")+`.includes("</script><!--<script><img")`, "true")
 	b.Click(`#operators td [data-full]`)
 	b.Want(textOf(`#operators td span`), hostile)
-	b.Click(`#operators td [data-full^="\\"]`)
+	b.Click(`#operators td [data-full*="WWW"]`)
 	b.Want(sideways, "false")
 	for _, plot := range []string{"#operators .rb-plot", ".timeline .rb-plot", "#ranks .rb-plot"} {
 		b.Run(chromedp.Focus(chromedp.CSS(plot)), chromedp.KeyEvent(kb.ArrowRight))

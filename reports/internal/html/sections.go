@@ -43,9 +43,12 @@ func (e explorer) sections() []section {
 }
 
 func (e explorer) bounds() section {
+	lead := "Each kernel's time goes to the resource that limits it."
+	if len(e.job.Ranks()) > 1 {
+		lead += " Ranks that wait for a slow one show more communication; the slow one shows more computing."
+	}
 	return section{
-		ID: boundsID, Menu: "Bounds", Title: "Bounds by rank",
-		Lead: "Each kernel's time goes to the resource that limits it. Ranks that wait for a slow one show more communication; the slow one shows more computing.",
+		ID: boundsID, Menu: "Bounds", Title: "Bounds by rank", Lead: lead,
 		Panels: []panel{
 			scoped(func(s scope) markup { return s.chart(e.view.Bounds(s.Ranks)) }),
 			following(foldedTable(e.job.Bounds()), foldedTable(e.job.Evidence())),
@@ -56,7 +59,7 @@ func (e explorer) bounds() section {
 func (e explorer) ranks() section {
 	s := section{ID: ranksID, Menu: "Ranks", Title: "Ranks by stage and replica", Lead: "The layout is " + e.job.Layout().String() + "."}
 	if e.job.Layout().World == 1 {
-		s.Panels = []panel{whole(nothing("One rank", "The job has a single rank, so there are no stages or replicas to compare."))}
+		s.Lead, s.Panels = "", []panel{whole(nothing("One rank", "The job has a single rank, so there are no stages or replicas to compare."))}
 		return s
 	}
 	var maps []option
@@ -212,5 +215,5 @@ func (e explorer) phases(s scope) markup {
 func (e explorer) operatorTable(s scope) markup {
 	t := only(e.job.Operators(s.Ranks...), "operator", "shapes", "bound", "evidence", "calls", "per_step", "share",
 		"efficiency", "gain", "arithmetic", "bandwidth", "flag", "kernel")
-	return grid{Table: t, limit: s.rows, search: true, small: "kernel", under: map[string]string{"operator": "shapes"}}.markup()
+	return grid{Table: t, limit: s.rows, search: true, small: "kernel", under: map[string]string{"operator": "shapes", "efficiency": "flag"}}.markup()
 }
