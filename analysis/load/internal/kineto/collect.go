@@ -91,6 +91,8 @@ type operator struct {
 
 type annotation struct {
 	signature int32
+	// scope is its index in the rank's Scopes when last asked, which was with outer around it.
+	scope, outer int32
 }
 
 func (c *collector) event(e *event) flaws {
@@ -229,7 +231,7 @@ func (c *collector) hostEvent(e *event, cat category) {
 	default:
 		signature := c.signature(e)
 		if cat == catAnnotation || c.roleOf(signature).annotation() {
-			t.annotations.add(start, end, annotation{signature})
+			t.annotations.add(start, end, annotation{signature: signature, scope: none})
 			return
 		}
 		op := operator{signature: signature, external: int32(e.get(fExternal).or(0)), sequence: none, record: c.record(e), call: none}

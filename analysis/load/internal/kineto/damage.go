@@ -9,6 +9,9 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
+// smallestHole tells lost data from a stray zero in a name.
+const smallestHole = 64
+
 // damage is what was wrong with a file as text.
 type damage struct {
 	whole int // events that were read
@@ -17,6 +20,8 @@ type damage struct {
 
 	skips              int
 	firstSkip, skipped int64
+
+	zeros int64 // a crash or a broken copy leaves blocks of them, which may join two events into one
 
 	cut     bool
 	cutAt   int64
@@ -50,6 +55,9 @@ func (d *damage) warnings() []string {
 		all = append(all, "the compressed stream is cut off after the trace's end; every event counts, but the checksum is lost")
 	case d.packing != nil:
 		all = append(all, d.packing.Error()+", so any figure may be wrong; copy the file again")
+	}
+	if d.zeros >= smallestHole {
+		all = append(all, text.Bytes(float64(d.zeros))+" of it is zeros, as after a crash or a broken copy; the events there are lost, so copy it again")
 	}
 	if d.skips > 0 {
 		all = append(all, fmt.Sprintf("%s could not be read in %s, first at byte %s; the events there are left out",

@@ -45,6 +45,8 @@ func TestInvalidJSON(t *testing.T) {
 		{`{"ph":"X","cat":"kernel","ts":7000010 7,"args":{"name":"x"}}`, "", lost},
 		{strings.Repeat("\x00", 5000), "", lost},
 		{`17`, "", lost},
+		{named("a" + strings.Repeat("\x00", 64)), "a" + strings.Repeat("\x00", 64), "64 B of it is zeros"},
+		{`{"ph":"X","cat":"kernel","name":"torn1,"ts":7000010,"dur":1,"args":{"a":"b","c":1}}`, "", lost},
 		{timed("0", "0"), "", impossible},
 		{timed("0", "7000010"), "", impossible},
 		{timed("-5", "1"), "", impossible},
@@ -163,6 +165,7 @@ func TestDamagedGzip(t *testing.T) {
 
 func TestTwoTracesInOneFile(t *testing.T) {
 	one := file("", launched("k", 1, 5))
+	same(t, nil, read(t, one+strings.Repeat("\x00", 4096)).Warnings)
 	if r := read(t, one+"\n"+one); len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "more follows") {
 		t.Errorf("warnings: %q", r.Warnings)
 	}

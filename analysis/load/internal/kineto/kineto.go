@@ -32,10 +32,6 @@ const (
 	maxRanks = 1 << 20 // in a group whose members are worked out and not listed
 )
 
-// SniffBytes is how much of a file's head Sniff should be given. A user's own
-// metadata may come before anything of the profiler's.
-const SniffBytes = 256 << 10
-
 // Errors that Read wraps.
 var (
 	ErrNotTrace       = errors.New("not a PyTorch profiler trace")
@@ -43,7 +39,8 @@ var (
 	ErrLimit          = errors.New("past a limit")
 )
 
-// Sniff reports whether a file that begins with head, once unpacked, may be a trace.
+// Sniff reports whether a file that begins with head, once unpacked, may be a
+// trace. The head should be long: a user's own metadata may come first.
 func Sniff(head []byte) bool {
 	head = head[skipSpace(head, 0):]
 	has := func(key string) bool { return bytes.Contains(head, []byte(`"`+key+`"`)) }

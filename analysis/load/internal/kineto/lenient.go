@@ -31,6 +31,9 @@ func (s *scanner) lenientString(closing byte) {
 			}
 			s.pos = i + 1
 			return
+		case !escaped && startsField(b[i:]): // not a name with quotes, but the remains of two events
+			s.fail(badSyntax)
+			return
 		case !escaped:
 			s.flaws |= bareQuote
 			limit = min(limit, i+mendReach)
@@ -68,6 +71,14 @@ func endsString(b []byte, i int, closing byte, escaped bool) (ends bool, reached
 		}
 	}
 	return ends, i
+}
+
+// startsField reports whether b begins with a member that only an event has.
+func startsField(b []byte) bool {
+	const longest = 32
+	s := scanner{buf: b[:min(len(b), longest)]}
+	f := eventField(s.key())
+	return f != unused && f != fName
 }
 
 // startsEvent reports whether b, which begins with a brace, looks like an event and not like its args.

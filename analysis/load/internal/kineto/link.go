@@ -69,7 +69,7 @@ func (l *linker) link(ctx context.Context, events []work) error {
 		correlations[i] = events[i].correlation
 	}
 	for n, i := range mergeOrder(correlations) {
-		if n%(1<<16) == 0 && ctx.Err() != nil {
+		if n%(1<<10) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		w := &events[i]
@@ -214,11 +214,13 @@ func (l *linker) scope(t *thread, i, outer int32) int32 {
 		return outer
 	}
 	n := &t.annotations.nodes[i]
-	parent := l.scope(t, n.parent, outer)
-	if l.roleOf(n.is.signature) == stepMark {
-		return parent
+	if a := &n.is; a.scope == none || a.outer != outer {
+		a.scope, a.outer = l.scope(t, n.parent, outer), outer
+		if l.roleOf(a.signature) != stepMark {
+			a.scope = l.scopes.Index(capture.Scope{Name: l.nameOf(a.signature), Parent: a.scope})
+		}
 	}
-	return l.scopes.Index(capture.Scope{Name: l.nameOf(n.is.signature), Parent: parent})
+	return n.is.scope
 }
 
 // source gives the user's frame around a launch. The backward pass has none of

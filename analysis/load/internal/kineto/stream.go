@@ -46,8 +46,10 @@ func (d *document) read() error {
 	if err != nil {
 		return err
 	}
-	// Reading to the end also has a compressed stream's checksum verified.
+	// Reading to the end also has a compressed stream's checksum verified. Padding there is no hole.
+	zeros := d.zeros - countZeros(d.s.buf[d.s.pos:])
 	err = d.seek(func(b []byte) bool { return b[0] > ' ' })
+	d.zeros = zeros
 	if err == nil {
 		d.trailingAt = d.offset()
 	} else if !errors.Is(err, errEnded) {
@@ -55,6 +57,8 @@ func (d *document) read() error {
 	}
 	return nil
 }
+
+func countZeros(b []byte) int64 { return int64(bytes.Count(b, []byte{0})) }
 
 func (d *document) offset() int64 { return d.passed + int64(d.s.pos) }
 
@@ -76,6 +80,7 @@ func (d *document) fill() error {
 	// Doubling what is at hand keeps the rescans of a long unit linear.
 	for enough := min(2*n+1, len(buf)); n < enough && !s.final; {
 		got, err := d.r.Read(buf[n:])
+		d.zeros += countZeros(buf[n : n+got])
 		n += got
 		switch {
 		case err == nil:

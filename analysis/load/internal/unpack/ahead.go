@@ -9,6 +9,8 @@ import (
 const (
 	blockSize   = 256 << 10
 	blocksAhead = 8
+	// aheadFrom spares the many callers who look only at a file's head.
+	aheadFrom = 512 << 10
 )
 
 var blockPool = sync.Pool{New: func() any { return new([blockSize]byte) }}
@@ -21,31 +23,26 @@ type block struct {
 
 // ahead reads on its own goroutine, so that unpacking and parsing each have a core.
 type ahead struct {
+	r       io.Reader
+	direct  int // bytes read before the goroutine started
 	blocks  chan block
 	stop    chan struct{}
 	current block
 }
 
-func readAhead(r io.Reader) *ahead {
-	a := &ahead{blocks: make(chan block, blocksAhead), stop: make(chan struct{})}
-	go a.produce(r)
-	return a
-}
-
-func (a *ahead) produce(r io.Reader) {
+func (a *ahead) produce() {
 	defer close(a.blocks)
-	// Small blocks come first, since many callers only look at the head.
-	for size := 32 << 10; ; size = min(2*size, blockSize) {
+	for {
 		b := block{store: blockPool.Get().(*[blockSize]byte)}
 		n := 0
-		for n < size && b.err == nil {
+		for n < blockSize && b.err == nil {
 			select {
 			case <-a.stop:
 				return
 			default:
 			}
 			var got int
-			got, b.err = r.Read(b.store[n:size])
+			got, b.err = a.r.Read(b.store[n:])
 			n += got
 		}
 		b.data = b.store[:n]
@@ -57,6 +54,16 @@ func (a *ahead) produce(r io.Reader) {
 }
 
 func (a *ahead) Read(p []byte) (int, error) {
+	if a.blocks == nil && a.current.err == nil {
+		if a.direct < aheadFrom {
+			var n int
+			n, a.current.err = a.r.Read(p)
+			a.direct += n
+			return n, a.current.err
+		}
+		a.blocks, a.stop = make(chan block, blocksAhead), make(chan struct{})
+		go a.produce()
+	}
 	for len(a.current.data) == 0 {
 		if a.current.err != nil {
 			return 0, a.current.err
@@ -71,9 +78,11 @@ func (a *ahead) Read(p []byte) (int, error) {
 
 // Close returns once the goroutine has stopped reading.
 func (a *ahead) Close() error {
-	close(a.stop)
-	for b := range a.blocks {
-		b.recycle()
+	if a.blocks != nil {
+		close(a.stop)
+		for b := range a.blocks {
+			b.recycle()
+		}
 	}
 	a.current.recycle()
 	a.current = block{err: fs.ErrClosed}

@@ -72,8 +72,8 @@ func Open(r io.Reader) (io.ReadCloser, error) {
 		in = bufio.NewReader(&limited{r: out, src: src})
 	}
 	if layers > 0 {
-		ahead := readAhead(s.Reader)
-		s.Reader, s.layers = ahead, append(s.layers, ahead)
+		a := &ahead{r: s.Reader}
+		s.Reader, s.layers = a, append(s.layers, a)
 	}
 	return s, nil
 }

@@ -116,6 +116,9 @@ func TestCloseStopsReading(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if _, err := io.CopyN(io.Discard, r, 2*aheadFrom); err != nil {
+		t.Fatal(err)
+	}
 	r.Close()
 	if _, err := r.Read(make([]byte, 1)); err == nil || in.Len() == 0 {
 		t.Errorf("after Close: %v, with %d bytes unread", err, in.Len())
