@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/project"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/progress"
@@ -29,6 +31,7 @@ type Job struct {
 	topology  topologyState
 	roofline  rooflineState
 	diagnosis diagnosisState
+	measured  func() *project.Measured // worked out on first use
 
 	warnings    []string
 	assumptions []string
@@ -40,6 +43,7 @@ func New(ctx context.Context, set *capture.Set, options Options) (*Job, error) {
 		return nil, errors.New("there are no ranks to analyse")
 	}
 	j := &Job{set: set, options: options, warnings: slices.Clone(set.Warnings)}
+	j.measured = sync.OnceValue(j.measure)
 	for _, r := range set.Ranks {
 		j.warnings = append(j.warnings, r.Warnings...)
 	}

@@ -1,0 +1,186 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// mostRanks is far above any cluster, and keeps the products of sizes in range.
+const mostRanks = 1 << 24
+
+// setup is the hardware, the layout and the batch, before or after the change.
+type setup struct {
+	ranktree.Sizes
+	device *device.Profile
+	// network multiplies the speed of every link.
+	network float64
+	// microbatches is each replica's number in a step, and size their size over the measured one.
+	microbatches, size float64
+}
+
+// launches is in proportion to the kernels that a rank launches in a step.
+func (s setup) launches() float64 { return s.microbatches / float64(s.PP) }
+
+// tokens is in proportion to the activations that a rank holds for one layer and microbatch.
+func (s setup) tokens() float64 { return s.size / float64(s.TP*s.CP) }
+
+// distance counts the doublings and halvings from one layout to another.
+func (s setup) distance(o setup) float64 {
+	apart := func(a, b int) float64 { return math.Abs(math.Log2(float64(a) / float64(b))) }
+	sizes := apart(s.TP, o.TP) + apart(s.CP, o.CP) + apart(s.DP, o.DP) + apart(s.PP, o.PP) + apart(s.EP, o.EP)
+	return max(sizes, math.Abs(math.Log2(s.microbatches/o.microbatches)))
+}
+
+func (p *projector) setUp() error {
+	t, sizes := p.target, p.Layout.Sizes
+	if err := check(t); err != nil {
+		return err
+	}
+	measured := cmp.Or(t.MeasuredMicrobatches, p.Work.Microbatches)
+	p.from = setup{Sizes: sizes, device: p.Device, network: 1, microbatches: float64(max(1, measured)), size: 1}
+	p.to = p.from
+	p.to.Sizes = ranktree.Sizes{
+		TP: cmp.Or(t.TP, sizes.TP), CP: cmp.Or(t.CP, sizes.CP), DP: cmp.Or(t.DP, sizes.DP),
+		PP: cmp.Or(t.PP, sizes.PP), EP: cmp.Or(t.EP, sizes.EP),
+	}
+	if err := p.checkLayout(); err != nil {
+		return err
+	}
+	if measured == 0 && (t.Microbatches > 0 || p.to.PP != sizes.PP || sizes.PP > 1 && p.to.DP != sizes.DP && !t.GrowBatch) {
+		return errors.New("the capture does not show how many microbatches a step has, which this projection needs; give the number with --measured-microbatches")
+	}
+	p.chooseBatch()
+	p.chooseHardware()
+
+	r := p.result
+	r.From, r.To = p.from.describe(measured > 0), p.to.describe(measured > 0)
+	if r.Extrapolated = r.To.World > 4*r.From.World; r.Extrapolated {
+		p.cautionf("This is %s times the measured number of ranks. Past four times, contention and stragglers that the capture cannot show may decide the step time.",
+			text.Number(float64(r.To.World)/float64(r.From.World)))
+	}
+	if p.to.Sizes != sizes && p.Layout.Source == ranktree.Assumed && p.Layout.World > 1 {
+		p.cautionf("The measured layout is only assumed to be data parallel. If it is not, give it with --tp, --cp, --pp and --ep.")
+	}
+	return nil
+}
+
+func check(t plan.Target) error {
+	for _, n := range []int{t.TP, t.CP, t.DP, t.PP, t.EP, t.Microbatches, t.MeasuredMicrobatches, t.DevicesPerNode} {
+		if n < 0 || n > mostRanks {
+			return fmt.Errorf("a size of %d is not possible; give one from 1 to %s", n, text.Integer(mostRanks))
+		}
+	}
+	for _, factor := range []float64{t.Network, t.MemoryBandwidth} {
+		if factor != 0 && !(factor >= 1e-3 && factor <= 1e3) {
+			return fmt.Errorf("a speed of %v times the measured one is not possible; give a factor such as 2", factor)
+		}
+	}
+	if t.GrowBatch && t.Microbatches > 0 {
+		return errors.New("a number of microbatches already decides the batch; ask for that or for a growing batch, not both")
+	}
+	return nil
+}
+
+func (p *projector) checkLayout() error {
+	to := p.to.Sizes
+	switch {
+	case float64(to.TP)*float64(to.CP)*float64(to.DP)*float64(to.PP) > mostRanks:
+		return fmt.Errorf("%s is more than %s ranks; choose smaller sizes", to, text.Integer(mostRanks))
+	case to.DP*to.CP%to.EP != 0:
+		return fmt.Errorf("ep %d does not divide dp %d x cp %d = %d; choose an ep that does", to.EP, to.DP, to.CP, to.DP*to.CP)
+	case to.EP > 1 && p.from.EP == 1:
+		return errors.New("the capture has no expert parallelism, so its traffic cannot be projected; record a run with ep above 1")
+	case to.PP != p.from.PP && p.Work.Layers > 0 && to.PP > p.Work.Layers:
+		return fmt.Errorf("pp %d is more stages than the model's %s; choose fewer", to.PP, text.Plural(p.Work.Layers, "layer"))
+	case to.PP != p.from.PP && p.Work.Layers%to.PP != 0:
+		p.cautionf("The model's %d layers do not divide evenly over %d stages, so the heaviest will be slower than projected.", p.Work.Layers, to.PP)
+	}
+	return nil
+}
+
+func (p *projector) chooseBatch() {
+	from, to := p.from, &p.to
+	switch {
+	case p.target.Microbatches > 0:
+		to.microbatches = float64(p.target.Microbatches)
+	case !p.target.GrowBatch:
+		share := from.microbatches * float64(from.DP) / float64(to.DP)
+		to.microbatches = math.Ceil(share)
+		to.size = share / to.microbatches
+	}
+	p.result.Batch = math.Round(1e9*to.microbatches*to.size*float64(to.DP)/(from.microbatches*float64(from.DP))) / 1e9
+	switch {
+	case p.result.Batch != 1:
+		p.assumef("The global batch is not held fixed: it is %s times the measured one.", text.Number(p.result.Batch))
+	case to.size != 1:
+		p.assumef("The global batch is held fixed.")
+		p.cautionf("Holding the batch takes microbatches of %s of the measured size, which must still be whole samples.", text.Percent(to.size))
+	default:
+		p.assumef("The global batch is held fixed.")
+	}
+}
+
+func (p *projector) chooseHardware() {
+	t := p.target
+	p.to.device, p.to.network = p.options.Device, cmp.Or(t.Network, 1)
+	if t.MemoryBandwidth != 0 || t.DevicesPerNode != 0 {
+		p.to.device = p.to.device.Clone()
+		p.to.device.Bandwidth *= cmp.Or(t.MemoryBandwidth, 1)
+		if t.DevicesPerNode != 0 && len(p.to.device.Links) > 0 {
+			p.to.device.Links[0].Devices = t.DevicesPerNode
+		}
+	}
+	if unverified := p.to.device.Unverified; p.options.Device != p.Device && len(unverified) > 0 {
+		p.assumef("These figures of %s are unverified: %s.", p.to.device.Name, strings.Join(unverified, ", "))
+	}
+}
+
+func (s setup) describe(microbatchesKnown bool) plan.Setup {
+	return plan.Setup{Device: s.device.Name, World: s.World(), Sizes: s.Sizes, Microbatches: table.Maybe[int]{
+		Value: int(s.microbatches), Known: microbatchesKnown, Reason: "the capture does not show them",
+	}}
+}
+
+// link returns the slowest level that any group along the axes spans, with ranks numbered in the given order.
+func (s setup) link(order string, axes ...ranktree.Axis) (device.Link, bool) {
+	stride, reach, block := 1, 0, 1
+	for name := range strings.SplitSeq(order, "-") {
+		axis := ranktree.Axis(name)
+		if axis == ranktree.EP {
+			if slices.Contains(axes, axis) { // experts lie on a grid of their own, next to tp
+				reach, block = s.TP*(s.EP-1), s.TP*s.EP
+			}
+			continue
+		}
+		if size := s.Of(axis); slices.Contains(axes, axis) && size > 1 {
+			reach, block = reach+stride*(size-1), stride*size
+		}
+		stride *= s.Of(axis)
+	}
+	// The first group may fit a node while a later one lies across two.
+	if node := s.device.DevicesPerNode(); node > 0 && s.World() > node && node%block != 0 {
+		reach = max(reach, node)
+	}
+	return s.device.LinkFor([]int{0, reach})
+}
+
+// order returns the measured numbering of ranks if it is one of Megatron's, and else the usual one.
+func (p *projector) order() string {
+	names := strings.Split(p.Layout.Order, "-")
+	for _, axis := range []string{"tp", "cp", "ep", "dp", "pp"} {
+		if len(names) != 5 || !slices.Contains(names, axis) {
+			return ranktree.DefaultOrder
+		}
+	}
+	return p.Layout.Order
+}

@@ -1,0 +1,74 @@
+package project
+
+import (
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// work is a rank's computing in one step.
+type work struct {
+	passes    float64 // forward and backward, for all microbatches
+	optimizer float64
+}
+
+func (w work) total() float64 { return w.passes + w.optimizer }
+
+// computing spreads the measured layout's kernels over another.
+func (p *projector) computing(s setup, k kernels, o outlook) work {
+	from, share := p.from, p.Work.OptimizerShare
+	launches := s.launches() / from.launches()
+	size := s.tokens() / from.tokens()
+	// A kernel on a smaller tensor still has its fixed cost.
+	w := work{passes: (1 - share) * launches * (k.fixed + max(0, k.time[o]-k.fixed)*size)}
+	if size == 1 {
+		w.passes = (1 - share) * launches * k.time[o]
+	}
+	w.optimizer = share * k.time[o] * float64(from.TP*from.PP) / float64(s.TP*s.PP)
+	if p.sharded() {
+		w.optimizer *= float64(from.DP*from.CP) / float64(s.DP*s.CP)
+	}
+	if s.Sizes != from.Sizes {
+		p.assumef("Computing divides evenly over the ranks, except for each kernel's fixed cost. Kernels keep their measured efficiency.")
+	}
+	return w
+}
+
+// working models the time in which a step computes, communicates or copies.
+func (p *projector) working(s setup, w work, flows []flow, o outlook) float64 {
+	passes, rest := w.passes, w.optimizer+p.Step.Copy.Seconds()
+	for _, f := range flows {
+		// Gradients can be reduced under the last microbatch only, and parameters gathered under the first.
+		cover := w.passes
+		if f.dimension == trace.DP && !f.perMicrobatch {
+			cover /= s.microbatches
+		}
+		exposed := f.time[o] - min(f.time[o]*f.hidden[o], max(cover, f.leastCover*w.passes/s.microbatches))
+		if f.perMicrobatch {
+			passes += exposed
+		} else {
+			rest += exposed
+		}
+	}
+	if s.PP == 1 {
+		return passes + rest
+	}
+	// Every microbatch passes the heaviest stage in turn, and the other stages add the time to fill and drain.
+	stages, chunks := float64(s.PP), float64(max(1, p.Work.Chunks))
+	heaviest := 1 + p.stageExcess()*(stages-1)
+	if s.PP != p.from.PP || s.microbatches != p.from.microbatches {
+		p.assumef("The pipeline runs one forward, one backward: with %s its bubble is %s of the step, by (pp - 1) / (microbatches x chunks + pp - 1).",
+			text.Integer(int64(s.microbatches))+" microbatches", text.Percent((stages-1)/(s.microbatches*chunks+stages-1)))
+	}
+	if s.PP != p.from.PP && heaviest > 1.05 {
+		p.assumef("The heaviest stage keeps its extra work, and so does %s times that of the mean stage.", text.Number(heaviest))
+	}
+	return passes*(heaviest+(stages-heaviest)/(s.microbatches*chunks)) + rest
+}
+
+// stageExcess is the share of the whole model's work that the heaviest stage has beyond the others.
+func (p *projector) stageExcess() float64 {
+	if p.from.PP == 1 {
+		return 0
+	}
+	return max(0, min(1, (p.Work.HeaviestStage-1)/float64(p.from.PP-1)))
+}
