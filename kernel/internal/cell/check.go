@@ -149,6 +149,8 @@ func (k *checked) report(err error) {
 	switch {
 	case strings.Contains(fault.Msg, "declared and not used") && !strings.HasPrefix(fault.Msg, "label "):
 		k.unused[fault.Pos] = true
+	// Here alone the checker tells cells apart. If the struct is a library's, the compiler will refuse it.
+	case strings.HasPrefix(fault.Msg, "implicit assignment to unexported field"):
 	case fault.Soft && strings.Contains(fault.Msg, " imported ") && strings.HasSuffix(fault.Msg, "and not used"):
 	case strings.HasSuffix(fault.Msg, " is not used") && slices.ContainsFunc(k.cell.statements, func(s ast.Stmt) bool {
 		e, ok := s.(*ast.ExprStmt)

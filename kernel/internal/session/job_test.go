@@ -1,0 +1,137 @@
+package session_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rankbook/rankbook/kernel/internal/link"
+	"github.com/rankbook/rankbook/kernel/internal/session"
+)
+
+// forms returns the MIME types of the outcome's last output.
+func (o *outcome) forms() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var types []string
+	for _, out := range o.outputs {
+		if out.Kind == link.Result {
+			for mimeType := range out.Data {
+				types = append(types, mimeType)
+			}
+		}
+	}
+	slices.Sort(types)
+	return strings.Join(types, " ")
+}
+
+func TestJobInCells(t *testing.T) {
+	t.Parallel()
+	n := open(t)
+	loaded := n.expect("job, err := load.Open(ctx, load.DemoPath)\nlen(job.Ranks())", "=16")
+	bar := slices.DeleteFunc(loaded.outputs, func(out session.Output) bool { return out.Data["text/html"] == nil })
+	if len(bar) == 0 || bar[0].Kind != link.Display || !strings.Contains(form(bar[0], "text/html"), "<progress") {
+		t.Errorf("loading showed no progress bar: %v", bar)
+	}
+
+	for code, want := range map[string]string{
+		"job":                  "text/html text/plain",
+		"job.Bounds()":         "text/html text/plain",
+		"job.Tree()":           "text/html text/plain",
+		"charts.Roofline(job)": "image/svg+xml text/html text/plain",
+	} {
+		if o := n.run(code); o.forms() != want {
+			t.Errorf("%s is shown as %q, want %q: %.200s", code, o.forms(), want, o)
+		}
+	}
+	n.expect("ranks := map[int]bool{}\nfor e := range job.Events(3) { ranks[e.Rank] = true }\nranks", "=map[3:true]")
+	n.expect(`roofline.RegisterClassifier("all", func(operators []roofline.Operator) []roofline.Part {
+			return []roofline.Part{{Name: "answer", Time: 42 * time.Second}}
+		})
+		again, err := job.Reanalyze(ctx, job.Options())
+		if err != nil { return err }
+		parts, _ := again.Classify("all")
+		parts.Row(0).Duration("answer")`, "=42s")
+
+	n.interruptAt("again")
+	n.expect("fmt.Println(\"again\")\n<-ctx.Done()\nother, err := load.Open(ctx, load.DemoPath)", "again\n!Interrupted …")
+	n.expect("fmt.Println(len(job.Ranks()), other == nil, err)", "16 true …context canceled\n")
+
+	t.Run("completion", func(t *testing.T) {
+		for code, want := range map[string]string{
+			"job.Boun|":                                 "Bounds",
+			"job.Bounds().Sort|":                        "Sort SortDesc",
+			"x := charts.Roof|(job)":                    "Roofline",
+			"for e := range job.Events() {\n\te.Dur|":   "Duration",
+			"for _, r := range job.Ran|":                "Ranks",
+			"load.Options{Stri|":                        "Strict",
+			"fmt.Println(\"é\", agai|":                  "again",
+			"profilet|":                                 "profiletime",
+			"type row struct{ size int }\nrow{}.s|":     "size",
+			"func f(count int) {\n\tcou|\n\tcourt := 1": "count",
+			"job.ste|":                                  "",
+			"%he|":                                      "help",
+		} {
+			at := strings.Index(code, "|")
+			matches, start := n.Complete(t.Context(), strings.Replace(code, "|", "", 1), at)
+			var got []string
+			for _, m := range matches {
+				if got = append(got, m.Text); !strings.HasPrefix(m.Text, code[start:at]) {
+					t.Errorf("%q: %s does not complete %q", code, m.Text, code[start:at])
+				}
+			}
+			if strings.Join(got, " ") != want {
+				t.Errorf("%q: got %q, want %q", code, got, want)
+			}
+		}
+		n.expect("$mkdir -p traces/run1", "")
+		code := `load.Open(ctx, "traces/r`
+		if matches, start := n.Complete(t.Context(), code, len(code)); len(matches) != 1 || code[:start]+matches[0].Text != code+"un1/" {
+			t.Errorf("the path completes to %v from %d", matches, start)
+		}
+	})
+
+	t.Run("inspection", func(t *testing.T) {
+		n.expect("// half halves.\nfunc half(x float64) float64 { return x / 2 }", "")
+		for code, want := range map[string]string{
+			"job.Bou|nds()":           "func (*analysis.Job).Bounds() *table.Table\n\nBounds returns…",
+			"load.Open(ctx, |":        "func load.Open(ctx context.Context, paths ...string)…\n\nOpen reads…",
+			"strings.Cut|":            "func strings.Cut(…Cut slices s…",
+			"job|":                    "var job *analysis.Job\n\nJob is…Bounds() *table.Table…",
+			"charts|":                 "package charts …Package charts…func Roofline(…",
+			"trace.Event{}.Launched|": "field Launched bool\n\nLaunched says…",
+			"half|(1)":                "func half(x float64) float64\n\nhalf halves.",
+			"ct|x":                    "var ctx context.Context\n\nctx is the running cell's…",
+			"len|":                    "builtin len\n\nThe len built-in…",
+			"nothing|":                "",
+		} {
+			got := ""
+			if help := n.Inspect(t.Context(), strings.Replace(code, "|", "", 1), strings.Index(code, "|")); help != nil {
+				got = help.Text(false)
+			}
+			if !fits(got, want) {
+				t.Errorf("%q: got %.300q, want %q", code, got, want)
+			}
+		}
+	})
+}
+
+func TestGophernotesSurface(t *testing.T) {
+	t.Parallel()
+	n := open(t)
+	n.expect(`import "display"
+		type card struct{}
+		func (card) HTML() string { return "<b>card</b>" }
+		func (card) PNG() []byte { return []byte{1} }
+		func (card) JSON() map[string]interface{} { return map[string]interface{}{"a": 1} }
+		Display(display.Markdown("*hi*"))`, "[display *hi*]")
+	for code, want := range map[string]string{
+		"card{}":                                "application/json image/png text/html text/plain",
+		"image.NewGray(image.Rect(0, 0, 2, 2))": "image/png text/plain",
+		`"<b>only a string</b>"`:                "text/plain",
+	} {
+		if o := n.run(code); o.forms() != want {
+			t.Errorf("%s is shown as %q, want %q: %.200s", code, o.forms(), want, o)
+		}
+	}
+}
