@@ -10,6 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 	"unsafe"
+
+	// Unless this package is linked, the linker leaves out the initialisers of
+	// global maps that a plugin does not use. A library is initialised once, by the
+	// first cell that has it, so a later cell would find those maps empty.
+	_ "plugin"
 )
 
 // Worker is the process that runs cells.

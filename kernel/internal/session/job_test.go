@@ -28,6 +28,8 @@ func (o *outcome) forms() string {
 func TestJobInCells(t *testing.T) {
 	t.Parallel()
 	n := open(t)
+	// The first cell to link a library initialises it, though it uses next to none of it.
+	n.expect("load.DemoPath", "=:demo:")
 	loaded := n.expect("job, err := load.Open(ctx, load.DemoPath)\nlen(job.Ranks())", "=16")
 	bar := slices.DeleteFunc(loaded.outputs, func(out session.Output) bool { return out.Data["text/html"] == nil })
 	if len(bar) == 0 || bar[0].Kind != link.Display || !strings.Contains(form(bar[0], "text/html"), "<progress") {
