@@ -55,7 +55,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.Var((*amountValue)(&o.ModelFlops), "model-flops", "the model's flops in one step of the whole job, for MFU")
 	flags.BoolVar(&o.Strict, "strict", false, "fail on any warning about the input")
 	flags.Var((*countValue)(&o.Jobs), "jobs", "ranks to read at once (default: one for each core)")
-	flags.Var((*sizeValue)(&o.Memory), "memory", "memory to stay within, such as 8GiB")
+	flags.Var((*sizeValue)(&o.Memory), "memory", "a memory budget, such as 8GiB; fewer ranks are read at once to keep to it")
 	_ = cmd.RegisterFlagCompletionFunc("device", completeDevices) // fails only for a flag that is not there
 }
 

@@ -38,19 +38,23 @@ var functor = sync.OnceValue(func() *regexp.Regexp {
 func shortenSignature(signature string) string {
 	signature = strings.ReplaceAll(signature, "(anonymous namespace)::", "")
 	// A return type may have template arguments of its own, so look for the last word outside all brackets.
-	depth, start, end := 0, 0, -1
+	depth, parentheses, start, end := 0, 0, 0, -1
 scan:
 	for i, r := range signature {
+		if depth == 0 && end < 0 && (r == '<' || r == '(') {
+			end = i
+		}
 		switch {
-		case r == '<' || r == '(':
-			if depth == 0 && end < 0 {
-				end = i
-			}
-			if depth == 0 && r == '(' {
-				break scan
-			}
+		case r == '(' && depth == 0:
+			break scan
+		case r == '(':
+			parentheses++
+		case r == ')':
+			parentheses--
+		case parentheses > 0: // here < and > compare
+		case r == '<':
 			depth++
-		case r == '>' || r == ')':
+		case r == '>':
 			depth--
 		case depth == 0 && (r == ' ' || r == ':') && i+1 < len(signature) && signature[i+1] != '(':
 			start, end = i+1, -1

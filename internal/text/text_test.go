@@ -45,6 +45,7 @@ func TestShort(t *testing.T) {
 		"void at::native::elementwise<4, at::native::BinaryFunctor<float, at::native::MulFunctor<float> > >(int)":             "elementwise<MulFunctor>",
 		"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, float>(cublasGemvParams<cublasGemvTensor<float>>)": "kernel",
 		"_ZN5flash16flash_fwd_kernelI23Flash_fwd_kernel_traitsEEv":                                                            "flash_fwd_kernel",
+		"std::enable_if<((8)>(0))&&a::b<c>::d, void>::type vllm::rms_norm<c, 8>(c*, int)":                                     "rms_norm",
 		"_Z9my_kernel6Params": "my_kernel",
 	} {
 		if got := Short(name, 60); got != want {

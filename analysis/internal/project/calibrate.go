@@ -31,31 +31,40 @@ func newCalibration(operators []roofline.Operator, p *device.Profile) calibratio
 	return c
 }
 
-// time returns what one call of an operator should take on the target. That is
+// likeness is what calibration says of one operator.
+type likeness struct {
+	seconds float64 // for one call
+	// trust falls from 1 to 0 as the nearest sample's size moves away: large
+	// products tell little of small ones.
+	trust float64
+	exact bool // the same operator ran with the same shapes
+}
+
+// find returns what one call of an operator should take on the target. That is
 // the measured time of the same operator with the same shapes, if there is one.
 // Otherwise it is the modelled time, as much slower as like operators ran: those
 // of its family, counting for more the nearer they are in size.
-func (c calibration) time(o roofline.Operator, p *device.Profile) (seconds float64, exact, ok bool) {
+func (c calibration) find(o roofline.Operator, p *device.Profile) (likeness, bool) {
 	times, ok := o.Work.On(p)
 	samples := c[o.Work.Family]
 	if !ok || len(samples) == 0 {
-		return 0, false, false
+		return likeness{}, false
 	}
 	size := math.Log(times.Total())
-	var sum, weights float64
+	var sum, weights, trust float64
 	for _, s := range samples {
 		if s.name == o.Name && s.shapes == o.Shapes && o.Shapes != "" {
-			return times.Total() * math.Exp(s.slowness), true, true
+			return likeness{times.Total() * math.Exp(s.slowness), 1, true}, true
 		}
-		distance := s.size - size
-		weight := math.Sqrt(s.weight) / math.Pow(1+distance*distance, 2)
+		nearness := 1 / (1 + (s.size-size)*(s.size-size))
+		weight := math.Sqrt(s.weight) * nearness * nearness
 		if s.name != o.Name {
 			weight /= 4
 		}
 		if s.bound != times.Bound() {
 			weight /= 4
 		}
-		sum, weights = sum+weight*s.slowness, weights+weight
+		sum, weights, trust = sum+weight*s.slowness, weights+weight, max(trust, nearness)
 	}
-	return times.Total() * math.Exp(sum/weights), false, true
+	return likeness{seconds: times.Total() * math.Exp(sum/weights), trust: trust}, true
 }

@@ -65,9 +65,10 @@ func (p *projector) scaleKernels() (kernels, error) {
 				to.Name, o.Work.Type, text.Short(o.Name, 60))
 		}
 		doubt := p.spreadOf(o, ratio)
-		if real, exact, ok := calibration.time(o, to); ok {
-			ratio, calibrated = real/each(o), calibrated+time
-			if doubt = p.spread().of(o.Work.Family); exact {
+		if like, ok := calibration.find(o, to); ok {
+			shift := like.trust * math.Log(like.seconds/each(o)/ratio)
+			ratio, calibrated = ratio*math.Exp(shift), calibrated+like.trust*time
+			if doubt = max(doubt, min(math.Abs(shift), crossVendor().of(o.Work.Family))); like.exact {
 				doubt = sameOperator
 			}
 		}

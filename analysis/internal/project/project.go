@@ -43,8 +43,6 @@ type Options struct {
 	Device *device.Profile
 	// Calibration holds operators that really ran on that device.
 	Calibration []roofline.Operator
-	// Spread replaces the built-in one, in order to test it.
-	Spread Spread
 }
 
 // outlook says which end of a range is being worked out.

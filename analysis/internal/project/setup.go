@@ -174,6 +174,24 @@ func (s setup) link(order string, axes ...ranktree.Axis) (device.Link, bool) {
 	return s.device.LinkFor([]int{0, reach})
 }
 
+// hopSpeed returns the bytes a second of a pipeline's mean hop. Unlike a
+// collective, it uses the slower link only between stages on different nodes.
+func (s setup) hopSpeed(order string) float64 {
+	stride, secondsPerByte := 1, 0.0
+	inner, _, _ := strings.Cut(order, "pp")
+	for name := range strings.SplitSeq(inner, "-") {
+		if axis := ranktree.Axis(name); axis != ranktree.EP {
+			stride *= max(1, s.Of(axis))
+		}
+	}
+	hops := max(1, s.PP-1)
+	for stage := range hops {
+		link, _ := s.device.LinkFor([]int{stage * stride, (stage + 1) * stride})
+		secondsPerByte += 1 / link.Effective(2)
+	}
+	return float64(hops) / secondsPerByte
+}
+
 // order returns the measured numbering of ranks if it is one of Megatron's, and else the usual one.
 func (p *projector) order() string {
 	names := strings.Split(p.Layout.Order, "-")

@@ -2,6 +2,7 @@ package project
 
 import (
 	"math"
+	"sync"
 
 	"github.com/rankbook/rankbook/analysis/roofline"
 )
@@ -21,15 +22,10 @@ func (s Spread) of(f roofline.Family) float64 {
 	return s[""]
 }
 
-func (p *projector) spread() Spread {
-	if p.options.Spread != nil {
-		return p.options.Spread
-	}
-	return SpreadOf(Observed)
-}
+var crossVendor = sync.OnceValue(func() Spread { return SpreadOf(Observed) })
 
 func (p *projector) spreadOf(o roofline.Operator, ratio float64) float64 {
-	spread := p.spread().of(o.Work.Family)
+	spread := crossVendor().of(o.Work.Family)
 	if o.Device.Vendor == p.to.device.Vendor {
 		return min(spread, math.Abs(math.Log(ratio))/2)
 	}
@@ -45,11 +41,11 @@ type Observation struct {
 	Share    float64 // of the workload's computing on the first device
 }
 
-// SpreadOf returns the range that would hold nine cases in ten if the
+// SpreadOf returns the range that would hold eight cases in ten if the
 // logarithms of the factors were normal about zero. Each observation counts by
 // its share, and a family needs two workloads to have a spread of its own.
 func SpreadOf(observations []Observation) Spread {
-	const nineInTen = 1.645
+	const eightInTen = 1.282
 	type sums struct{ squares, weight, workloads float64 }
 	byFamily := map[roofline.Family]sums{}
 	for _, o := range observations {
@@ -61,7 +57,7 @@ func SpreadOf(observations []Observation) Spread {
 	spread := Spread{}
 	for family, s := range byFamily {
 		if s.workloads >= 2 {
-			spread[family] = nineInTen * math.Sqrt(s.squares/s.weight)
+			spread[family] = eightInTen * math.Sqrt(s.squares/s.weight)
 		}
 	}
 	return spread
@@ -70,4 +66,21 @@ func SpreadOf(observations []Observation) Spread {
 // Observed holds three inference workloads in bf16, each recorded on an H100
 // SXM and on an MI300X and published with AMD's TraceLens. Families under 1% of
 // computing are left out. A test works the figures out again from the traces.
-var Observed = []Observation{}
+var Observed = []Observation{
+	{"bert", "attention", 3.1, 0.122},
+	{"bert", "elementwise", 1.8, 0.091},
+	{"bert", "indexing", 0.95, 0.032},
+	{"bert", "matmul", 0.98, 0.643},
+	{"bert", "norm", 1.31, 0.101},
+	{"bert", "reduction", 1.19, 0.012},
+	{"qwen", "attention", 2.12, 0.085},
+	{"qwen", "copy", 0.98, 0.223},
+	{"qwen", "elementwise", 1.09, 0.384},
+	{"qwen", "matmul", 1.66, 0.282},
+	{"qwen", "reduction", 1.24, 0.023},
+	{"timesformer", "copy", 0.96, 0.068},
+	{"timesformer", "elementwise", 1.14, 0.12},
+	{"timesformer", "matmul", 1.54, 0.346},
+	{"timesformer", "norm", 1.61, 0.014},
+	{"timesformer", "softmax", 0.96, 0.444},
+}

@@ -19,10 +19,10 @@ func (p *projector) computing(s setup, k kernels, o outlook) work {
 	launches := s.launches() / from.launches()
 	size := s.tokens() / from.tokens()
 	// A kernel on a smaller tensor still has its fixed cost.
-	w := work{passes: (1 - share) * launches * (k.fixed + max(0, k.time[o]-k.fixed)*size)}
-	if size == 1 {
-		w.passes = (1 - share) * launches * k.time[o]
-	}
+	fixed := min(k.fixed, k.time[o])
+	onActivations := (1 - share - p.Work.AccumulationShare) * (fixed + (k.time[o]-fixed)*size)
+	onWeights := p.Work.AccumulationShare * k.time[o] * float64(from.TP) / float64(s.TP)
+	w := work{passes: launches * (onActivations + onWeights)}
 	w.optimizer = share * k.time[o] * float64(from.TP*from.PP) / float64(s.TP*s.PP)
 	if p.sharded() {
 		w.optimizer *= float64(from.DP*from.CP) / float64(s.DP*s.CP)

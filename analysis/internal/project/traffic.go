@@ -110,6 +110,9 @@ func (p *projector) scaleFlows(s setup, cost profiletime.Cost) []flow {
 			_, nextVolume := next.shape(next.scale)
 			ratio *= nextVolume / volume
 		}
+		if d == trace.PP && (c.kind == trace.Send || c.kind == trace.Recv) {
+			ratio /= 2 // a stage sends and receives at the same time
+		}
 		if each {
 			projected[1] += c.weight * ratio
 		} else {
@@ -201,12 +204,13 @@ func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 	before, knownBefore := p.from.link(p.order(), axes...)
 	after, knownAfter := s.link(p.order(), axes...)
 	w := wiring{before: before, after: after, speed: s.network, latency: 1, doubt: 1}
-	if d == trace.PP {
-		n, m = 2, 2
-	}
 	switch {
 	case knownBefore && knownAfter:
-		w.speed *= after.Effective(m) / before.Effective(n)
+		if d == trace.PP && n > 1 {
+			w.speed *= s.hopSpeed(p.order()) / p.from.hopSpeed(p.order())
+		} else {
+			w.speed *= after.Effective(m) / before.Effective(n)
+		}
 		if before.Latency > 0 {
 			w.latency = float64(after.Latency) / float64(before.Latency)
 		}
@@ -246,7 +250,10 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	case trace.CP: // keys and values go round the ring, and back with their gradients
 		kind, count, bytes, f.hidden = trace.Send, 3*layers*float64(n-1), w.KeyValueBytes*shard, estimate{1, 0.75, 0}
 	case trace.PP:
-		kind, count, bytes = trace.Send, 4*s.microbatches*(1-1/float64(n)), w.ActivationBytes*shard
+		kind, count, bytes = trace.Send, 2*s.microbatches*(1-1/float64(n)), w.ActivationBytes*shard
+		if linked {
+			link.Bandwidth *= s.hopSpeed(p.order()) / link.Effective(2)
+		}
 	default:
 		count, bytes = 1, w.WeightBytes*float64(from.TP*from.PP)/float64(s.TP*s.PP)
 		f.perMicrobatch, f.hidden = false, estimate{1, 0.5, 0}

@@ -3,6 +3,7 @@ package project
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
@@ -16,8 +17,8 @@ type Workload struct {
 	Microbatches, Chunks int
 	// GathersEachMicrobatch says that parameters are gathered for every pass, as FSDP does.
 	GathersEachMicrobatch bool
-	// OptimizerShare is the optimizer's share of computing.
-	OptimizerShare float64
+	// OptimizerShare is the optimizer's share of computing, and AccumulationShare that of adding up gradients.
+	OptimizerShare, AccumulationShare float64
 	// HeaviestStage is that stage's computing over the mean stage's.
 	HeaviestStage float64
 
@@ -52,7 +53,7 @@ func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge
 	if all.computing == 0 {
 		return
 	}
-	w.OptimizerShare = all.optimizer / all.computing
+	w.OptimizerShare, w.AccumulationShare = all.optimizer/all.computing, all.accumulation/all.computing
 	if w.Microbatches == 0 && layout.PP == 1 {
 		w.Microbatches = all.backwardPasses
 	}
@@ -81,9 +82,9 @@ func heaviest(stages [][]float64) float64 {
 
 // census counts what some steps ran.
 type census struct {
-	computing, optimizer       float64
-	backwardPasses, attentions int
-	query, keyValue, weights   float64
+	computing, optimizer, accumulation float64
+	backwardPasses, attentions         int
+	query, keyValue, weights           float64
 }
 
 func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofline.Verdict) {
@@ -99,6 +100,8 @@ func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofli
 		switch phase := events.Phase[i]; {
 		case phase == trace.Optimizer:
 			c.optimizer += events.Dur[i].Seconds()
+		case phase == trace.Backward && !matrix && accumulates(r, events.Call[i]):
+			c.accumulation += events.Dur[i].Seconds()
 		case phase == trace.Backward && matrix && !inBackward:
 			c.backwardPasses, inBackward = c.backwardPasses+1, true
 		case phase == trace.Forward && matrix:
@@ -109,6 +112,15 @@ func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofli
 			}
 		}
 	}
+}
+
+func accumulates(r *timeline.Rank, call int32) bool {
+	for ; call != capture.None; call = r.Calls[call].Parent {
+		if strings.HasSuffix(r.Ops[r.Calls[call].Op].Name, "AccumulateGrad") {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *census) addForward(family roofline.Family, op *trace.Op) {

@@ -1,0 +1,5 @@
+.PHONY: projection-accuracy
+
+# The figures of docs/projection.md. The real pairs need the reference captures.
+projection-accuracy:
+	$(GO) test ./analysis/internal/project -count=1 -v -run 'RealPairs|SyntheticLayouts|OtherHardware' -sweep
