@@ -61,7 +61,7 @@ func startCluster(t *testing.T) *cluster {
 	c.await("the node", func() bool { out, _ := c.run("sinfo", "-h", "-o", "%t"); return strings.TrimSpace(out) == "idle" })
 	t.Cleanup(func() {
 		if t.Failed() {
-			c.run("scancel", "--partition=test")
+			_, _ = c.run("scancel", "--partition=test")
 		}
 	})
 	return c
@@ -137,7 +137,7 @@ func (c *cluster) daemon(name string, args ...string) {
 	}
 	c.t.Cleanup(func() {
 		stop()
-		cmd.Wait()
+		_ = cmd.Wait() // it ends by our signal
 		log.Close()
 		if said, _ := os.ReadFile(log.Name()); c.t.Failed() {
 			c.t.Logf("%s said:\n%s", name, said)

@@ -4,7 +4,7 @@
 // exits with 1 if it misses any. Every target is a ratio of two things measured
 // in the same run, or an amount of memory, so it means the same on any machine.
 //
-//	go run ./tools/bench [-trace FILE] [speed] [memory] [digest] [large] [ranks]
+//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [digest]
 package main
 
 import (
@@ -30,7 +30,8 @@ type part struct {
 }
 
 var parts = []part{
-	{"speed", (*bench).speed}, {"memory", (*bench).memory}, {"large", (*bench).large}, {"ranks", (*bench).ranks}, {"digest", (*bench).digest},
+	{"speed", (*bench).speed}, {"memory", (*bench).memory}, {"large", (*bench).large}, {"ranks", (*bench).ranks},
+	{"stages", (*bench).stages}, {"digest", (*bench).digest},
 }
 
 func main() {
@@ -42,7 +43,7 @@ func main() {
 	flag.Parse()
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q; give speed, memory, large, ranks or digest", name)
+			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages or digest", name)
 		}
 	}
 	runtime.GOMAXPROCS(cores)

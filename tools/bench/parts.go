@@ -69,14 +69,45 @@ func (b *bench) large() error {
 	return err
 }
 
+// Each stage has four layers, so a rank has some 20,000 device events in both jobs.
+const manySteps = " --microbatches 32 --steps 4 --slow-rank 7:1.3"
+
+var jobs = []struct{ name, flags string }{
+	{"102-ranks", "--tp 2 --dp 17 --pp 3 --layers 12" + manySteps},
+	{"1024-ranks", "--tp 8 --dp 16 --pp 8 --layers 32" + manySteps},
+}
+
+// stages has no target. It gives the costs from which those of a cluster's run are estimated.
+func (b *bench) stages() error {
+	traces, err := b.synthesise(jobs[0].name, jobs[0].flags)
+	if err != nil {
+		return err
+	}
+	digests := traces + "-digests"
+	if err := os.RemoveAll(digests); err != nil {
+		return err
+	}
+	for _, stage := range []struct {
+		what string
+		args []string
+	}{
+		{"finding the traces", []string{"digest", traces, "-o", digests, "--shard", "999/1000"}},
+		{"digesting them", []string{"digest", traces, "-o", digests}},
+		{"the report from the digests", []string{"report", digests, "-o", traces + "-report"}},
+	} {
+		c, err := measure(append([]string{b.program}, stage.args...)...)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  %s, %s: %v\n", jobs[0].name, stage.what, c)
+	}
+	return nil
+}
+
 func (b *bench) ranks() error {
 	var costs []cost
-	// Each stage has four layers, so a rank has some 20,000 device events in both.
-	for _, job := range []struct{ name, flags string }{
-		{"102-ranks", "--tp 2 --dp 17 --pp 3 --layers 12"},
-		{"1024-ranks", "--tp 8 --dp 16 --pp 8 --layers 32"},
-	} {
-		dir, err := b.synthesise(job.name, job.flags+" --microbatches 32 --steps 4 --slow-rank 7:1.3")
+	for _, job := range jobs {
+		dir, err := b.synthesise(job.name, job.flags)
 		if err != nil {
 			return err
 		}

@@ -180,10 +180,11 @@ func (l *linker) fromBatch(c *capture.Comm, o origin, key commKey) {
 			batch = one
 			continue
 		}
-		if one.Group != batch.Group || one.Collective != batch.Collective && !(one.Collective.PointToPoint() && batch.Collective.PointToPoint()) {
+		transfers := one.Collective.PointToPoint() && batch.Collective.PointToPoint()
+		if one.Group != batch.Group || one.Collective != batch.Collective && !transfers {
 			return
 		}
-		if one.Collective.PointToPoint() && (one.Collective != batch.Collective || one.Peer != batch.Peer) {
+		if transfers && (one.Collective != batch.Collective || one.Peer != batch.Peer) {
 			batch.Collective = trace.SendRecv
 		}
 		if one.Peer != batch.Peer {

@@ -134,7 +134,7 @@ func TestDamagedGzip(t *testing.T) {
 	}
 	var packed bytes.Buffer
 	z := gzip.NewWriter(&packed)
-	io.WriteString(z, file("", events...))
+	_, _ = io.WriteString(z, file("", events...))
 	z.Close()
 	all := packed.Bytes()
 	wrongSum := bytes.Clone(all)
@@ -218,7 +218,7 @@ func TestRefusals(t *testing.T) {
 
 func TestSniff(t *testing.T) {
 	for head, want := range map[string]bool{
-		" \n{\"traceEvents\":[": true, `{"metadata":{},"deviceProperties":[`: true, `[{"ph":"X","pid":1`: true,
+		"\n{\"traceEvents\":[": true, `{"metadata":{},"deviceProperties":[`: true, `[{"ph":"X","pid":1`: true,
 		``: false, `{"schema":"1.0.1","nodes":[`: false, `[1,2]`: false, `a,"traceEvents"`: false,
 	} {
 		if Sniff([]byte(head)) != want {

@@ -71,7 +71,7 @@ func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) 
 		}
 		return nil, fmt.Errorf("%s: %w", shown, err)
 	}
-	if !d.sawEvents && !(d.cut && c.head.known) {
+	if cutInHeader := d.cut && c.head.known; !d.sawEvents && !cutInHeader {
 		return nil, notTrace(shown)
 	}
 	rank, err := c.finish(ctx)

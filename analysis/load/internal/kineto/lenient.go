@@ -65,7 +65,7 @@ func endsString(b []byte, i int, closing byte, escaped bool) (ends bool, reached
 			for from := i; i < len(b) && b[i] != '"' && i-from < longestKey; {
 				i++
 			}
-			ends = next() == '"' && next() == ':'
+			ends = among(`"`) && among(":")
 		} else {
 			ends = c == '}' && !escaped
 		}

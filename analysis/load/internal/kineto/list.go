@@ -37,13 +37,15 @@ func (l *list[T]) sorted(key func(*T) int64, tie func(a, b T) int) []T {
 		all[i] = l.chunks[from/chunk][from%chunk]
 	}
 	*l = list[T]{}
-	for from, to := 0, 0; tie != nil && from < len(all); from = to {
-		for to = from + 1; to < len(all) && keys[order[to]] == keys[order[from]]; {
+	for from := 0; tie != nil && from < len(all); {
+		to := from + 1
+		for to < len(all) && keys[order[to]] == keys[order[from]] {
 			to++
 		}
 		if to-from > 1 {
 			slices.SortStableFunc(all[from:to], tie)
 		}
+		from = to
 	}
 	return all
 }

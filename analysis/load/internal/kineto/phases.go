@@ -90,11 +90,12 @@ func (l *linker) readAutograd() {
 	var forwards list[forward]
 	for _, t := range l.threads.values {
 		nodes := t.operators.nodes
-		for from, to := 0, 0; from < len(nodes); from = to {
-			for to = from + 1; to < len(nodes) && nodes[to].parent != none; {
-				to++
+		from := 0
+		for to := 1; to <= len(nodes); to++ {
+			if to == len(nodes) || nodes[to].parent == none {
+				l.readFamily(t, from, to, &forwards)
+				from = to
 			}
-			l.readFamily(t, from, to, &forwards)
 		}
 	}
 	slices.SortFunc(l.backwards, spanOrder)

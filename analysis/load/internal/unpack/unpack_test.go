@@ -17,7 +17,7 @@ import (
 func gzipped(s string) string {
 	var b strings.Builder
 	z := gzip.NewWriter(&b)
-	io.WriteString(z, s)
+	_, _ = io.WriteString(z, s)
 	z.Close()
 	return b.String()
 }
