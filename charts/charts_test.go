@@ -96,6 +96,7 @@ func TestValues(t *testing.T) {
 		{charts.Bounds(job), "mma[4 8] communication[6 2]"},
 		{charts.Bounds(job, 1, 3), "mma[8 6] communication[2 4]"},
 		{charts.Steps(job), "computing[6] communication[4]"},
+		{charts.Idle(fromEvents(t, analysis.Options{}, "0,1,a,compute,0,1000,,,,\n0,1,a,compute,5000,1000,,,,\n1,1,a,compute,0,6000,,,,\n")), "[0 0 2]"},
 		{charts.Communication(job), "transfer[2] wait[2] hidden[0]"},
 		{charts.Communication(job, 0), "transfer[2] wait[4] hidden[0]"},
 	} {

@@ -98,16 +98,21 @@ func (v *View) Bounds(ranks []int) plot.Figure {
 		b.Details = append(b.Details, plot.TipLine("Place", Place(v.job.Layout(), ranks[i]))+v.hostLine(ranks[i]))
 	}
 	if len(ranks) < len(v.ranks) && !b.Upright { // a few ranks mean little without the rest beside them
-		mean := make([]float64, len(b.Series))
-		for _, rank := range v.ranks {
-			for i, value := range v.bounds()[rank].values() {
-				mean[i] += value / float64(len(v.ranks))
-			}
-		}
-		addBar(b, "mean of all", mean...)
+		addBar(b, "mean of all", v.meanBounds()...)
 		b.Links, b.Details = append(b.Links, ""), append(b.Details, "")
 	}
 	return plot.New(title, note, withoutEmptySeries(b))
+}
+
+// meanOfBounds is in the order of boundStack.
+func (v *View) meanOfBounds() []float64 {
+	mean := bounds{}.values()
+	for _, rank := range v.ranks {
+		for i, value := range v.bounds()[rank].values() {
+			mean[i] += value / float64(len(v.ranks))
+		}
+	}
+	return mean
 }
 
 // percentiles picks, among n things in descending order, the first and last few and some between.

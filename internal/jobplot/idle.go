@@ -1,9 +1,6 @@
 package jobplot
 
 import (
-	"slices"
-
-	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/palette"
 	"github.com/rankbook/rankbook/internal/plot"
 	"github.com/rankbook/rankbook/internal/text"
@@ -16,15 +13,12 @@ func (v *View) Idle(ranks []int) plot.Figure {
 	if why != "" {
 		return plot.Empty(title, why)
 	}
-	t := v.idle().Filter(func(r table.Row) bool {
-		_, chosen := slices.BinarySearch(ranks, r.Int("rank"))
-		return chosen
-	})
+	rows, note := v.idle()
 	var free, total float64
 	for _, rank := range ranks {
 		free, total = free+float64(v.bounds()[rank].all.Free), total+float64(v.bounds()[rank].all.Total())
 	}
-	if free == 0 || t.Len() == 0 {
+	if free == 0 {
 		return plot.Empty(title, "It is never idle.")
 	}
 	// The colour of free time is too pale for a bar that stands alone.
@@ -36,12 +30,18 @@ func (v *View) Idle(ranks []int) plot.Figure {
 		{"between_kernels", "Between kernels"}, {"unexplained", "Unexplained"},
 	} {
 		// A cause that a rank's capture cannot tell is in that rank's unexplained time.
-		if known := t.Filter(func(r table.Row) bool { return r.Value(cause.column).Known() }); known.Len() > 0 {
-			addBar(b, cause.label, known.Sum(cause.column).Float()/float64(len(ranks)))
+		sum, known := 0.0, false
+		for _, rank := range ranks {
+			if time := rows[rank].Value(cause.column); time.Known() {
+				sum, known = sum+time.Float(), true
+			}
+		}
+		if known {
+			addBar(b, cause.label, sum/float64(len(ranks)))
 		}
 	}
 	if len(b.Labels) == 0 {
 		return plot.Empty(title, "The capture does not record when the host launched its work.")
 	}
-	return plot.New(title+", "+meanOver(ranks), plot.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", t.Note), b)
+	return plot.New(title+", "+meanOver(ranks), plot.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", note), b)
 }

@@ -24,21 +24,28 @@ const (
 // View draws one job. Wherever it takes ranks, none means all that are present.
 // It is safe to use from several goroutines.
 type View struct {
-	job    *analysis.Job
-	ranks  []int
-	steps  func() map[int][]stepSample
-	bounds func() map[int]bounds
-	idle   func() *table.Table
-	hosts  func() map[int]string
+	job        *analysis.Job
+	ranks      []int
+	steps      func() map[int][]stepSample
+	bounds     func() map[int]bounds
+	meanBounds func() []float64
+	idle       func() (rows map[int]table.Row, note string)
+	hosts      func() map[int]string
 }
 
 // New returns a view of the job. It does no work until it is asked for a figure.
 func New(job *analysis.Job) *View {
-	return &View{
+	v := &View{
 		job: job, ranks: job.Ranks(),
 		steps:  sync.OnceValue(func() map[int][]stepSample { return readSteps(job.Steps()) }),
 		bounds: sync.OnceValue(func() map[int]bounds { return readBounds(job) }),
-		idle:   sync.OnceValue(job.Idle),
+		idle: sync.OnceValues(func() (map[int]table.Row, string) {
+			t, rows := job.Idle(), map[int]table.Row{}
+			for row := range t.Rows() {
+				rows[row.Int("rank")] = row
+			}
+			return rows, t.Note
+		}),
 		hosts: sync.OnceValue(func() map[int]string {
 			hosts := map[int]string{}
 			for row := range job.Inputs().Rows() {
@@ -47,6 +54,8 @@ func New(job *analysis.Job) *View {
 			return hosts
 		}),
 	}
+	v.meanBounds = sync.OnceValue(v.meanOfBounds)
+	return v
 }
 
 // Host returns the name of a rank's host, safe and short to show, or "".

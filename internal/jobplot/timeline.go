@@ -50,6 +50,9 @@ func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
 func criticalGaps(events []diagnose.Slice, path []diagnose.Segment) []diagnose.Slice {
 	var gaps []diagnose.Slice
 	var idle time.Duration
+	// The path's segments and the critical events come in the same order, though either may lack a few.
+	const lookAhead = 8
+	events = slices.DeleteFunc(slices.Clone(events), func(e diagnose.Slice) bool { return !e.Critical })
 	for _, s := range path {
 		if len(events) == 0 || s.Rank != events[0].Rank {
 			idle = 0
@@ -59,7 +62,7 @@ func criticalGaps(events []diagnose.Slice, path []diagnose.Segment) []diagnose.S
 			idle += s.Duration
 			continue
 		}
-		if i := slices.IndexFunc(events, func(e diagnose.Slice) bool { return e.Critical && e.Name == s.Name }); i >= 0 {
+		if i := slices.IndexFunc(events[:min(lookAhead, len(events))], func(e diagnose.Slice) bool { return e.Name == s.Name }); i >= 0 {
 			if e := events[i]; min(idle, e.Start) > 0 {
 				idle = min(idle, e.Start)
 				gaps = append(gaps, diagnose.Slice{

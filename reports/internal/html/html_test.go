@@ -142,6 +142,16 @@ func TestNamesStayTextInEveryScope(t *testing.T) {
 	}
 }
 
+func TestCollectivesFollowTheChosenRanks(t *testing.T) {
+	e := newExplorer(synthetic(t, synth.Config{TP: 2, DP: 2, Steps: 1}))
+	got := string(e.collectives(scope{Ranks: []int{3}, rows: 100}, collectivesByRank(e.job.ProfileTime().Collectives)))
+	for members, want := range map[string]bool{"2, 3": true, "1, 3": true, "0, 1": false, "0, 2": false} {
+		if strings.Contains(got, ">"+members+"<") != want {
+			t.Errorf("the group of ranks %s is shown for rank 3: %t", members, !want)
+		}
+	}
+}
+
 func TestGrid(t *testing.T) {
 	rows := table.New("T",
 		table.Column{Name: "rank", Unit: table.Index}, table.Column{Name: "time", Unit: table.Duration, Help: "How <long>."},

@@ -30,11 +30,6 @@ const jobID = "all"
 
 func (s scope) isJob() bool { return s.ID == jobID }
 
-func (s scope) has(rank int) bool {
-	_, found := slices.BinarySearch(s.Ranks, rank)
-	return found
-}
-
 // scopes is all that can be chosen in one job. Each set of ranks occurs once.
 type scopes struct {
 	list []scope

@@ -1,17 +1,9 @@
 package html
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/rankbook/rankbook/analysis"
-	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/jobplot"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
 // The sections' ids, which findings link to.
@@ -84,97 +76,6 @@ func (e explorer) ranks() section {
 	}
 	s.Panels = append(s.Panels, whole(rollUps...))
 	return s
-}
-
-// communicationOf returns the job's model as it would be with only the scope's ranks.
-func (e explorer) communicationOf(s scope) *profiletime.Model {
-	if s.isJob() {
-		return e.job.ProfileTime()
-	}
-	model := *e.job.ProfileTime()
-	model.PerStep = model.Mean(s.Ranks)
-	return &model
-}
-
-func (e explorer) communication() section {
-	s := section{
-		ID: communicationID, Menu: "Communication", Title: "Communication",
-		Lead:   "A faster network shortens transfers. Waiting shrinks only when the last rank to arrive comes sooner. What is hidden under computing costs nothing.",
-		Panels: []panel{scoped(func(s scope) markup { return s.chart(e.view.Communication(s.Ranks)) })},
-	}
-	if len(e.job.ProfileTime().Collectives) == 0 && e.job.Communication().Len() == 0 {
-		s.Lead = ""
-		return s
-	}
-	s.Panels = append(s.Panels,
-		scoped(func(s scope) markup { return tabled(e.communicationOf(s).Table()) }),
-		scoped(func(s scope) markup { return figuresOfDimensions(e.communicationOf(s).Figures()) }),
-		scoped(e.collectives),
-	)
-	if e.job.FSDPGathers().Len() > 0 {
-		s.Panels = append(s.Panels, scoped(func(s scope) markup { return s.foldedTable(e.job.FSDPGathers(s.Ranks...)) }))
-	}
-	return s
-}
-
-// figuresOfDimensions sets each dimension's figures in a list of its own.
-func figuresOfDimensions(t *table.Table) markup {
-	if t.Len() == 0 {
-		return ""
-	}
-	var b strings.Builder
-	b.WriteString("<h3>" + escape(t.Title) + `</h3><div class="lists">`)
-	for group := range t.GroupBy("dimension").Rows() {
-		b.WriteString("<dl><dt>" + escape(dimensionName(group.Text("dimension"))) + "</dt>")
-		for row := range t.Where("dimension", group.Text("dimension")).Rows() {
-			unit, v := table.Duration, row.Value("time")
-			if v.Known() && !v.IsNumber() {
-				unit, v = table.Share, row.Value("share")
-			}
-			help := row.Text("definition")
-			if upstream := row.Text("upstream_name"); upstream != "" {
-				help += " In MindSpeed: " + upstream + "."
-			}
-			b.WriteString(string("<dd>" + defined(capital(row.Text("figure")), help) + "<b>" + figure(unit, v) + "</b></dd>"))
-		}
-		b.WriteString("</dl>")
-	}
-	return markup(b.String() + `</div><p class="note">` + escape(t.Note) + "</p>")
-}
-
-func dimensionName(key string) string {
-	for _, d := range trace.Dimensions() {
-		if d.String() == key {
-			return jobplot.DimensionName(d)
-		}
-	}
-	return key
-}
-
-func (e explorer) collectives(s scope) markup {
-	const mostCollectives = 200
-	model := *e.job.ProfileTime()
-	all, more := model.Collectives, 0
-	model.Collectives = nil
-	for _, c := range all {
-		if !s.isJob() && len(c.Members) > 0 && !slices.ContainsFunc(c.Members, s.has) {
-			continue
-		}
-		if len(model.Collectives) < min(s.rows, mostCollectives) {
-			model.Collectives = append(model.Collectives, c)
-		} else {
-			more++
-		}
-	}
-	t := only(model.CollectivesTable(), "group", "ranks", "dimension", "kind", "bytes", "count", "total", "transfer", "wait",
-		"algorithm_bandwidth", "bus_bandwidth", "link", "peak_share", "partial")
-	if t.Len() == 0 {
-		t.Note = "No collective is known to include these ranks."
-	}
-	if more > 0 {
-		t.Note += fmt.Sprintf(" Left out: %s with less time.", text.Plural(more, "row"))
-	}
-	return grid{Table: t, small: "group"}.markup()
 }
 
 func (e explorer) steps() section {

@@ -61,11 +61,8 @@ func (e explorer) timelineRanks(step int) (picked, held []int) {
 			held = append(held, rank)
 		}
 	}
-	// Ranks with only a summary, or without this step, have no timeline to ask for.
-	if all, err := e.job.Timeline(step, held...); err == nil {
-		return line.Ranks, slices.Sorted(slices.Values(all.Ranks))
-	}
-	return line.Ranks, line.Ranks
+	slices.Sort(held)
+	return line.Ranks, held
 }
 
 func timelinePanel(f plot.Figure, step int, picked, held []int) panel {

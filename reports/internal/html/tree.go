@@ -85,7 +85,7 @@ func (w *treeWriter) node(n *ranktree.Node, label string, depth int) {
 func (w *treeWriter) missing(nodes []*ranktree.Node, depth int) {
 	label := capital(nodeName(nodes[0]))
 	if len(nodes) > 1 {
-		label += fmt.Sprintf("-%d", nodes[len(nodes)-1].Index)
+		label += fmt.Sprintf(" to %d", nodes[len(nodes)-1].Index)
 	}
 	var ranks []int
 	for _, n := range nodes {
