@@ -95,7 +95,8 @@ func TestJSONSurface(t *testing.T) {
 	jobs := richJobs(t)
 	runs := [][]string{{"devices"}, {"compare", jobs[0], jobs[1]}}
 	for _, job := range jobs {
-		runs = append(runs, []string{"analyze", job, "--tokens-per-step", "1e6"})
+		runs = append(runs, []string{"analyze", job, "--tokens-per-step", "1e6"},
+			[]string{"project", job, "--tokens-per-step", "1e6", "--total-tokens", "1T", "--deadline", "90d", "--price", "2"})
 	}
 	var lines []string
 	for _, args := range runs {

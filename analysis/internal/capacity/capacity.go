@@ -1,0 +1,242 @@
+// Package capacity turns projections into a plan: devices, nodes, days and money.
+//
+// It projects a list of sizes for each device, whatever the goal, and only then
+// chooses among them. The workbook's formulas make the same choice from the
+// same list, so a change to the rules here needs one there; a test holds the
+// two together.
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Device is a kind of device, and the way to project the job onto it.
+type Device struct {
+	plan.Offer
+	Project func(plan.Target) (*plan.Projection, error)
+}
+
+// Job is what a plan starts from.
+type Job struct {
+	// Devices begins with the measured one. Target is the place of the one to plan for.
+	Devices []Device
+	Target  int
+	// Unpriced says why no figure may become money, if none may.
+	Unpriced string
+}
+
+type planner struct {
+	*plan.Capacity
+	measured *plan.Projection
+}
+
+// Plan makes the plan. The inputs have been checked, and have a start.
+func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) {
+	own := job.Devices[0]
+	measured, err := own.Project(plan.Target{MeasuredMicrobatches: in.Target.MeasuredMicrobatches})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := job.Devices[job.Target].Project(in.Target); err != nil {
+		return nil, err
+	}
+	p := planner{&plan.Capacity{Inputs: in, Unpriced: job.Unpriced, LeftOut: []string{}}, measured}
+	p.Goal = goal(in)
+	for _, d := range job.Devices {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if _, err := d.Project(in.Target); err != nil {
+			p.leaveOut(d.Device, err)
+			continue
+		}
+		p.Devices = append(p.Devices, d.Offer)
+		p.addSizes(d)
+	}
+	if len(p.Devices) == 0 || p.Devices[0].Device != own.Device {
+		p.Devices = slices.Insert(p.Devices, 0, own.Offer)
+	}
+	p.addScenarios(own)
+	target := job.Devices[job.Target].Offer
+	p.Plan = p.sized(target)
+	p.SafeDevices = p.safeDevices(target)
+	p.recommend()
+	p.Verdict = p.verdict(target)
+	p.addNotes()
+	return p.Capacity, nil
+}
+
+// leaveOut notes a scenario that cannot be projected. Those with one reason share a note.
+func (p planner) leaveOut(name string, err error) {
+	reason := fmt.Sprintf(": %v.", err)
+	for i, note := range p.LeftOut {
+		if names, ok := strings.CutSuffix(note, reason); ok {
+			p.LeftOut[i] = names + ", " + name + reason
+			return
+		}
+	}
+	p.LeftOut = append(p.LeftOut, name+reason)
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+func date(t time.Time) time.Time { return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC) }
+
+// allowedDays returns the days to the nearer deadline, or 0.
+func allowedDays(in plan.Inputs) float64 {
+	if in.Deadline.IsZero() {
+		return in.Days
+	}
+	days := float64(date(in.Deadline).Unix()-date(in.Start).Unix()) / secondsPerDay
+	return min(days, cmp.Or(in.Days, days))
+}
+
+func goal(in plan.Inputs) table.Maybe[float64] {
+	need := in.Throughput
+	switch days := allowedDays(in); {
+	case days > 0 && in.Total() > 0:
+		need = max(need, in.Total()/(days*secondsPerDay))
+	case days > 0 && need == 0:
+		return table.Unknown[float64]("give the total " + in.Unit())
+	case need == 0:
+		return table.Unknown[float64]("give a throughput or a deadline")
+	}
+	return table.Known(need)
+}
+
+// measuredRate returns the tokens or samples a second of the job as measured, pauses included.
+func (p planner) measuredRate() table.Maybe[float64] {
+	if p.Inputs.PerStep() == 0 {
+		return table.Unknown[float64]("give the " + p.Inputs.Unit() + " per step")
+	}
+	return table.Known(p.Inputs.PerStep() * (1 - p.Inputs.Pauses()) / p.measured.Measured.Step.Seconds())
+}
+
+// needed returns the goal over the measured throughput, less a hair so that rounding cannot fail an exact match.
+func (p planner) needed() table.Maybe[float64] {
+	rate := p.measuredRate()
+	switch {
+	case !p.Goal.Known:
+		return p.Goal
+	case !rate.Known:
+		return rate
+	}
+	return table.Known(p.Goal.Value / rate.Value * (1 - 1e-9))
+}
+
+func paidFor(devices int, o plan.Offer) (nodes table.Maybe[int], paid int) {
+	if !o.DevicesPerNode.Known {
+		return o.DevicesPerNode, devices
+	}
+	n := (devices + o.DevicesPerNode.Value - 1) / o.DevicesPerNode.Value
+	return table.Known(n), n * o.DevicesPerNode.Value
+}
+
+func scaled(s plan.Span, by float64) plan.Span {
+	return plan.Span{Low: s.Low * by, Expected: s.Expected * by, High: s.High * by}
+}
+
+// cost works out what a projection takes.
+func (p planner) cost(name string, kind plan.Kind, projection *plan.Projection, o plan.Offer) plan.Scenario {
+	s := plan.Scenario{Name: name, Kind: kind, Projection: projection, Devices: projection.To.World, Speed: projection.Speed()}
+	s.Nodes, s.Paid = paidFor(s.Devices, o)
+	need := p.needed()
+	s.MeetsGoal = table.Maybe[bool]{Value: need.Known && s.Speed.Expected >= need.Value, Known: need.Known, Reason: need.Reason}
+
+	rate := p.measuredRate()
+	s.Throughput = table.Maybe[plan.Span]{Value: scaled(s.Speed, rate.Value), Known: rate.Known, Reason: rate.Reason}
+	switch total := p.Inputs.Total(); {
+	case !rate.Known:
+		s.Days = s.Throughput
+	case total == 0:
+		s.Days = table.Unknown[plan.Span]("give the total " + p.Inputs.Unit())
+	default:
+		t := s.Throughput.Value
+		s.Days = table.Known(scaled(plan.Span{Low: 1 / t.High, Expected: 1 / t.Expected, High: 1 / t.Low}, total/secondsPerDay))
+	}
+
+	switch {
+	case p.Unpriced != "":
+		s.CostPerDay = table.Unknown[float64](p.Unpriced)
+	case !o.Price.Known:
+		s.CostPerDay = o.Price
+	default:
+		s.CostPerDay = table.Known(24 * float64(s.Paid) * o.Price.Value)
+	}
+	if !s.CostPerDay.Known || !s.Days.Known {
+		reason := cmp.Or(s.CostPerDay.Reason, s.Days.Reason)
+		s.Cost, s.LostCost, s.PauseCost = table.Unknown[plan.Span](reason), table.Unknown[float64](reason), table.Unknown[float64](reason)
+		return s
+	}
+	s.Cost = table.Known(scaled(s.Days.Value, s.CostPerDay.Value))
+	s.PauseCost = table.Known(s.Cost.Value.Expected * p.Inputs.Pauses())
+	s.LostCost = table.Known((s.Cost.Value.Expected - s.PauseCost.Value) * projection.LostShare())
+	return s
+}
+
+func (p planner) verdict(o plan.Offer) string {
+	s := p.Plan
+	size := fmt.Sprintf("%s x %s (%s", text.Integer(int64(s.Devices)), o.Device, text.Plural(s.Projection.To.DP, "replica"))
+	if s.Nodes.Known {
+		size += " on " + text.Plural(s.Nodes.Value, "node")
+	}
+	size += ")"
+	var verdict string
+	switch {
+	case !s.MeetsGoal.Known:
+		verdict = fmt.Sprintf("The figures are for %s. To size the plan, %s.", size, s.MeetsGoal.Reason)
+	case s.MeetsGoal.Value:
+		verdict = fmt.Sprintf("The goal takes %s.", size)
+	default:
+		verdict = fmt.Sprintf("No size reaches the goal. The figures are for the fastest, %s, which gives %s of it.",
+			size, text.Percent(s.Throughput.Value.Expected/p.Goal.Value))
+		if grown, ok := p.choose(o, true); ok && !p.grows() {
+			verdict += fmt.Sprintf(" With a growing batch, %s would reach it.", text.Plural(grown.To.World, "device"))
+		}
+	}
+	if s.Projection.Batch == 1 {
+		verdict += " The global batch is held fixed."
+	} else {
+		verdict += fmt.Sprintf(" The global batch is %s times the measured one.", text.Number(s.Projection.Batch))
+	}
+	return verdict + caution(s.Projection)
+}
+
+func (p planner) addNotes() {
+	s := p.Plan
+	p.Cautions = []string{}
+	if p.Unpriced != "" {
+		p.Cautions = append(p.Cautions, "The profiler may have caused the idle time, so devices and days are upper bounds and no cost is given.")
+	}
+	if s.Paid > s.Devices {
+		p.Cautions = append(p.Cautions, fmt.Sprintf("The job uses %s of the %s paid for. If devices are rented singly, give 1 as the devices per node.",
+			text.Integer(int64(s.Devices)), text.Plural(s.Paid, "device")))
+	}
+	if allowedDays(p.Inputs) > 0 && p.Inputs.Total() == 0 {
+		p.Cautions = append(p.Cautions, "The deadline is not counted until the total "+p.Inputs.Unit()+" are given.")
+	}
+	if s.Projection.Batch > 1 {
+		p.Cautions = append(p.Cautions, "A larger batch changes how the model learns, and may take more "+p.Inputs.Unit()+" to reach the same loss.")
+	}
+	p.Cautions = append(p.Cautions, s.Projection.Cautions...)
+	p.Assumptions = []string{"Whole nodes are paid for, around the clock. Storage, network and staff are not counted."}
+	if p.Inputs.Pauses() == 0 {
+		p.Assumptions = append(p.Assumptions, "No time is set aside for checkpoints, evaluation or restarts.")
+	} else {
+		p.Assumptions = append(p.Assumptions, "Checkpoints, evaluation and restarts take "+text.Percent(p.Inputs.Pauses())+" of the time at every size.")
+	}
+	if !p.Inputs.Deadline.IsZero() {
+		p.Assumptions = append(p.Assumptions, "Training runs from the start of "+p.Inputs.Start.Format(time.DateOnly)+
+			" and must end before "+p.Inputs.Deadline.Format(time.DateOnly)+".")
+	}
+	p.Assumptions = append(p.Assumptions, s.Projection.Assumptions...)
+}
