@@ -16,6 +16,9 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 )
 
+// commonDevices are those that a short list of scenarios shows without being asked.
+var commonDevices = []string{"A100 SXM 80GB", "H100 SXM", "H200 SXM", "B200", "MI300X", "MI355X", "Atlas A3 752T"}
+
 // Capacity returns how many devices, days and how much money a goal takes, and
 // scenarios to compare. With no inputs it still gives each scenario's step
 // time. Each calibration job applies to the device that it ran on.
@@ -41,8 +44,16 @@ func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job)
 	for _, c := range calibration {
 		m.add(c.Device())
 	}
+	featured := len(m.profiles)
 	if j.Device().Known() {
-		for _, profile := range device.All() {
+		all := device.All()
+		for _, profile := range all {
+			if slices.Contains(commonDevices, profile.Name) {
+				m.add(profile)
+			}
+		}
+		featured = len(m.profiles)
+		for _, profile := range all {
 			m.add(profile)
 		}
 	}
@@ -66,7 +77,7 @@ func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job)
 			}
 		}
 		offer := m.offer(i, in.Target.DevicesPerNode)
-		offer.Calibrated = len(options.Calibration) > 0
+		offer.Calibrated, offer.Featured = len(options.Calibration) > 0, i < featured
 		job.Devices = append(job.Devices, capacity.Device{Offer: offer, Project: func(t plan.Target) (*plan.Projection, error) {
 			p, err := project.Run(measured, t, options)
 			if err == nil {

@@ -47,6 +47,8 @@ type Offer struct {
 	DevicesPerNode table.Maybe[int]     `json:"devices_per_node"`
 	// Calibrated says that its efficiencies come from a trace, not from its data sheet.
 	Calibrated bool `json:"calibrated"`
+	// Featured marks the few that a short list shows: those that the inputs name, and some in common use.
+	Featured bool `json:"-"`
 }
 
 // Size is the job projected onto one number of replicas of one device.

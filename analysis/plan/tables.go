@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
@@ -167,7 +168,19 @@ func (c *Capacity) SizeTable() *table.Table {
 	return t
 }
 
-// Brief returns the scenarios in few enough columns for a page or a screen.
+// inBrief reports whether a page has room for a scenario: of the many devices, only the featured ones.
+func (c *Capacity) inBrief(s Scenario) bool {
+	if !s.Sized || s.Recommended {
+		return true
+	}
+	at := slices.IndexFunc(c.Devices, func(o Offer) bool { return o.Device == s.Projection.To.Device })
+	if measured := c.Scenarios[0].Projection; at == 0 && s.Projection.To == measured.To && s.Projection.Projected == measured.Projected {
+		return false
+	}
+	return c.Devices[at].Featured
+}
+
+// Brief returns the main scenarios, in few enough columns for a page or a screen.
 func (c *Capacity) Brief() *table.Table {
 	names := []string{"scenario", "devices", "step_low", "step", "step_high", "speed"}
 	if c.Plan.Days.Known {
@@ -184,6 +197,9 @@ func (c *Capacity) Brief() *table.Table {
 	}
 	t := table.New(whole.Title, columns...)
 	for i, s := range c.Scenarios {
+		if !c.inBrief(s) {
+			continue
+		}
 		var cells []any
 		for at := range names {
 			cells = append(cells, whole.Row(i).At(at))
@@ -197,7 +213,10 @@ func (c *Capacity) Brief() *table.Table {
 		}
 		t.Add(append(cells, strings.NewReplacer(" times the measured", "x", "needs ", "").Replace(strings.Join(remarks, "; ")))...)
 	}
-	t.Note = "Speed is the expected throughput over the measured one."
+	t.Note = "Low, step and high are step times. Speed is the expected throughput over the measured one."
+	if t.Len() < len(c.Scenarios)-1 {
+		t.Note += " The workbook has more devices."
+	}
 	return t
 }
 

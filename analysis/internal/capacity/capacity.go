@@ -9,6 +9,7 @@ package capacity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,7 +57,8 @@ func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) 
 			return nil, err
 		}
 		if _, err := d.Project(in.Target); err != nil {
-			p.leaveOut(d.Device, err)
+			// An error that names the device is shared by all with the same lack.
+			p.leaveOut(d.Device, errors.New(strings.TrimPrefix(err.Error(), d.Device+" ")))
 			continue
 		}
 		p.Devices = append(p.Devices, d.Offer)

@@ -63,7 +63,7 @@ func (p planner) addSizes(d Device) {
 			}
 			projection, err := d.Project(t)
 			if err != nil {
-				if !noted && grow == p.grows() {
+				if !noted && d.Featured && grow == p.grows() {
 					p.leaveOut("some sizes of "+d.Device, err)
 					noted = true
 				}
