@@ -36,6 +36,7 @@ func drawJob(r *rand.Rand) synth.Config {
 			Noise: 0.02, StartSkew: 8 * time.Millisecond, ClockSpread: 50 * time.Millisecond, DevicesPerNode: oneOf(r, 4, 8),
 		}
 		c.FSDP = !c.Unsharded && c.Format != synth.Ascend && r.IntN(3) == 0
+		c.Coalesce = c.Format == synth.Kineto && r.IntN(2) == 0
 		c.Omit.Shapes = c.Format != synth.Ascend && r.IntN(5) == 0
 		if c.DP > 1 && !c.FSDP && r.IntN(6) == 0 {
 			c.EP = 2

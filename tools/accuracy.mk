@@ -1,7 +1,7 @@
 # How often the diagnosis finds a planted fault, and how often it blames a healthy job.
 FAULTY ?= 200
 HEALTHY ?= 100
-FIRST_SEED ?= 900001
+FIRST_SEED ?= 500001
 
 .PHONY: accuracy bench-diagnosis
 accuracy:

@@ -105,12 +105,17 @@ func (j *job) inputStall(all []stalls) []candidate {
 		return nil
 	}
 	culprits := j.all(func(rank int) bool { return means[rank] >= worst/2 })
-	factors := slices.Repeat([]float64{1}, len(all))
-	var waits []time.Duration
-	for _, rank := range culprits {
-		factors[rank], waits = 0, append(waits, means[rank])
+	straggler := 2*len(culprits) <= j.replayed && j.together
+	// A few ranks are held to what the rest achieve; a stall that most share, to nothing.
+	var waits, rest []time.Duration
+	for _, rank := range j.all(func(rank int) bool { return straggler && j.graph.Replayed(rank) && means[rank] < worst/2 }) {
+		rest = append(rest, means[rank])
 	}
-	mend, straggler := shorten(all, factors, nil), 2*len(culprits) <= j.replayed && j.together
+	usual, factors := stats.Median(rest), slices.Repeat([]float64{1}, len(all))
+	for _, rank := range culprits {
+		factors[rank], waits = float64(usual)/float64(max(means[rank], 1)), append(waits, means[rank])
+	}
+	mend := shorten(all, factors, nil)
 	// The profiler's cost comes out of the other free time first.
 	overhead := max(0, j.profilerCost()-max(0, j.Step.Free-stats.Mean(means)))
 	saving := j.stragglerSaving(mend)
@@ -142,7 +147,7 @@ func (j *job) inputStall(all []stalls) []candidate {
 		c.say(fmt.Sprintf("%s %s %s between steps, most likely waiting for input data", who, idles, wait), "closing that gap")
 	}
 	if straggler {
-		c.evidencef("The median rank waits %s.", text.Duration(stats.Median(means)))
+		c.evidencef("The saving is for matching the other ranks, whose median wait is %s.", text.Duration(usual))
 	}
 	return []candidate{c}
 }
