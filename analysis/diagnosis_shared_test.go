@@ -47,8 +47,27 @@ func TestHeavyLastStageOnAscend(t *testing.T) {
 	}
 }
 
+func TestDiagnosisOfPartOfACapture(t *testing.T) {
+	open := func(set string, ranks ...int) *analysis.Job {
+		job, err := load.Options{Ranks: ranks}.Open(t.Context(), testenv.Shared(t, "traces/"+set))
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkFindings(t, job)
+		return job
+	}
+	// These two have only summaries: 231 and 401 ms of computing.
+	if f, _ := findingOf(open("ascend/pp2dp2-4rank", 1, 3), diagnose.SlowStage); f.Stage.Value != 1 || !f.UpperBound || !closeTo(f.Saving, 85*time.Millisecond, 0.02) {
+		t.Errorf("got %v", f)
+	}
+	// The first two stages are even. Their waiting for the last is no slowdown of theirs.
+	if s := open("table/stage-imbalance", 0, 1, 2, 3).Replay().Slowdown; math.Abs(s.Value-1) > 0.1 {
+		t.Errorf("a slowdown of %v", s)
+	}
+}
+
 func TestPythonStacksGetNoPrice(t *testing.T) {
-	if f, _ := findingOf(openCapture(t, "kineto/h100-bert", analysis.Options{}), diagnose.HostBound); !f.Unpriced || !f.UpperBound {
+	if f, _ := findingOf(openCapture(t, "kineto/h100-bert", analysis.Options{}), diagnose.HostBound); !f.Unpriced || !f.UpperBound || !strings.Contains(f.Text, "with_stack") {
 		t.Errorf("got %#v", f)
 	}
 	// The kernels take 0.31 ms of the millisecond.

@@ -101,6 +101,7 @@ func TestFindingsWorkedByHand(t *testing.T) {
 		{"a slow rank", lockstep{4, 5, when(130, 100, rank2), nil}, diagnose.SlowRank, []int{2}, 30, false},
 		{"one of two", lockstep{2, 5, when(130, 100, func(r, _ int) bool { return r == 0 }), nil}, diagnose.SlowRank, []int{0}, 30, false},
 		{"in a single step", lockstep{4, 1, when(130, 100, rank2), nil}, diagnose.SlowRank, []int{2}, 30, true},
+		{"half the ranks in a single step", lockstep{4, 1, when(130, 100, func(r, _ int) bool { return r >= 2 }), nil}, diagnose.SlowRank, []int{2, 3}, 30, true},
 		{"two that mask each other", lockstep{8, 5, when(130, 100, func(r, _ int) bool { return r >= 6 }), nil}, diagnose.SlowRank, []int{6, 7}, 30, false},
 		{"work that moves", lockstep{4, 4, when(140, 100, func(r, s int) bool { return r == s }), nil}, diagnose.UnevenWork, []int{0, 1, 2, 3}, 30, false},
 		{"one rank's pause", lockstep{4, 5, nil, when(25, 0, rank2)}, diagnose.InputStall, []int{2}, 25, true},

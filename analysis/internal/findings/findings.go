@@ -69,6 +69,8 @@ type job struct {
 type candidate struct {
 	diagnose.Finding
 	mend replay.Scenario
+	// stacks says that recording Python stacks may be the whole cause.
+	stacks bool
 }
 
 // Diagnose replays a job and finds what is wrong with it.
@@ -90,7 +92,7 @@ func Diagnose(ctx context.Context, in Input) (*Result, error) {
 	j.comms = sync.OnceValue(j.classifyComms)
 	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
 	result := &Result{Graph: graph, Replay: j.fit(), job: j, Findings: []diagnose.Finding{}}
-	if graph.Baseline.Mean <= 0 || in.Step.Total <= 0 {
+	if in.Step.Total <= 0 {
 		return result, nil
 	}
 	j.caveats = result.Replay.Caveats
@@ -98,6 +100,9 @@ func Diagnose(ctx context.Context, in Input) (*Result, error) {
 	detectors := []func() []candidate{
 		func() []candidate { result.Replay.Slowdown = j.slowdown(); return nil },
 		j.unevenComputing, j.communication, j.hosts, j.bubble, j.fusion, j.slowMatmuls, j.unusualSteps,
+	}
+	if graph.Baseline.Mean <= 0 {
+		detectors = []func() []candidate{j.unevenComputing}
 	}
 	found := make([][]candidate, len(detectors))
 	err = parallel.Each(ctx, len(detectors), func(i int) error {

@@ -24,7 +24,7 @@ func (j *job) fit() diagnose.Replay {
 		unknown := table.Unknown[time.Duration](nothingToReplay)
 		fit.Measured, fit.Replayed = unknown, unknown
 		fit.Error, fit.Slowdown = table.Unknown[float64](nothingToReplay), table.Unknown[float64](nothingToReplay)
-		fit.Caveats = append(fit.Caveats, "There are no findings, since "+nothingToReplay+".")
+		fit.Caveats = append(fit.Caveats, "Only computing times could be compared, since "+nothingToReplay+".")
 		return fit
 	}
 	miss := float64(g.Baseline.Mean)/float64(g.Measured.Mean) - 1
@@ -52,7 +52,7 @@ func (j *job) slowdown() table.Maybe[float64] {
 	comms := j.comms()
 	usual := func(op int, _ time.Duration) time.Duration { return comms.typical[comms.kindOf[op]] }
 	recorded := j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
-		if j.holdsSkew(op) {
+		if j.doubtful(op) { // its transfer may be a wait for ranks that are not seen
 			return usual(op, d)
 		}
 		return d

@@ -78,7 +78,7 @@ func (j *job) mindProfiler(c *candidate) {
 	case j.Unprofiled > 0:
 		c.Caveats = append(c.Caveats, fmt.Sprintf("The profiler's own cost, %s a step, has been taken out.", text.Duration(j.profilerCost())))
 	case j.WithStack:
-		c.Unpriced = true
+		c.Unpriced, c.stacks = true, true
 		c.limit("The capture recorded Python stacks, which slows the host so much that this may be all the profiler's doing; give --step-time, or record without with_stack.")
 	default:
 		c.limit("Profiling slows the host; give --step-time to take the profiler's own cost out.")

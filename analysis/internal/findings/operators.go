@@ -38,6 +38,14 @@ func (j *job) mindIdle(c *candidate) {
 	}
 }
 
+// perStep spells operators' time. In a pipeline it may lie on a few stages, and the saving can then exceed it.
+func (j *job) perStep(d time.Duration) string {
+	if j.Layout.PP > 1 {
+		return text.Duration(d) + " a step on the mean stage"
+	}
+	return text.Duration(d) + " a step"
+}
+
 // slowMatmuls finds large matrix multiplications that reach under half of what the device can attain.
 func (j *job) slowMatmuls() []candidate {
 	factors := slices.Repeat([]float64{1}, len(j.Operators))
@@ -77,7 +85,7 @@ func (j *job) slowMatmuls() []candidate {
 	c.Title = "The main arithmetic runs well below the hardware's speed"
 	c.Action = "Have the largest calculations tuned to suit the hardware."
 	c.Remedy = "Make the matrices larger or pad their sizes to multiples of 64, use a 16-bit or 8-bit type, and let the library tune its choice of kernel."
-	c.say(fmt.Sprintf("matrix multiplications that take %s a step reach only %s of the device's peak", text.Duration(spent), text.Percent(atPeak/float64(max(spent, 1)))), "tuning them")
+	c.say(fmt.Sprintf("matrix multiplications that take %s reach only %s of the device's peak", j.perStep(spent), text.Percent(atPeak/float64(max(spent, 1)))), "tuning them")
 	return []candidate{c}
 }
 
@@ -156,7 +164,7 @@ func (j *job) fusion() []candidate {
 	c.Title = "Many small operations each pass over the same data"
 	c.Action = "Have consecutive small operations combined, so that the data is read from memory once and not many times."
 	c.Remedy = "Compile these parts of the model (torch.compile, or the vendor's graph mode), or use fused kernels for norms, activations and the loss."
-	c.say(fmt.Sprintf("memory-bound elementwise, norm and copy kernels take %s a step, many of them back to back", text.Duration(spent)), "fusing them")
+	c.say(fmt.Sprintf("memory-bound elementwise, norm and copy kernels take %s, many of them back to back", j.perStep(spent)), "fusing them")
 	return []candidate{c}
 }
 

@@ -25,7 +25,8 @@ const (
 	// mostPlaces is how many ranks a finding locates.
 	mostPlaces = 16
 
-	singleStep = "It rests on a single step; record several to see whether it lasts."
+	notReplayed = "Without kernels to replay, the saving is simply the excess computing; other waits may take its place."
+	singleStep  = "It rests on a single step; record several to see whether it lasts."
 )
 
 // luckiest is about how many standard deviations the largest of n draws may reach by chance.
@@ -134,6 +135,12 @@ func (c *candidate) evidencef(format string, args ...any) {
 // say writes the finding's sentence: what is wrong, and what the named mending
 // is worth. It comes after any call of doubt or limit.
 func (c *candidate) say(wrong, mending string) {
+	wrong = strings.ToUpper(wrong[:1]) + wrong[1:]
+	if c.stacks {
+		c.Text = fmt.Sprintf("%s, losing %s a step (%s), but recording with_stack may be the whole cause; give --step-time to price it.",
+			wrong, text.Duration(c.Saving), text.Percent(c.Share))
+		return
+	}
 	verb := "would save"
 	switch {
 	case c.UpperBound:
@@ -141,8 +148,7 @@ func (c *candidate) say(wrong, mending string) {
 	case c.Tentative:
 		verb = "might save"
 	}
-	c.Text = fmt.Sprintf("%s; %s %s %s a step (%s).",
-		strings.ToUpper(wrong[:1])+wrong[1:], mending, verb, text.Duration(c.Saving), text.Percent(c.Share))
+	c.Text = fmt.Sprintf("%s; %s %s %s a step (%s).", wrong, mending, verb, text.Duration(c.Saving), text.Percent(c.Share))
 }
 
 // where names ranks, with their host if they share one: "rank 3 (host a7, device 3)".

@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -26,7 +27,7 @@ type load struct {
 // unevenComputing finds the three ways in which computing is unevenly spread:
 // over ranks, over stages, and from batch to batch.
 func (j *job) unevenComputing() []candidate {
-	if !j.together {
+	if !j.together && !slices.ContainsFunc(j.ranks, (*timeline.Rank).SummaryOnly) {
 		return nil
 	}
 	loads := j.loads()
@@ -91,19 +92,23 @@ func (j *job) excessByChance(loads []load) float64 {
 		}
 	}
 	z := luckiest(len(j.ranks)) + 1.5
-	scatter := 1.4826 * stats.Deviation(means)
-	devices := jitter
+	devices, scatter := jitter, 0.0
 	if len(means) >= 8 {
+		// Slow ranks must not widen the scatter that they are judged by, so it comes
+		// from the faster half. That of a normal distribution deviates by 0.4 of its sigma.
+		slices.Sort(means)
+		scatter = stats.Deviation(means[:len(means)/2]) / 0.4
 		devices = min(jitter, max(jitter/3, 1.5*scatter))
 	}
-	switch {
-	case freedom > 0:
-		return z * max(devices, math.Sqrt(squares/float64(freedom)/float64(len(j.graph.Steps))))
-	case len(means) >= 4:
-		// One step cannot tell a slow rank from a heavy batch, unless the rank stands well clear of the rest.
-		return z * max(devices, scatter)
+	if len(means) < 32 && freedom == 0 {
+		// Too few figures to know that they scatter less than devices usually do.
+		devices = jitter
 	}
-	return z * devices
+	if freedom > 0 {
+		return z * max(devices, math.Sqrt(squares/float64(freedom)/float64(len(j.graph.Steps))))
+	}
+	// One step cannot tell a slow rank from a heavy batch, unless the rank stands well clear of the rest.
+	return z * max(devices, scatter)
 }
 
 // slowRanks finds the ranks that take longer than their peers in every step, and marks their loads.
@@ -124,10 +129,7 @@ func (j *job) slowRanks(loads []load) []candidate {
 			}
 		}
 		if ratio > 1+chance && 4*lapses <= len(l.ratios) {
-			l.slow = ratio
-			if j.graph.Replayed(rank) {
-				suspects = append(suspects, rank)
-			}
+			l.slow, suspects = ratio, append(suspects, rank)
 		}
 	}
 	if len(suspects) == 0 {
@@ -142,12 +144,19 @@ func (j *job) slowRanks(loads []load) []candidate {
 		}
 		return j.scaleComputing(factors)
 	}
-	culprits, saving := j.fewest(suspects, mend)
+	culprits, saving := suspects, time.Duration(excess(suspects[0]))
+	replayable := j.together && j.graph.Replayed(suspects[0])
+	if replayable {
+		culprits, saving = j.fewest(suspects, mend)
+	}
 	c, ok := j.newCandidate(diagnose.SlowRank, true, culprits, saving)
 	if !ok {
 		return nil
 	}
 	c.mend, c.Stage = mend(culprits), j.commonStage(culprits)
+	if !replayable {
+		c.limit(notReplayed)
+	}
 	j.describeSlowRanks(&c, loads, culprits)
 	if rest := suspects[len(culprits):]; len(rest) > 0 {
 		c.evidencef("Also slow, but costing little: %s.", text.Ranks(j.ids(rest)))

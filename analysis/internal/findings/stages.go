@@ -47,9 +47,16 @@ func (j *job) slowStage(loads []load) []candidate {
 		}
 	}
 	mend := j.scaleComputing(factors)
-	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], j.stragglerSaving(mend))
+	saving, replayable := work[n]-mean, j.together && slices.ContainsFunc(j.stages[heaviest], j.graph.Replayed)
+	if replayable {
+		saving = j.stragglerSaving(mend)
+	}
+	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], saving)
 	if !ok {
 		return nil
+	}
+	if !replayable {
+		c.limit(notReplayed)
 	}
 	c.mend, c.Stage = mend, table.Known(heaviest)
 	const mostListed = 16

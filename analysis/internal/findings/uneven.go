@@ -16,7 +16,7 @@ import (
 // unevenWork finds computing that varies from batch to batch, so that each step waits for a different rank.
 func (j *job) unevenWork(loads []load) []candidate {
 	steps := len(j.graph.Steps)
-	if steps < 2 {
+	if steps < 2 || !j.together {
 		return nil
 	}
 	// For each step, the rank that is furthest above its own mean, and by how much.

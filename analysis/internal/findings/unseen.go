@@ -22,6 +22,11 @@ func (j *job) whole(op int) bool {
 	return j.graph.Ops[op].Whole && !unsure
 }
 
+// doubtful reports whether an operation lacks members, or had them guessed.
+func (j *job) doubtful(op int) bool {
+	return !j.whole(op) || j.Matched.Groups[j.graph.Ops[op].Group].Assumed
+}
+
 // holdsSkew reports whether an operation's transfer may be the wait for an unseen rank that began to record late.
 func (j *job) holdsSkew(op int) bool {
 	return j.Matched.Ops[op].Is(match.First) && !j.whole(op)
@@ -36,7 +41,6 @@ type keepingUp struct {
 // withoutUnseenWaits cuts each operation of doubtful membership to the shortest
 // transfer of its kind. It returns nil if that changes little.
 func (j *job) withoutUnseenWaits() *keepingUp {
-	doubtful := func(op int) bool { return !j.whole(op) || j.Matched.Groups[j.graph.Ops[op].Group].Assumed }
 	if !j.together {
 		return nil
 	}
@@ -47,7 +51,7 @@ func (j *job) withoutUnseenWaits() *keepingUp {
 	}
 	cut := make([]time.Duration, len(j.ranks))
 	for op, o := range j.graph.Ops {
-		if doubtful(op) {
+		if j.doubtful(op) {
 			for _, m := range j.graph.Members(op) {
 				cut[m.Rank] += o.Transfer - shortest[comms.kindOf[op]]
 			}
@@ -57,7 +61,7 @@ func (j *job) withoutUnseenWaits() *keepingUp {
 		return nil
 	}
 	s := replay.Scenario{Transfer: func(op int, d time.Duration) time.Duration {
-		if doubtful(op) {
+		if j.doubtful(op) {
 			return min(d, shortest[comms.kindOf[op]])
 		}
 		return d

@@ -161,9 +161,11 @@ func (g *Graph) StepOf(rank, window int) int { return g.lanes[rank].step[window]
 
 func (g *Graph) numberSteps() {
 	seen := map[int]bool{}
+	// With nothing to replay, the steps of summaries can still be compared.
+	anyReplayed := slices.ContainsFunc(g.lanes, func(l lane) bool { return l.replayed() })
 	for i := range g.lanes {
 		for _, w := range g.lanes[i].Windows {
-			if w.Complete && g.lanes[i].replayed() && !seen[w.Number] {
+			if w.Complete && (g.lanes[i].replayed() || !anyReplayed) && !seen[w.Number] {
 				seen[w.Number] = true
 				g.Steps = append(g.Steps, w.Number)
 			}

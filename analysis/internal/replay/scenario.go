@@ -56,7 +56,7 @@ func (g *Graph) result(sums []time.Duration) Result {
 	r := Result{Steps: make([]time.Duration, len(sums))}
 	samples := 0
 	for s, sum := range sums {
-		r.Steps[s] = sum / time.Duration(g.samples[s])
+		r.Steps[s] = sum / time.Duration(max(g.samples[s], 1))
 		r.Mean += sum
 		samples += g.samples[s]
 	}
