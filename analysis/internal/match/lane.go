@@ -28,6 +28,7 @@ type item struct {
 	event      int32
 	collective trace.Collective
 	dimension  trace.Dimension
+	rough      bool // bytes may be worked out from the traffic on the links
 	done       bool // it is in an operation
 }
 
@@ -41,6 +42,7 @@ func newLane(r *timeline.Rank, filed filedLane) *lane {
 		}
 		if c := r.Comm(int(i)); c != nil {
 			it.bytes, it.seq, it.collective = c.In, c.Seq, c.Collective
+			it.rough = r.Format == capture.Ascend
 			if it.bytes <= 0 && c.Collective == trace.Recv {
 				it.bytes = c.Out
 			}
@@ -96,6 +98,9 @@ func alike(a, b *item) bool {
 		return a.collective == trace.UnknownCollective || b.collective == trace.UnknownCollective
 	case a.collective == trace.AllReduce || a.collective == trace.Broadcast:
 		// Only in these must every member give the same size.
+		if a.rough && (a.seq != capture.None && a.seq == b.seq || max(a.bytes, b.bytes)-min(a.bytes, b.bytes) <= a.bytes/8) {
+			return true
+		}
 		return a.bytes == b.bytes || a.bytes <= 0 || b.bytes <= 0
 	}
 	return true
