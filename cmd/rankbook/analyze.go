@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -56,7 +59,25 @@ func summary(job *analysis.Job, w io.Writer) string {
 }
 
 func printJSON(w io.Writer, value any) error {
-	out := json.NewEncoder(w)
+	out := json.NewEncoder(inertJSON{w})
 	out.SetIndent("", "  ")
 	return out.Encode(value)
+}
+
+// inertJSON escapes the characters that JSON allows in a string but that steer
+// a terminal. Each write must be whole characters, as an encoder's is.
+type inertJSON struct{ w io.Writer }
+
+func (j inertJSON) Write(p []byte) (int, error) {
+	steers := func(r rune) bool { return r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) }
+	rest := p
+	for i := bytes.IndexFunc(rest, steers); i >= 0; i = bytes.IndexFunc(rest, steers) {
+		r, size := utf8.DecodeRune(rest[i:])
+		if _, err := fmt.Fprintf(j.w, `%s\u%04x`, rest[:i], r); err != nil {
+			return 0, err
+		}
+		rest = rest[i+size:]
+	}
+	_, err := j.w.Write(rest)
+	return len(p), err
 }
