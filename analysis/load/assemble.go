@@ -81,6 +81,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 		set.Ranks, ranks, present[r.ID] = append(set.Ranks, r), ranks[n:], true
 	}
 	doubtOneJob(set.Ranks, warnf)
+	doubtWindows(set.Ranks, warnf)
 
 	unreadable := map[int]bool{}
 	for _, f := range failed {

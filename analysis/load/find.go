@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ type listing struct {
 	units    []*unit
 	warnings []string
 	search   input.Search
+	nearMiss string // why the first file that came close to being a trace is none
 }
 
 func (l *listing) close() { l.search.Close() }
@@ -55,7 +57,11 @@ func newListing(sources []string) *listing {
 	l := &listing{sources: slices.Clone(sources)}
 	l.search.Skip = func(name string, folder bool) bool {
 		_, unfinished := unfinishedFile(path.Base(name))
-		return unfinished || folder && ascend.Raw(name)
+		raw := folder && ascend.Raw(name)
+		if raw && l.nearMiss == "" {
+			l.nearMiss = path.Base(name) + " holds Ascend's raw or cluster data, which is not read; make each rank's " + ascend.OutputFolder + " with torch_npu.profiler.profiler.analyse"
+		}
+		return unfinished || raw
 	}
 	return l
 }
@@ -154,11 +160,13 @@ func (l *listing) sort(ctx context.Context, files []*input.File, bySource [][]*i
 			continue
 		}
 		problem := fmt.Sprintf("%s has no traces among its %s", l.sources[i], text.Plural(len(own), "file"))
-		if len(own) == 0 {
+		if len(own) == 0 && l.nearMiss != "" {
+			problem = l.sources[i] + " has no traces"
+		} else if len(own) == 0 {
 			problem = l.sources[i] + " is empty"
 		}
 		if len(l.units) == 0 {
-			return errors.New(strings.Join(append([]string{problem}, append(l.search.Problems, whatIsRead)...), "; "))
+			return errors.New(strings.Join(append([]string{problem}, append(l.search.Problems, cmp.Or(l.nearMiss, whatIsRead))...), "; "))
 		}
 		l.warnings = append(l.warnings, problem+"; check the path")
 	}
@@ -175,6 +183,7 @@ const maxNesting = 3
 
 // add makes units of files, and notes in used which files they came from.
 func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.File]bool, depth int) error {
+	files = withoutUnfinished(files)
 	ids := make([]identity, len(files))
 	err := parallel.Each(ctx, len(files), func(i int) error {
 		ids[i] = identify(ctx, files[i])
@@ -196,16 +205,22 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 		case id.problem != nil && (f.Named || id.damaged && namedLikeTrace(f)):
 			u.named, u.read = true, func(context.Context) ([]*capture.Rank, error) { return nil, id.problem }
 		default:
+			if id.nearMiss && l.nearMiss == "" {
+				l.nearMiss = fmt.Sprintf("%s: %v", f.Name, id.problem)
+			}
 			continue
 		}
 		l.units, used[f] = append(l.units, u), true
 	}
 	// An archive that lies beside traces is most often a copy of them, or another run.
 	loose := len(l.units) > before
+	var unnamed []*input.File
 	for i, f := range files {
 		switch {
-		case !ids[i].archive || !f.Named && !namedLikeArchive(f):
-		case loose && !f.Named && rankInName(f.Base()) == capture.None || depth == maxNesting:
+		case !ids[i].archive:
+		case !f.Named && !namedLikeTrace(f):
+			unnamed = append(unnamed, f)
+		case loose && !f.Named && rankInName(f.Base()) == capture.None && !strings.Contains(f.Base(), ".json") || depth == maxNesting:
 			l.warnings = append(l.warnings, f.Name+" was not opened, since it lies beside other traces or too deep in other archives; name it to read it")
 		default:
 			if err := l.addArchive(ctx, f, used, depth); err != nil {
@@ -213,7 +228,28 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 			}
 		}
 	}
+	// Checkpoints and documents are zip archives too, so one that is not named as an archive is a last resort.
+	if len(l.units) > 0 || depth > 0 {
+		return nil
+	}
+	for _, f := range unnamed {
+		if err := l.addArchive(ctx, f, used, depth); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// withoutUnfinished leaves out files such as "a.json.tmp" that lie beside the finished one.
+func withoutUnfinished(files []*input.File) []*input.File {
+	finished := map[string]bool{}
+	for _, f := range files {
+		finished[f.Path] = f.Size > 0
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f *input.File) bool {
+		ending := unfinishedEnding.FindString(path.Ext(f.Path))
+		return ending != "" && finished[strings.TrimSuffix(f.Path, ending)]
+	})
 }
 
 func (l *listing) addArchive(ctx context.Context, f *input.File, used map[*input.File]bool, depth int) error {
@@ -233,7 +269,7 @@ func (l *listing) addArchive(ctx context.Context, f *input.File, used map[*input
 			return err
 		}
 		if len(l.units) == before && f.Named {
-			err = fmt.Errorf("it has no traces among its %s; %s", text.Plural(len(entries), "file"), whatIsRead)
+			err = fmt.Errorf("it has no traces among its %s; %s", text.Plural(len(entries), "file"), cmp.Or(l.nearMiss, whatIsRead))
 		}
 	}
 	if err != nil {

@@ -47,7 +47,7 @@ func kinetoRank(head []byte) int { return firstNumber(statedRank, string(head)) 
 
 // namedLikeTrace tells whether a broken file was meant to be a trace, so that it must not be passed over.
 func namedLikeTrace(f *input.File) bool {
-	base := f.Base()
+	base := otherEnding.ReplaceAllString(f.Base(), "")
 	if namedLikeArchive(f) {
 		return true
 	}
@@ -57,8 +57,14 @@ func namedLikeTrace(f *input.File) bool {
 	return strings.HasSuffix(base, ".json") && (strings.Contains(base, "trace") || rankInPath(base) != capture.None)
 }
 
+var (
+	// unfinishedEnding is what the profiler, a browser or a copying program adds to a file's name while it writes.
+	unfinishedEnding = regexp.MustCompile(`\.(tmp|part|partial|filepart|crdownload)$`)
+	otherEnding      = regexp.MustCompile(`(\.(gz|zst|xz|7z|rar|lz4|tmp|part|partial|filepart|crdownload))+$`)
+)
+
 func namedLikeArchive(f *input.File) bool {
-	return slices.Contains([]string{".zip", ".tar", ".tgz", ".tzst"}, path.Ext(f.Base()))
+	return slices.Contains([]string{".zip", ".tar", ".tgz", ".tzst", ".tbz2"}, path.Ext(f.Base()))
 }
 
 var digits = regexp.MustCompile(`\d+`)

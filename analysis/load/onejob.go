@@ -96,3 +96,18 @@ func doubtOneJob(ranks []*capture.Rank, warnf func(string, ...any)) {
 
 // onWallClock tells Unix times from those counted since a host started, which say nothing across hosts.
 func onWallClock(s capture.Span) bool { return s.Start > 40*365*24*time.Hour }
+
+// doubtWindows warns of ranks that lack a profiling window, since their totals then look small beside the others'.
+func doubtWindows(ranks []*capture.Rank, warnf func(string, ...any)) {
+	fullest := slices.MaxFunc(ranks, func(a, b *capture.Rank) int { return len(a.Files) - len(b.Files) })
+	var short []int
+	for _, r := range ranks {
+		if len(r.Files) < len(fullest.Files) && len(r.Steps) < max(1, len(fullest.Steps)) {
+			short = append(short, r.ID)
+		}
+	}
+	if len(short) > 0 {
+		warnf("rank %d has %s, and some are lacking for %s, whose totals cover less time; add the files that are missing",
+			fullest.ID, text.Plural(len(fullest.Files), "profiling window"), text.Ranks(short))
+	}
+}

@@ -72,7 +72,7 @@ type order struct {
 // NewWriter begins a trace whose times count from origin.
 func NewWriter(w io.Writer, origin time.Duration) *Writer {
 	t := &Writer{out: bufio.NewWriterSize(w, 1<<16), origin: origin}
-	t.text(`{"displayTimeUnit":"ms","traceEvents":[`)
+	t.text(`{"displayTimeUnit":"ms","otherData":{"written_by":"rankbook export"},"traceEvents":[`)
 	return t
 }
 

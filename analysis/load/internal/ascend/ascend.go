@@ -150,6 +150,8 @@ func Read(ctx context.Context, files *Files) (*capture.Rank, error) {
 	case rec.hasKernels || len(rec.summary) > 0:
 	case len(failures) > 0:
 		return nil, errors.New(strings.Join(failures, "; "))
+	case len(rec.rank.Warnings) > 0 && files.Timed():
+		return nil, errors.New(strings.Join(rec.rank.Warnings, "; "))
 	case !files.Timed():
 		return nil, errors.New("it has no kernel_details.csv, database or step_trace_time.csv; " +
 			"copy its " + OutputFolder + " folder too, or make that with torch_npu.profiler.profiler.analyse")

@@ -3,7 +3,10 @@ package ascend
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -15,6 +18,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // maxSmallJSON bounds the files that are read whole.
@@ -31,8 +36,16 @@ func readJSON(ctx context.Context, f *input.File, into any) error {
 }
 
 func damaged(err error) error {
-	if err == nil {
-		return nil
+	syntax, invalid := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case err == nil || errors.Is(err, input.ErrLimit) || errors.Is(err, unpack.ErrTooLarge):
+		return err
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; ask for the right to read it", err)
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return errors.New("it is empty or cut short; copy it again")
+	case invalid: // without the path to the value, which can be pages long
+		err = fmt.Errorf("%w, near byte %s", syntax.Err, text.Integer(syntax.ByteOffset))
 	}
 	return fmt.Errorf("it is damaged (%w); copy it again", err)
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/interval"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -100,10 +99,12 @@ func (rec *record) newTask(name string, start, dur time.Duration) task {
 
 func (rec *record) finish() *capture.Rank {
 	r := &rec.rank
+	rec.dropMistimed()
 	if rec.impossible > 0 {
 		rec.warnf("%s: %s with impossible times set aside", r.Files[0], text.Plural(rec.impossible, "event"))
 	}
 	slices.SortStableFunc(rec.tasks, func(a, b task) int { return cmp.Compare(a.Start, b.Start) })
+	rec.dropRepeats()
 	if rec.hasKernels {
 		rec.checkAgainstSummary()
 		rec.addCopies()
@@ -191,22 +192,4 @@ func (rec *record) addCopies() {
 		}
 	}
 	slices.SortStableFunc(rec.tasks, func(a, b task) int { return cmp.Compare(a.Start, b.Start) })
-}
-
-// checkAgainstSummary notices kernels that were lost, as to a spreadsheet's filter or its limit on rows.
-func (rec *record) checkAgainstSummary() {
-	var stated time.Duration
-	for _, s := range rec.summary {
-		stated += s.split.Computing
-	}
-	var computing interval.Set
-	for i := range rec.tasks {
-		if t := &rec.tasks[i]; t.Kind.Computing() {
-			computing.Add(t.Start, t.Start+t.Dur)
-		}
-	}
-	if found := computing.Within(0, sheet.MaxTime); found < stated-stated/100-time.Microsecond {
-		rec.warnf("%s: its kernels compute for %v but its step summary says %v, so some kernels are missing; use the files as the profiler wrote them",
-			rec.rank.Files[0], found.Round(time.Microsecond), stated.Round(time.Microsecond))
-	}
 }

@@ -34,7 +34,7 @@ func newStream(r io.Reader) *stream {
 
 func (s *stream) Read(p []byte) (int, error) {
 	if s.read > s.InputOffset()+maxValue {
-		return 0, fmt.Errorf("one value is longer than the limit of %s", text.Bytes(maxValue))
+		return 0, fmt.Errorf("%w: one value is longer than the limit of %s, which no profiler's output reaches; export it again", input.ErrLimit, text.Bytes(maxValue))
 	}
 	n, err := s.r.Read(p)
 	s.read += int64(n)
@@ -65,34 +65,35 @@ func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
 	if rec.hasHost {
 		return nil
 	}
-	r, err := f.Open(ctx)
-	if err != nil {
-		return err
+	alone, addOperations := !rec.hasKernels, !rec.hasKernels || len(rec.operations()) == 0
+	before := len(rec.tasks)
+	var t *timeline
+	pass := func(mend bool) error {
+		if alone {
+			rec.dropTasks()
+		} else {
+			rec.tasks, rec.byName = rec.tasks[:before], nil
+		}
+		rec.copies = nil
+		t = &timeline{record: rec, alone: alone, addOperations: addOperations, flows: map[number]launch{}}
+		return t.read(ctx, f, mend)
 	}
-	defer r.Close()
-	t := timeline{record: rec, alone: !rec.hasKernels, flows: map[number]launch{}}
-	if t.alone {
-		rec.dropTasks()
-	}
-	rec.copies = nil
-	s := newStream(r)
-	if s.PeekKind() == '{' {
-		err = eachMember(s.Decoder, func(name string) error {
-			if name != "traceEvents" {
-				return s.SkipValue()
-			}
-			return t.readEvents(s)
-		})
-	} else {
-		err = t.readEvents(s)
+	// Mending is slow, so it is kept for the files that need it.
+	err := pass(false)
+	if _, invalid := errors.AsType[*jsontext.SyntacticError](err); invalid && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err = pass(true); err == nil {
+			rec.warnf("%s: not valid JSON; it was mended in reading, and the events concerned still count", f.Name)
+		}
 	}
 	if err != nil {
 		if !t.alone || !rec.hasKernels || ctx.Err() != nil {
-			rec.copies = nil
+			if rec.copies = nil; !t.alone {
+				rec.tasks, rec.byName = rec.tasks[:before], nil
+			}
 			return damaged(err)
 		}
 		rec.warnf("%s is damaged or cut short after %s; the events before are used, and its communication, which comes last, may be lost; copy it again",
-			f.Name, text.Bytes(float64(s.InputOffset())))
+			f.Name, text.Bytes(float64(t.offset)))
 	}
 	for _, l := range t.flows {
 		if l.device > 0 && l.host > 0 {
@@ -107,9 +108,34 @@ type timeline struct {
 	*record
 	host
 	alone bool // no other file gave the kernels
-	flows map[number]launch
+	// addOperations says that no other file gave the communication.
+	addOperations bool
+	flows         map[number]launch
+	offset        int64 // how far the reading came
 	// sawOverlap says that the vendor's own time split, which is written last, has begun.
 	sawOverlap bool
+}
+
+func (t *timeline) read(ctx context.Context, f *input.File, mend bool) error {
+	r, err := f.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	s := newStream(r)
+	if mend {
+		s = newStream(forgive(r))
+	}
+	defer func() { t.offset = s.InputOffset() }()
+	if s.PeekKind() != '{' {
+		return t.readEvents(s)
+	}
+	return eachMember(s.Decoder, func(name string) error {
+		if name != "traceEvents" {
+			return s.SkipValue()
+		}
+		return t.readEvents(s)
+	})
 }
 
 func (t *timeline) readEvents(s *stream) error {
@@ -174,7 +200,7 @@ func (t *timeline) addRange(e *timelineEvent, start, dur time.Duration) {
 		}
 	case isOperation:
 		k.stream = 0
-		if op := t.operation(&k, t.alone); op != nil {
+		if op := t.operation(&k, t.addOperations); op != nil {
 			op.count, op.dataType, op.groupSize = int64(min(e.Args.Count.float(), 1<<60)), dataType(e.Args.DataType), max(0, e.Args.Size.count())
 		}
 	case e.Name == "Computing" || e.Name == "Free":

@@ -20,6 +20,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/mistimed"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -32,6 +33,15 @@ var required = []string{"rank", "name", "kind", "start_us", "duration_us"}
 func Sniff(head []byte) bool {
 	missing := sheet.Missing(head, required...)
 	return len(missing) <= 1
+}
+
+// Mistitled says what a CSV file lacks that has some of an event table's columns, or returns nil.
+func Mistitled(head []byte) error {
+	missing := sheet.Missing(head, required...)
+	if len(missing) == 0 || len(missing) > len(required)/2 {
+		return nil
+	}
+	return fmt.Errorf("it has no column %s; an event table's header must name %s, with times in microseconds", strings.Join(missing, " or "), strings.Join(required, ", "))
 }
 
 type reader struct {
@@ -79,7 +89,9 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 	}
 	synthetic := slices.ContainsFunc(s.Title, func(line string) bool { return strings.Contains(line, "# rankbook synthetic") })
 	var ranks []*capture.Rank
+	stray := 0
 	for _, id := range slices.Sorted(maps.Keys(t.ranks)) {
+		stray += t.ranks[id].dropMistimed()
 		rank := t.ranks[id].finish()
 		if a, b, found := stepsAtOnce(rank); found {
 			return nil, fmt.Errorf("steps %d and %d of rank %d run at the same time; count start_us from one moment for all of a rank's steps, not from each step's start", a, b, id)
@@ -88,6 +100,10 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 		ranks = append(ranks, rank)
 	}
 	ranks[0].Warnings = s.Warnings(name)
+	if stray > 0 {
+		ranks[0].Warnings = append(ranks[0].Warnings, fmt.Sprintf("%s: %s with impossible times set aside, far from the rest of the rank's; check start_us and duration_us",
+			name, text.Plural(stray, "event")))
+	}
 	return ranks, nil
 }
 
@@ -227,6 +243,24 @@ func (b *builder) name(name string) int32 {
 		b.names[name], b.Names = i, append(b.Names, name)
 	}
 	return i
+}
+
+// dropMistimed returns how many events it left out.
+func (b *builder) dropMistimed() int {
+	e := &b.Events
+	within := mistimed.Bounds(e.Len(), func(i int) capture.Span { return capture.Span{Start: e.Start[i], End: e.End(i)} })
+	var kept []int32
+	for i := range e.Len() {
+		if e.Start[i] >= within.Start && e.End(i) <= within.End {
+			kept = append(kept, int32(i))
+		}
+	}
+	dropped := e.Len() - len(kept)
+	if dropped == 0 || len(kept) == 0 { // with none left, nothing shows which are the true ones
+		return 0
+	}
+	e.Keep(kept)
+	return dropped
 }
 
 func (b *builder) finish() *capture.Rank {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ func FromBytes(name string, data []byte) *File {
 // Base returns the last part of the name in lower case, less any ending that only tells of compression.
 func (f *File) Base() string {
 	base := strings.ToLower(path.Base(f.Path))
-	for _, ending := range []string{".gz", ".zst", ".zstd"} {
+	for _, ending := range []string{".gz", ".zst", ".zstd", ".bz2"} {
 		base = strings.TrimSuffix(base, ending)
 	}
 	return base
@@ -89,6 +90,9 @@ func (f *File) Open(ctx context.Context) (io.ReadCloser, error) {
 
 // ReadAll returns the whole content, which may not be longer than limit.
 func (f *File) ReadAll(ctx context.Context, limit int64) ([]byte, error) {
+	if f.Size > limit {
+		return nil, errTooMuchToHold(limit)
+	}
 	r, err := f.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -97,12 +101,31 @@ func (f *File) ReadAll(ctx context.Context, limit int64) ([]byte, error) {
 	return readAtMost(r, limit)
 }
 
+// readAtMost reads in pieces, so that refusing takes no more memory than the limit.
 func readAtMost(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%w: it is larger than the %d MiB that can be held in memory; unpack it and name the folder", ErrLimit, limit>>20)
+	var pieces [][]byte
+	for total := int64(0); ; {
+		piece, n := make([]byte, min(max(total, 4<<10), 16<<20)), 0
+		var err error
+		for n < len(piece) && err == nil {
+			var got int
+			got, err = r.Read(piece[n:])
+			n += got
+		}
+		pieces = append(pieces, piece[:n])
+		switch total += int64(n); {
+		case total > limit:
+			return nil, errTooMuchToHold(limit)
+		case errors.Is(err, io.EOF):
+			return slices.Concat(pieces...), nil
+		case err != nil:
+			return slices.Concat(pieces...), err
+		}
 	}
-	return data, err
+}
+
+func errTooMuchToHold(limit int64) error {
+	return fmt.Errorf("%w: it is larger than the %d MiB that can be held in memory; unpack or save it to disk and name it there", ErrLimit, limit>>20)
 }
 
 // StartsWith tells whether the file, as it is stored, begins with magic.

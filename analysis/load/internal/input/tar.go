@@ -41,7 +41,7 @@ func (s *Search) tar(ctx context.Context, f *File) (files []*File, cutShort bool
 	s.closers = append(s.closers, pool)
 	byName := map[string]*File{}
 	archive := tar.NewReader(r)
-	for index := 0; ; index++ {
+	for index, names := 0, 0; ; index++ {
 		header, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -50,13 +50,14 @@ func (s *Search) tar(ctx context.Context, f *File) (files []*File, cutShort bool
 			return files, err != nil, nil
 		case errors.Is(err, unpack.ErrTooLarge):
 			return nil, false, fmt.Errorf("%w: %w", ErrLimit, err)
-		case index == MaxEntries:
+		case index == entryLimit || names > maxListing:
 			return nil, false, errTooMany
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath) && len(files) > 0:
 			return files, true, nil
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // no path is ever written to
 			return nil, false, fmt.Errorf("the archive is damaged or cut short (%w); copy it again", err)
 		}
+		names += len(header.Name)
 		file := s.archived(f, header.Name, header.Size)
 		if file != nil && header.Typeflag == tar.TypeLink && byName[header.Linkname] != nil {
 			same := byName[header.Linkname]

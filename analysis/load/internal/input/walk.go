@@ -22,9 +22,10 @@ type Search struct {
 	// Problems tells of the folders and links that could not be followed.
 	Problems []string
 
-	seen    map[string]*File // by real path; nil for a folder
-	closers []io.Closer
-	held    int64 // bytes of archives kept in memory
+	seen     map[string]*File // by real path; nil for a folder
+	closers  []io.Closer
+	held     int64 // bytes of tar archives' files kept in memory
+	heldZips int64
 }
 
 // Close lets go of the archives. Their files cannot be read afterwards.
@@ -37,6 +38,9 @@ func (s *Search) Close() {
 
 // Path lists the file that name stands for, or all files below the folder, in order of name.
 func (s *Search) Path(ctx context.Context, name string) ([]*File, error) {
+	if name == "-" {
+		return fromPipe(ctx, "standard input", os.Stdin)
+	}
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, Plain(err)
@@ -62,6 +66,16 @@ func (s *Search) Path(ctx context.Context, name string) ([]*File, error) {
 // maxPipe bounds what is taken from a pipe, which can be read only once and so is held in memory.
 const maxPipe = 2 << 30
 
+func fromPipe(ctx context.Context, name string, r io.ReadCloser) ([]*File, error) {
+	data, err := readAtMost(&watched{ReadCloser: r, ctx: ctx}, maxPipe)
+	if err != nil {
+		return nil, err
+	}
+	f := FromBytes(name, data)
+	f.Named = true
+	return []*File{f}, nil
+}
+
 func (s *Search) namedFile(ctx context.Context, name, resolved string, info fs.FileInfo) ([]*File, error) {
 	if f := s.seen[resolved]; f != nil {
 		f.Named = true
@@ -75,11 +89,7 @@ func (s *Search) namedFile(ctx context.Context, name, resolved string, info fs.F
 			return nil, err
 		}
 		defer r.Close()
-		data, err := readAtMost(r, maxPipe)
-		if err != nil {
-			return nil, err
-		}
-		f = FromBytes(name, data)
+		return fromPipe(ctx, name, r)
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is neither a file nor a folder")
 	}

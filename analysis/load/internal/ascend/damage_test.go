@@ -1,0 +1,56 @@
+package ascend
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func TestForgivingMendsNamesAndValues(t *testing.T) {
+	for in, want := range map[string]string{
+		`{"a": "say "hi", then go", "b": 1}`: `{"a": "say \"hi\", then go" ,"b": 1}`,
+		"[\"a\tb\"]":                         `["a\u0009b"]`,
+		`["C:\users\x", "\"\u00e9\\"]`:       `["C:\\users\\x" ,"\"\u00e9\\"]`,
+		`{"a":,"b":N/A,"c":}`:                `{"a":null,"b":null,"c":null}`,
+	} {
+		got, err := io.ReadAll(forgive(iotest.OneByteReader(strings.NewReader(in))))
+		if err != nil || string(got) != want {
+			t.Errorf("%s became %s, %v", in, got, err)
+		}
+	}
+}
+
+func TestTimelineThatIsNotJSONIsMended(t *testing.T) {
+	const timeline = `[{"ph": "X", "name": "mm", "ts": "100", "dur": 10, "args": {"Task Type": "AI_CORE"}},
+		{"ph": "X", "name": "hcom_allReduce__612_0_1", "ts": "110", "dur": 10},
+		{"ph": "X", "name": "<module "a">", "ts": "90", "dur": 1, "args": {"x": NaN}},
+		{"ph": "X", "name": "hcom_allReduce__612_1_1", "ts": "130", "dur": 10}]`
+	for _, contents := range []map[string]string{
+		{"trace_view.json": timeline},
+		{"trace_view.json": timeline, "kernel_details.csv": "Name,Start Time(us),Duration(us)\nmm,100,10\n"},
+	} {
+		r := read(t, contents)
+		same(t, "events", events(r), []string{"mm compute -", "hcom_allReduce__612_0_1 communication -", "hcom_allReduce__612_1_1 communication -"})
+		same(t, "warnings", r.Warnings, []string{"r/trace_view.json: not valid JSON; it was mended in reading, and the events concerned still count"})
+	}
+}
+
+func TestRowsRepeatedOrLost(t *testing.T) {
+	const (
+		header  = "Name,Start Time(us),Duration(us)\n"
+		rows    = "mm,100,10\nadd,100,10\nhcom_allReduce__612_0_1,110,10\n"
+		summary = "Computing,Communication(Not Overlapped),Overlapped,Free\n"
+	)
+	for warning, contents := range map[string]map[string]string{
+		"left out 3 rows repeating":                               {"kernel_details.csv": header + rows + rows},
+		"communicate for 10µs but its step summary says 30µs, so": {"kernel_details.csv": header + rows, "step_trace_time.csv": summary + "10,30,0,0\n"},
+	} {
+		if r := read(t, contents); r.Events.Len() != 3 || len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], warning) {
+			t.Errorf("events %q with warnings %q, want %q", events(r), r.Warnings, warning)
+		}
+	}
+	if _, err := Read(t.Context(), filesOf(map[string]string{"step_trace_time.csv": summary + "10,3"})); err == nil || !strings.Contains(err.Error(), "cut short") {
+		t.Errorf("a summary cut in its only row gives %v", err)
+	}
+}
