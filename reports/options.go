@@ -1,6 +1,8 @@
 package reports
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/reports/internal/content"
 	"github.com/rankbook/rankbook/reports/internal/pdf"
 )
@@ -39,6 +43,11 @@ type Options struct {
 	Price    float64
 	Currency string
 
+	// Plan fills in the capacity plan's inputs. Its price and currency serve where the two above are not set.
+	Plan plan.Inputs
+	// Calibration holds jobs that really ran on other devices. Each applies to the scenarios of its own.
+	Calibration []*analysis.Job
+
 	// Paper is "A4", the default, or "Letter".
 	Paper string
 	// Logo is the path of a PNG, JPEG or GIF picture for the PDF's first page.
@@ -63,7 +72,7 @@ func (o Options) wants(f Format) bool {
 
 func (o Options) settings() (content.Settings, error) {
 	s := content.Settings{
-		Title: o.Title, Date: o.Date, Price: o.Price, Currency: o.Currency,
+		Title: o.Title, Date: o.Date, Price: cmp.Or(o.Price, o.Plan.Price), Currency: cmp.Or(o.Currency, o.Plan.Currency),
 		Letter: strings.EqualFold(o.Paper, "letter"), Logo: o.Logo, Font: o.Font,
 	}
 	for _, f := range o.Formats {
@@ -87,5 +96,34 @@ func (o Options) settings() (content.Settings, error) {
 			s.Date = time.Unix(seconds, 0).UTC()
 		}
 	}
+	if err := o.inputs(s).Check(); err != nil {
+		return s, err
+	}
 	return s, pdf.Check(s)
+}
+
+func (o Options) inputs(s content.Settings) plan.Inputs {
+	in := o.Plan
+	in.Price, in.Currency = s.Price, s.Currency
+	if in.Start.IsZero() {
+		in.Start = s.Date
+	}
+	return in
+}
+
+// content works out what the reports say. A capture that cannot be projected still gets them, without a plan.
+func (o Options) content(ctx context.Context, job *analysis.Job, s content.Settings) (*content.Report, error) {
+	if _, err := job.Project(plan.Target{}); err != nil {
+		r := content.New(job, s)
+		r.NoCapacity = fmt.Sprintf("There is no capacity plan: %v.", err)
+		return r, nil
+	}
+	capacity, err := job.Capacity(ctx, o.inputs(s), o.Calibration...)
+	if err != nil {
+		return nil, err
+	}
+	s.Price = capacity.Devices[0].Price.Value // it may have been given under the device's name
+	r := content.New(job, s)
+	r.Capacity = capacity
+	return r, nil
 }

@@ -52,7 +52,10 @@ func (o Options) Write(ctx context.Context, job *analysis.Job, dir string) (Writ
 	if err != nil {
 		return Written{}, err
 	}
-	r := content.New(job, settings)
+	r, err := o.content(ctx, job, settings)
+	if err != nil {
+		return Written{}, err
+	}
 	var files []file
 	var warnings []string
 	if o.wants(HTML) {

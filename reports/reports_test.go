@@ -115,7 +115,7 @@ func TestEveryReportGivesTheKeyFiguresOfTheJSON(t *testing.T) {
 		{"peak_share", "Peak arithmetic used", text.Percent(doc.Utilization.HFU), doc.Utilization.HFU},
 		{"step_time", "Time for one step", text.Duration(time.Duration(doc.Step.Median)), doc.Step.Median / 1e6},
 		{"lost_device_hours", "Device-hours lost", text.Number(lost), lost},
-		{"lost_money", "Cost of lost time", text.Number(2 * lost), 2 * lost},
+		{"lost_money", "Cost of lost time", fmt.Sprintf("%.0f", 2*lost), 2 * lost},
 		{"", doc.Findings[0].Title, text.Duration(time.Duration(doc.Findings[0].Saving)), doc.Findings[0].Saving / 1e6},
 	} {
 		inPage := page

@@ -91,7 +91,9 @@ func (p planner) leaveOut(name string, err error) {
 
 const secondsPerDay = 24 * 60 * 60
 
-func date(t time.Time) time.Time { return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC) }
+func date(t time.Time) time.Time {
+	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC)
+}
 
 // allowedDays returns the days to the nearer deadline, or 0.
 func allowedDays(in plan.Inputs) float64 {

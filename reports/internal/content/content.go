@@ -11,6 +11,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -45,6 +46,10 @@ type Report struct {
 	Actions     []Action
 	ActionsNote string
 	RestsOn     string
+
+	// Capacity is the plan and its scenarios. Where there is none, NoCapacity says why.
+	Capacity   *plan.Capacity
+	NoCapacity string
 
 	Basis       []Fact
 	Assumptions []string

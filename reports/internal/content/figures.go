@@ -121,7 +121,7 @@ func (r *Report) moneyFigure(hours Figure) Figure {
 	f.Help = "The device-hours lost a day, at the price given."
 	if f.Number.Known {
 		f.Number.Value *= r.Price
-		f.Value = r.money(rounded(f.Number.Value))
+		f.Value = r.money(amount(f.Number.Value))
 		price := strconv.FormatFloat(r.Price, 'f', 2, 64)
 		if exact := strconv.FormatFloat(r.Price, 'f', -1, 64); len(exact) > len(price) {
 			price = exact

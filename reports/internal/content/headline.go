@@ -143,7 +143,7 @@ func (r *Report) actions() ([]Action, string) {
 			hours := r.hoursPerDay(f.Share)
 			a.WorthInUnits = append(a.WorthInUnits, rounded(hours)+" device-hours a day")
 			if r.Price > 0 {
-				a.WorthInUnits = append(a.WorthInUnits, r.money(rounded(hours*r.Price))+" a day")
+				a.WorthInUnits = append(a.WorthInUnits, r.money(amount(hours*r.Price))+" a day")
 			}
 		}
 		actions = append(actions, a)
@@ -169,6 +169,19 @@ func rounded(v float64) string {
 		v = math.Round(v/unit) * unit
 	}
 	return text.Number(v)
+}
+
+// amount spells money in whole units, or with two decimals when it is small.
+func amount(v float64) string {
+	switch {
+	case v == 0:
+		return "0"
+	case v < 9.995:
+		return fmt.Sprintf("%.2f", v)
+	case v < 1000:
+		return text.Integer(int64(math.Round(v)))
+	}
+	return rounded(v)
 }
 
 // money puts a symbol before an amount, and a code after it.

@@ -16,6 +16,9 @@ type Sheet struct {
 // The sheets that the workbook lays out in a way of their own.
 const (
 	SummarySheet       = "Summary"
+	PlanSheet          = "Capacity plan"
+	ScenariosSheet     = "Scenarios"
+	SizesSheet         = "Sizes"
 	FindingsSheet      = "Findings"
 	BoundsSheet        = "Bounds"
 	TreeSheet          = "Rank tree"
@@ -36,6 +39,7 @@ func (r *Report) Sheets() []Sheet {
 		{"Dimension figures", job.ProfileTime().Figures()},
 		{"Collectives", job.Collectives()},
 		{OperatorsSheet, job.Operators()},
+		{"Memory", job.Memory()},
 	}
 }
 
@@ -71,6 +75,13 @@ func (r *Report) summary() *table.Table {
 		}
 		t.Add(key, f.Number, f.Label+": "+f.Shown()+" ("+f.Note+")")
 	}
+	if c := r.Capacity; c != nil {
+		t.Add("plan", nil, c.Verdict)
+		t.Add("recommendation", nil, c.Advice)
+		for _, note := range slices.Concat(c.Cautions, c.Assumptions) {
+			t.Add("plan_assumption", nil, note)
+		}
+	}
 	for _, f := range r.Basis {
 		t.Add("basis", nil, f.Label+": "+f.Text)
 	}
@@ -96,5 +107,9 @@ func (c *Comparison) Sheets() []Sheet {
 
 // AllSheets lists every table of the workbook, for CSV.
 func (r *Report) AllSheets() []Sheet {
-	return slices.Concat([]Sheet{{SummarySheet, r.summary()}}, r.Sheets(), r.Appendix())
+	sheets := []Sheet{{SummarySheet, r.summary()}}
+	if c := r.Capacity; c != nil {
+		sheets = append(sheets, Sheet{PlanSheet, c.Table()}, Sheet{ScenariosSheet, c.ScenarioTable()}, Sheet{SizesSheet, c.SizeTable()})
+	}
+	return slices.Concat(sheets, r.Sheets(), r.Appendix())
 }

@@ -32,7 +32,7 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) error {
 		Title: r.Title, Subtitle: r.Subtitle, Verdict: r.Verdict, Figures: r.Figures, Footer: footer(r.Settings),
 		RestsOn: r.RestsOn, Flawed: len(r.Warnings) > 0,
 		Opening:  []panel{whole(chart(stepParts(r)))},
-		Sections: slices.Concat([]section{findingsSection(e, r)}, e.sections(), []section{basisSection(r)}),
+		Sections: slices.Concat([]section{findingsSection(e, r)}, e.sections(), capacitySections(r), []section{basisSection(r)}),
 	}
 	if r.Synthetic {
 		p.Synthetic = content.SyntheticLabel

@@ -13,7 +13,7 @@ type section struct {
 
 func (d *document) sections() []section {
 	return []section{
-		d.findings(), d.boundsByRank(), d.stagesAndReplicas(), d.communication(), d.roofline(), d.basis(),
+		d.findings(), d.boundsByRank(), d.stagesAndReplicas(), d.communication(), d.roofline(), d.capacity(), d.basis(),
 	}
 }
 

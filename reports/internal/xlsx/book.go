@@ -71,6 +71,7 @@ type style struct {
 	color, fill string
 	align       string
 	indent      int
+	shrink      bool // the text gets smaller to fit
 	ruled       bool // a thin line below
 }
 
@@ -95,7 +96,7 @@ func (b *book) style(s style) int {
 	}
 	spec := &excelize.Style{
 		Font:      &excelize.Font{Family: "Calibri", Size: 11, Bold: s.bold, Color: ink},
-		Alignment: &excelize.Alignment{Horizontal: s.align, Vertical: "top", WrapText: s.wrap, Indent: s.indent},
+		Alignment: &excelize.Alignment{Horizontal: s.align, Vertical: "top", WrapText: s.wrap, Indent: s.indent, ShrinkToFit: s.shrink},
 	}
 	if s.size > 0 {
 		spec.Font.Size = s.size

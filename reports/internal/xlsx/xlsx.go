@@ -1,10 +1,11 @@
-// Package xlsx lays out the workbook for a capacity planner: a summary, one
-// sheet for each table, and the definition of every column.
+// Package xlsx lays out the workbook for a capacity planner: a summary, a live
+// capacity plan, one sheet for each table, and the definition of every column.
 package xlsx
 
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/xuri/excelize/v2"
@@ -18,9 +19,21 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) error {
 	b := newBook(r.Settings, r.Synthetic)
 	main, appendix := layOut(r.Sheets()), layOut(r.Appendix())
 	b.writeSummary(r)
-	b.writeSheets(ctx, main)
-	b.writeSheets(ctx, appendix)
-	b.writeDefinitions(r.Glossary, append(main, appendix...))
+	if r.Capacity == nil {
+		b.addProse(content.PlanSheet, 120).across(r.NoCapacity, leadStyle)
+		b.writeSheets(ctx, slices.Concat(main, appendix))
+		b.writeDefinitions(r.Glossary, slices.Concat(main, appendix))
+		return b.finish(w)
+	}
+	scenarios := dataSheet{name: content.ScenariosSheet, table: r.Capacity.ScenarioTable(), shaded: []string{"speed"}}
+	scenarios.table.Note = "Days, cost and the recommendation follow the inputs of the capacity plan."
+	sizes := dataSheet{name: content.SizesSheet, table: r.Capacity.SizeTable()}
+	workings := b.writePlan(r, scenarios, sizes)
+	sheets := slices.Concat(main, appendix, []dataSheet{sizes})
+	b.writeSheets(ctx, sheets)
+	b.addSheet(workings.name)
+	workings.flush()
+	b.writeDefinitions(r.Glossary, append([]dataSheet{scenarios}, sheets...))
 	return b.finish(w)
 }
 

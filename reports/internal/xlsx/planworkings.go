@@ -1,0 +1,220 @@
+package xlsx
+
+import (
+	"slices"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// The formulas here follow the rules of analysis.Job.Capacity, and a test holds the two together.
+const (
+	secondsPerDay = 24 * 60 * 60
+	lastDate      = 2958465 // 9999-12-31
+	hair          = 1 - 1e-9
+	worthChanging = 0.02
+)
+
+// The words by which a cell asks for what it lacks.
+var (
+	askPerStep  = str("enter tokens per step")
+	askTotal    = str("enter the total")
+	askGoal     = str("enter a goal")
+	askPrice    = str("enter the price")
+	askPerNode  = str("enter devices per node")
+	askStepTime = str("needs --step-time")
+	dash        = str(text.Unknown)
+	yes, no     = str("yes"), str("no")
+)
+
+// sizeColumns refers to the columns of the sheet of sizes. Rows are found by
+// their line number, not by their place, so that sheet may be sorted.
+type sizeColumns map[string]expr
+
+func (b *book) nameSizes(s dataSheet) sizeColumns {
+	columns := sizeColumns{}
+	for i, c := range s.table.Columns() {
+		cells := make([]any, s.rows())
+		for n := range cells {
+			cells[n], _ = cellOf(c.Unit, s.table.Row(n).At(i))
+		}
+		columns[c.Name] = b.named("sizes_"+c.Name, expr{formula: s.values(b, c.Name), value: cells})
+	}
+	return columns
+}
+
+func (c sizeColumns) at(name string, line expr) expr {
+	return index(c[name], position(line, c["line"]))
+}
+
+func (c sizeColumns) cautions(line expr) expr {
+	return iff(c.at("cautions", line).is(str("")), str("none"), c.at("cautions", line))
+}
+
+// first is the lowest line on which a condition holds, or one past the last.
+func (c sizeColumns) first(condition expr) expr {
+	end := c.end()
+	return end.minus(largestOf(condition, end.minus(c["line"])))
+}
+
+func (c sizeColumns) end() expr { return num(float64(len(c["line"].cells()) + 1)) }
+
+// workings holds references to the steps between the inputs and the results.
+type workings struct {
+	pauses, rate, goal, needed, batch expr
+	rows                              []scenarioCells
+	// row is the place among them of the target device, and best that of the recommended scenario, or 0.
+	row, best, priced expr
+	columns           map[string]expr
+}
+
+type scenarioCells struct {
+	line, devices, perNode, paid, speed, perDay, days, cost, meets expr
+	// stepLow, step and stepHigh are in milliseconds.
+	replicas, batch, stepLow, step, stepHigh, mayNotFit, cautions expr
+}
+
+func (p *planBook) writeWorkings() {
+	s, in, w := p.work, p.in, &p.w
+	s.spread(1, 10, 1, constant("The steps between the capacity plan's inputs and its results. Nothing here is for editing."), headingStyle, 0)
+	row := 1
+	step := func(label string, e expr, format string) expr {
+		row++
+		s.put(1, row, constant(label), nameStyle)
+		return s.put(2, row, e, figureStyle(format))
+	}
+	share := func(e expr) expr { return largest(num(0), orZero(e)) }
+	measured := step("Measured step (s)", constant(p.Plan.Projection.Measured.Step.Seconds()), "0.000000")
+	w.pauses = step("Pauses", share(in.checkpoints).plus(share(in.evaluation)).plus(share(in.restarts)), "0.0%")
+	w.rate = step("Throughput as measured", iff(w.pauses.atLeast(num(hair)), str("lower the pauses"),
+		iff(given(in.perStep), in.perStep.times(num(1).minus(w.pauses)).over(measured), askPerStep)), amountFormat)
+	toDate := step("Days to the deadline's date", iff(given(in.deadline),
+		iff(given(in.start), iff(in.deadline.above(in.start), in.deadline.minus(in.start), str("move the deadline")), str("enter the start date")), num(0)), daysFormat)
+	days := step("Days allowed", needing(iff(given(in.days), iff(toDate.above(num(0)), smallest(toDate, in.days), in.days), toDate), toDate), daysFormat)
+	w.goal = step("Goal, a second", needing(iff(all(days.above(num(0)), given(in.total)),
+		largest(orZero(in.throughput), in.total.over(days.times(num(secondsPerDay)))),
+		iff(given(in.throughput), in.throughput, iff(days.above(num(0)), askTotal, askGoal))), days), amountFormat)
+	w.needed = step("Goal over measured", needing(w.goal.over(w.rate).times(num(hair)), w.goal, w.rate), ratioFormat)
+	w.batch = step("Global batch", iff(in.batch.is(str("grows")), str("grows"), str("fixed")), "")
+	w.priced = step("Highest price", largest(num(0), in.prices), ratioFormat)
+
+	header := row + 4
+	for i, title := range workingTitles {
+		s.put(i+1, header, constant(title), headerStyle)
+	}
+	s.heights[header] = 48
+	for i, scenario := range p.Scenarios {
+		w.rows = append(w.rows, p.writeScenarioWorkings(header+1+i, i, scenario))
+	}
+	w.columns = map[string]expr{}
+	for i, title := range workingTitles {
+		w.columns[title] = s.column(i+1, header+1, header+len(p.Scenarios))
+	}
+	scores := w.columns["Score"]
+	w.best = step("Recommended row", iff(count(scores).above(num(0)), position(smallest(scores), scores), num(0)), "0")
+	// The last row of a device is the one that is sized for the goal.
+	w.row = step("Target device's row", largestOf(w.columns["Device"].is(in.device), w.columns["Row"]), "0")
+}
+
+var workingTitles = []string{
+	"Scenario", "Device", "Row", "Devices per node", "First line to reach the goal", "Most devices", "Best throughput", "Line of Sizes", "Replicas", "Devices",
+	"Devices paid for", "Batch", "Step, low (ms)", "Step (ms)", "Step, high (ms)", "Throughput over measured", "May not fit", "Price", "Cost a day", "Days", "Cost", "Meets goal", "Score",
+}
+
+func (p *planBook) writeScenarioWorkings(row, i int, scenario plan.Scenario) scenarioCells {
+	w, sizes, projection := &p.w, p.sizes, scenario.Projection
+	offer := p.in.offers[projection.To.Device]
+	put := func(title string, e expr, format string) expr {
+		return p.work.put(1+slices.Index(workingTitles, title), row, e, figureStyle(format))
+	}
+	p.work.put(1, row, constant(scenario.Name), nameStyle)
+	device := put("Device", offer.name, "")
+	put("Row", constant(float64(i+1)), "0")
+	var c scenarioCells
+	c.perNode = put("Devices per node", iff(orZero(p.in.perNode).atLeast(num(1)), roundUp(p.in.perNode), iff(given(offer.usualPerNode), offer.usualPerNode, askPerNode)), wholeFormat)
+
+	figure := func(title, _ string, value any, format string) expr { return put(title, constant(value), format) }
+	c.cautions = constant(cautionsOf(projection))
+	if scenario.Sized {
+		among := p.sizesOf(device).times(sizes["considered"].is(yes))
+		first := put("First line to reach the goal", iff(isNumber(w.needed), sizes.first(among.times(sizes["speed"].atLeast(w.needed))), dash), "0")
+		most := put("Most devices", needing(iff(sizes.end().above(first), paidFor(sizes.at("devices", first), c.perNode), largest(sizes["devices"])), first), wholeFormat)
+		within := among.times(most.atLeast(sizes["devices"]))
+		speed := put("Best throughput", needing(largestOf(within, sizes["speed"]), most), ratioFormat)
+		found := iff(isNumber(speed), sizes.first(within.times(sizes["speed"].atLeast(speed))), sizes.first(p.sizesOf(device).times(sizes["base"].is(yes))))
+		// Where the other kind of batch could not be projected, the size stays as it was written.
+		written := 1 + slices.IndexFunc(p.Sizes, func(s plan.Size) bool { return s.Projection == projection })
+		c.line = put("Line of Sizes", iff(sizes.end().above(found), found, num(float64(written))), "0")
+		figure = func(title, column string, _ any, format string) expr {
+			return put(title, sizes.at(column, c.line), format)
+		}
+		c.cautions = sizes.cautions(c.line)
+	}
+	step, ms := projection.Projected.Step, measures[table.Duration]
+	c.replicas = figure("Replicas", "replicas", float64(projection.To.DP), wholeFormat)
+	c.devices = figure("Devices", "devices", float64(scenario.Devices), wholeFormat)
+	c.batch = figure("Batch", "batch", projection.Batch, ratioFormat)
+	c.stepLow = figure("Step, low (ms)", "step_low", float64(step.Low)/ms.divisor, ms.format)
+	c.step = figure("Step (ms)", "step", float64(step.Expected)/ms.divisor, ms.format)
+	c.stepHigh = figure("Step, high (ms)", "step_high", float64(step.High)/ms.divisor, ms.format)
+	c.speed = figure("Throughput over measured", "speed", scenario.Speed.Expected, ratioFormat)
+	c.mayNotFit = figure("May not fit", "may_not_fit", map[bool]string{true: "yes", false: "no"}[projection.MayNotFit], "")
+	c.paid = put("Devices paid for", paidFor(c.devices, c.perNode), wholeFormat)
+	c.perDay = put("Cost a day", p.costPerDay(c.paid, put("Price", orZero(offer.price), ratioFormat)), amountFormat)
+	c.days = put("Days", p.daysAt(c.speed), daysFormat)
+	c.cost = put("Cost", costOf(c.days, c.perDay), amountFormat)
+	c.meets = put("Meets goal", needing(iff(c.speed.atLeast(w.needed), yes, no), w.needed), "")
+	put("Score", p.score(i, scenario, c), "#,##0.000")
+	return c
+}
+
+// sizesOf is 1 on the lines of a device with the chosen kind of batch, and 0 on the others.
+func (p *planBook) sizesOf(device expr) expr {
+	return p.sizes["device"].is(device).times(p.sizes["global_batch"].is(p.w.batch))
+}
+
+func nodesFor(devices, perNode expr) expr { return needing(roundUp(devices.over(perNode)), perNode) }
+
+func paidFor(devices, perNode expr) expr {
+	return iff(isNumber(perNode), roundUp(devices.over(perNode)).times(perNode), devices)
+}
+
+func (p *planBook) costPerDay(paid, price expr) expr {
+	if p.Unpriced != "" {
+		return askStepTime
+	}
+	return iff(given(price), num(24).times(paid, price), askPrice)
+}
+
+// daysAt is the days that the total takes at a throughput, which is over the measured one.
+func (p *planBook) daysAt(speed expr) expr {
+	return needing(iff(given(p.in.total), p.in.total.over(p.w.rate.times(speed, num(secondsPerDay))), askTotal), p.w.rate)
+}
+
+func costOf(days, perDay expr) expr { return needing(days.times(perDay), perDay, days) }
+
+// score is what a scenario spends on the same work, or a dash if it cannot be recommended.
+func (p *planBook) score(i int, scenario plan.Scenario, c scenarioCells) expr {
+	if scenario.Kind == plan.WhatIf || p.Unpriced != "" {
+		return constant(text.Unknown)
+	}
+	w, effort := &p.w, c.speed
+	if i == 0 {
+		effort = c.speed.over(num(1 - worthChanging))
+	}
+	unpriced := dash
+	if scenario.Projection.To.Device == p.Devices[0].Device {
+		unpriced = c.paid.over(effort)
+	}
+	suits := c.meets.is(yes)
+	if scenario.Kind != plan.OtherSize {
+		suits = either(suits, isNumber(w.needed).is(call("FALSE", false)))
+	}
+	return iff(all(suits, c.mayNotFit.is(no), either(c.batch.is(num(1)), w.batch.is(str("grows")))),
+		iff(w.priced.above(num(0)), iff(isNumber(c.perDay), c.perDay.over(effort), dash), unpriced), dash)
+}
+
+var chosenFill = excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"DDF0DD"}}
