@@ -138,6 +138,14 @@ func TestBatchMemoryAndReach(t *testing.T) {
 	}
 }
 
+func TestAProfileWithoutANetworkGainsNothingFromThat(t *testing.T) {
+	job := analyse(t, synth.Config{DP: 2, Microbatches: 2})
+	with, without := run(t, job, plan.Target{Device: "H200", DP: 64, GrowBatch: true}), run(t, job, plan.Target{Device: "GH200 96GB", DP: 64, GrowBatch: true})
+	if without.Projected.Step.Expected < with.Projected.Step.Expected || !strings.Contains(strings.Join(without.Cautions, " "), "is assumed") {
+		t.Errorf("a step takes %v with a known network and %v without: %q", with.Projected.Step, without.Projected.Step, without.Cautions)
+	}
+}
+
 func TestOtherHardwareAndWhatIfsAgainstTheGenerator(t *testing.T) {
 	healthy := synth.Config{TP: 2, DP: 2, PP: 2, Microbatches: 4}
 	with := func(change func(*synth.Config)) synth.Config {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/device"
@@ -140,6 +139,13 @@ func (p *projector) chooseHardware() {
 			p.to.device.Links[0].Devices = t.DevicesPerNode
 		}
 	}
+	if p.Device.Known() {
+		same := p.to.device == p.from.device
+		if p.from.device = p.withUsualLinks(p.from.device); same {
+			p.to.device = p.from.device
+		}
+		p.to.device = p.withUsualLinks(p.to.device)
+	}
 	if unverified := p.to.device.Unverified; p.options.Device != p.Device && len(unverified) > 0 {
 		p.assumef("These figures of %s are unverified: %s.", p.to.device.Name, strings.Join(unverified, ", "))
 	}
@@ -149,56 +155,4 @@ func (s setup) describe(microbatchesKnown bool) plan.Setup {
 	return plan.Setup{Device: s.device.Name, World: s.World(), Sizes: s.Sizes, Microbatches: table.Maybe[int]{
 		Value: int(s.microbatches), Known: microbatchesKnown, Reason: "the capture does not show them",
 	}}
-}
-
-// link returns the slowest level that any group along the axes spans, with ranks numbered in the given order.
-func (s setup) link(order string, axes ...ranktree.Axis) (device.Link, bool) {
-	stride, reach, block := 1, 0, 1
-	for name := range strings.SplitSeq(order, "-") {
-		axis := ranktree.Axis(name)
-		if axis == ranktree.EP {
-			if slices.Contains(axes, axis) { // experts lie on a grid of their own, next to tp
-				reach, block = s.TP*(s.EP-1), s.TP*s.EP
-			}
-			continue
-		}
-		if size := s.Of(axis); slices.Contains(axes, axis) && size > 1 {
-			reach, block = reach+stride*(size-1), stride*size
-		}
-		stride *= s.Of(axis)
-	}
-	// The first group may fit a node while a later one lies across two.
-	if node := s.device.DevicesPerNode(); node > 0 && s.World() > node && node%block != 0 {
-		reach = max(reach, node)
-	}
-	return s.device.LinkFor([]int{0, reach})
-}
-
-// hopSpeed returns the bytes a second of a pipeline's mean hop. Unlike a
-// collective, it uses the slower link only between stages on different nodes.
-func (s setup) hopSpeed(order string) float64 {
-	stride, secondsPerByte := 1, 0.0
-	inner, _, _ := strings.Cut(order, "pp")
-	for name := range strings.SplitSeq(inner, "-") {
-		if axis := ranktree.Axis(name); axis != ranktree.EP {
-			stride *= max(1, s.Of(axis))
-		}
-	}
-	hops := max(1, s.PP-1)
-	for stage := range hops {
-		link, _ := s.device.LinkFor([]int{stage * stride, (stage + 1) * stride})
-		secondsPerByte += 1 / link.Effective(2)
-	}
-	return float64(hops) / secondsPerByte
-}
-
-// order returns the measured numbering of ranks if it is one of Megatron's, and else the usual one.
-func (p *projector) order() string {
-	names := strings.Split(p.Layout.Order, "-")
-	for _, axis := range []string{"tp", "cp", "ep", "dp", "pp"} {
-		if len(names) != 5 || !slices.Contains(names, axis) {
-			return ranktree.DefaultOrder
-		}
-	}
-	return p.Layout.Order
 }

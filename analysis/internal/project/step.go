@@ -56,8 +56,8 @@ func (p *projector) working(s setup, w work, flows []flow, o outlook) float64 {
 	stages, chunks := float64(s.PP), float64(max(1, p.Work.Chunks))
 	heaviest := 1 + p.stageExcess()*(stages-1)
 	if s.PP != p.from.PP || s.microbatches != p.from.microbatches {
-		p.assumef("The pipeline runs one forward, one backward: with %s its bubble is %s of the step, by (pp - 1) / (microbatches x chunks + pp - 1).",
-			text.Integer(int64(s.microbatches))+" microbatches", text.Percent((stages-1)/(s.microbatches*chunks+stages-1)))
+		p.assumef("The pipeline runs one forward, one backward: with microbatches = %s its bubble is %s of the step, by (pp - 1) / (microbatches x chunks + pp - 1).",
+			text.Integer(int64(s.microbatches)), text.Percent((stages-1)/(s.microbatches*chunks+stages-1)))
 	}
 	if s.PP != p.from.PP && heaviest > 1.05 {
 		p.assumef("The heaviest stage keeps its extra work, and so does %s times that of the mean stage.", text.Number(heaviest))

@@ -3,7 +3,6 @@ package project
 import (
 	"fmt"
 
-	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -190,50 +189,6 @@ func (p *projector) reshape(c class, s setup) (next class, count float64, perMic
 	return next, count, perMicrobatch
 }
 
-// wiring is how a dimension's link changes.
-type wiring struct {
-	before, after device.Link
-	speed         float64 // after over before
-	latency       float64 // likewise
-	doubt         float64 // the factor by which transfers may be slower or faster
-}
-
-func (p *projector) wiring(s setup, d trace.Dimension) wiring {
-	n, axes := p.from.ranksAlong(d)
-	m, _ := s.ranksAlong(d)
-	before, knownBefore := p.from.link(p.order(), axes...)
-	after, knownAfter := s.link(p.order(), axes...)
-	w := wiring{before: before, after: after, speed: s.network, latency: 1, doubt: 1}
-	switch {
-	case knownBefore && knownAfter:
-		if d == trace.PP && n > 1 {
-			w.speed *= s.hopSpeed(p.order()) / p.from.hopSpeed(p.order())
-		} else {
-			w.speed *= after.Effective(m) / before.Effective(n)
-		}
-		if before.Latency > 0 {
-			w.latency = float64(after.Latency) / float64(before.Latency)
-		}
-		if before != after {
-			w.doubt = unmeasuredLink
-			if before.Name != after.Name && d != trace.Other {
-				p.assumef("The %s groups move from the %s link to the %s link, which the capture does not measure for them.", d, before.Name, after.Name)
-			}
-		}
-	case s.Sizes != p.from.Sizes || s.device.Name != p.from.device.Name:
-		w.doubt = 2
-		p.cautionf("A device's profile lacks a link that the job uses, so transfers keep their measured speed. A group that newly leaves its node will be slower: give the links in a device file.")
-	}
-	if s.network != 1 {
-		w.doubt = max(w.doubt, 1.15)
-		p.assumef("Every link, inside a node and between nodes, moves data %s times as fast; latency is unchanged.", text.Number(s.network))
-	}
-	return w
-}
-
-// unmeasuredLink is the factor by which a link that is known only from its data sheet may disappoint.
-const unmeasuredLink = 1.4
-
 // newFlow estimates the transfers of a dimension that the capture lacks, from
 // the size of the model's tensors and the target's data sheet.
 func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
@@ -265,6 +220,9 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	each, ok := link.Time(kind, n, bytes)
 	if !ok || !linked {
 		return f, fmt.Errorf("the capture has no %s traffic, and the profile of %s lacks the link for it; give its links in a device file", d, s.device.Name)
+	}
+	if link.Name == assumedNetwork {
+		p.cautionAssumed(s, link)
 	}
 	t := count * (each + s.device.Fixed.Communication).Seconds()
 	f.time = estimate{t / unmeasuredLink, t, 2 * t}
