@@ -70,6 +70,16 @@ func Find(in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if in.Given.Order == "" && in.Given.Mesh == "" && in.Given.Mapping == nil {
+		if m := f.bySends(mapping); m != nil && (source != ranktree.FromFlags || m.Sizes() == mapping.Sizes()) {
+			mapping = m
+			if source != ranktree.FromFlags {
+				source = ranktree.Inferred
+			}
+			seen.stated.PP = m.Sizes().PP
+			f.Assumptions = append(f.Assumptions, "The ranks are not numbered along their pipelines, so stages are told from who sends to whom.")
+		}
+	}
 	if f.Layout, err = ranktree.NewLayout(mapping, source); err != nil {
 		return nil, err
 	}
@@ -150,15 +160,21 @@ func (f *finder) arrange(sizes ranktree.Sizes, given, recorded string) (ranktree
 	}
 	for _, order := range append([]string{recorded}, orders()...) {
 		if m, err := ranktree.Megatron(sizes, order); err == nil && f.fits(m) {
+			if !slices.Contains([]string{recorded, ranktree.DefaultOrder, otherOrder}, order) {
+				f.Assumptions = append(f.Assumptions, fmt.Sprintf("The ranks are taken to be numbered in the order %s, fastest-varying first, since neither of Megatron's orders agrees with the trace.", m.Name()))
+			}
 			return m, nil
 		}
 	}
 	return usual, nil
 }
 
+// otherOrder is Megatron's second order.
+const otherOrder = "tp-cp-ep-pp-dp"
+
 // orders lists every order of the axes, Megatron's two first.
 func orders() []string {
-	all := []string{ranktree.DefaultOrder, "tp-cp-ep-pp-dp"}
+	all := []string{ranktree.DefaultOrder, otherOrder}
 	var extend func(prefix string, rest []string)
 	extend = func(prefix string, rest []string) {
 		if len(rest) == 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -129,7 +130,34 @@ func (f *finder) fromGroups() (s ranktree.Sizes, named bool) {
 	case s.CP == 0 && dataAndContext%s.DP == 0:
 		s.CP = dataAndContext / s.DP
 	}
+	// Some jobs give the plain name to the group of their gradients, which spans cp too.
+	if s.CP > 1 && s.DP > 0 && s.DP%s.CP == 0 && f.spansContext() {
+		s.DP /= s.CP
+		for i := range f.aligned {
+			if f.aligned[i].axis == ranktree.DP {
+				f.aligned[i].axis = ranktree.DPCP
+			}
+		}
+	}
+	// An event table with no groups can show only a dimension that all its ranks share.
+	if only := f.traffic.ungrouped.stated; len(f.Groups.Groups) == 0 && len(only) == 1 && f.Ranks[0].Format == capture.EventTable {
+		if size := sizes[commgroup.AxisOf(only[0])]; size != &dataAndContext {
+			*size, named = f.world(), true
+		}
+	}
 	return s, named
+}
+
+// spansContext reports whether a group named as data parallel holds two ranks of one context-parallel group.
+func (f *finder) spansContext() bool {
+	on := func(axis ranktree.Axis) []int {
+		if i := slices.IndexFunc(f.aligned, func(a alignment) bool { return a.axis == axis && slices.Contains(a.ranks, f.Ranks[0].ID) }); i >= 0 {
+			return f.aligned[i].ranks
+		}
+		return nil
+	}
+	data := on(ranktree.DP)
+	return slices.ContainsFunc(on(ranktree.CP), func(rank int) bool { return rank != f.Ranks[0].ID && slices.Contains(data, rank) })
 }
 
 // meshOf returns the device mesh that the groups were made from, or nil.

@@ -16,6 +16,7 @@ type traffic struct {
 	groups      []usage // beside the job's groups
 	ungrouped   usage   // the operations with no group
 	phased      bool    // some kernels are known to belong to a backward pass
+	hops        []hop
 	chains      []chains
 	highestPeer int
 }
@@ -78,7 +79,8 @@ func survey(ranks []*timeline.Rank, groups *commgroup.Set) *traffic {
 			evidence[stride] = e
 		}
 	}
-	t.findChains(slices.Collect(maps.Keys(hops)), evidence)
+	t.hops = slices.Collect(maps.Keys(hops))
+	t.findChains(t.hops, evidence)
 	return t
 }
 
