@@ -46,6 +46,7 @@ type Set struct {
 type identity struct {
 	name                string
 	size, first, second int
+	description         string // only of a group with no name
 }
 
 // Resolve finds which of the ranks' groups are the same.
@@ -92,12 +93,12 @@ func Resolve(ranks []*timeline.Rank) *Set {
 				s.Of[n][i] = named[at]
 			} else if r.Format == capture.Ascend {
 				// Its names are unique, and its sizes only as many ranks as this one was seen to reach.
-				add(n, i, identity{g.Name, 0, capture.None, capture.None}, g)
+				add(n, i, identity{g.Name, 0, capture.None, capture.None, ""}, g)
 				if joined := s.Groups[s.Of[n][i]]; g.Size > 0 {
 					joined.Size = max(joined.Size, g.Size, len(holders[s.Of[n][i]]))
 				}
 			} else {
-				add(n, i, identity{g.Name, g.Size, capture.None, capture.None}, g)
+				add(n, i, identity{g.Name, g.Size, capture.None, capture.None, ""}, g)
 			}
 		}
 	}
@@ -113,6 +114,9 @@ func Resolve(ranks []*timeline.Rank) *Set {
 
 func identify(g capture.Group) identity {
 	id := identity{name: g.Name, size: g.Size, first: slices.Min(g.Members), second: capture.None}
+	if g.Name == "" {
+		id.description = g.Description
+	}
 	if !g.Truncated {
 		id.size = len(g.Members)
 	}

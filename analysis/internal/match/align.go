@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // pairing holds, for each item of one lane, the index of its partner in another, or capture.None.
@@ -41,6 +42,9 @@ func (m *matcher) align(a, b *lane, sure bool) pairing {
 	if paired > 0 && (steady || sure && (numbered || a.Marked && b.Marked)) {
 		if sure && steady {
 			m.clocks.note(a.index, b.index, offset)
+		}
+		if !steady && atAnotherPace(a, b, p) {
+			m.strangers[a.ID] = append(m.strangers[a.ID], b.ID)
 		}
 		if !numbered && paired < min(len(a.items), len(b.items)) {
 			byTime(a, b, p, offset)
@@ -148,6 +152,26 @@ func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
 		}
 	}
 	return offset, 10*together >= 9*len(pairs)
+}
+
+// atAnotherPace reports whether the time from the first pair to the last differs
+// between the lanes by more than any clock could explain. Members of a collective
+// end together, so such lanes were not recorded in one run.
+func atAnotherPace(a, b *lane, p pairing) bool {
+	first, last := capture.None, capture.None
+	for k, at := range p {
+		// In other kinds of operation a member can leave early.
+		if c := a.items[k].collective; at != capture.None && (c == trace.AllReduce || c == trace.AllGather || c == trace.ReduceScatter || c == trace.AllToAll) {
+			if last = k; first == capture.None {
+				first = k
+			}
+		}
+	}
+	if first == last {
+		return false
+	}
+	ours, theirs := a.items[last].end-a.items[first].end, b.items[p[last]].end-b.items[p[first]].end
+	return (ours - theirs).Abs() > max(ours, theirs)/10+time.Millisecond
 }
 
 // byEnd is the indexes of some of a lane's items, in order of their ends.

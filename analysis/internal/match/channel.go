@@ -201,7 +201,9 @@ func (s *sorter) assumedMembers(id int, d trace.Dimension) []int {
 	if axis := commgroup.AxisOf(d); s.grid.Of(axis) > 1 {
 		return s.grid.Along(axis, id)
 	}
-	if !s.several {
+	// A table that states a dimension which the layout lacks shows that the layout is not the whole truth.
+	stated := s.in.Ranks[0].Format == capture.EventTable && (d == trace.TP || d == trace.CP || d == trace.PP)
+	if !s.several && !stated {
 		return s.grid.Along(commgroup.Everyone, id)
 	}
 	return nil

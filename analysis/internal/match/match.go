@@ -46,11 +46,13 @@ type matcher struct {
 	disputes      []dispute
 	abandoned     []int32 // groups whose assumed members turned out not to communicate together
 	adrift        []int   // ranks with operations of which it is unknown who takes part
+	// strangers lists, for a rank, those that hold the same operations but cannot have run them with it.
+	strangers map[int][]int
 }
 
 func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
 	res := &Result{Ranks: in.Ranks, links: make([][]Link, len(in.Ranks))}
-	m := &matcher{Input: in, res: res, sorter: newSorter(in, grid), clocks: newClocks(len(in.Ranks))}
+	m := &matcher{Input: in, res: res, sorter: newSorter(in, grid), clocks: newClocks(len(in.Ranks)), strangers: map[int][]int{}}
 	events := 0
 	for n, r := range in.Ranks {
 		if err := ctx.Err(); err != nil {

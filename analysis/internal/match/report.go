@@ -72,6 +72,17 @@ func (m *matcher) wasRecording(n int32, p part) bool {
 	return !known || other.Events.Len() == 0 || p.item.end+offset > other.Events.Start[0]
 }
 
+// groupsRemedy says how to get a capture that names each operation's members.
+func (m *matcher) groupsRemedy() string {
+	switch m.Ranks[0].Format {
+	case capture.EventTable:
+		return "fill in the table's group column"
+	case capture.Ascend:
+		return "profile at Level1, which records the groups"
+	}
+	return "record with a recent PyTorch, which names the groups"
+}
+
 // report words what was assumed and what did not match.
 func (m *matcher) report() {
 	const mostWarnings = 3
@@ -85,8 +96,9 @@ func (m *matcher) report() {
 			continue
 		}
 		where := fmt.Sprintf("in process group %q", text.Truncate(m.groups[d.group].Label, 60))
+		remedy := "check that the files are whole and of one run"
 		if m.groups[d.group].Assumed {
-			where = "outside any recorded group"
+			where, remedy = "outside any recorded group", "they may run in groups that the trace does not name, so "+m.groupsRemedy()
 		}
 		if len(d.steps) > 0 {
 			where += ", " + text.Numbered("step", ids(d.steps))
@@ -96,11 +108,16 @@ func (m *matcher) report() {
 			maps.Copy(d.have, d.lack)
 			who = fmt.Sprintf("on only some of %s", text.Ranks(ids(d.have)))
 		}
-		warnf("collectives or transfers do not match %s: %s found %s, starting with one %s; the rest are matched, and the wait in these is unknown or a lower bound; check that the files are whole and of one run",
-			where, text.Plural(d.ops, "operation"), who, d.kind)
+		warnf("collectives or transfers do not match %s: %s found %s, starting with one %s; the rest are matched, and the wait in these is unknown or a lower bound; %s",
+			where, text.Plural(d.ops, "operation"), who, d.kind, remedy)
 	}
 	if len(others) > 0 {
 		warnf("operations do not match in %s either, and are not found on %s", text.Plural(len(m.disputes)-mostWarnings, "more group"), text.Ranks(ids(others)))
+	}
+	if len(m.strangers) > 0 {
+		rank := slices.Min(slices.Collect(maps.Keys(m.strangers)))
+		warnf("the collectives of %s do not keep pace with the same ones of rank %d, whatever the clocks' offset; if the traces are of different runs, every wait and finding across ranks is wrong: keep each run in a folder of its own",
+			text.Ranks(m.strangers[rank]), rank)
 	}
 	if len(m.abandoned) > 0 {
 		var ranks []int
@@ -109,10 +126,14 @@ func (m *matcher) report() {
 				ranks = append(ranks, m.Ranks[n].ID)
 			}
 		}
-		warnf("the trace names no process groups, and the operations of %s do not line up as those of one group would, so their wait is unknown; record with a recent PyTorch, which names the groups", text.Ranks(ranks))
+		warnf("the trace names no process groups, and the operations of %s do not line up as those of one group would, so their wait is unknown; %s", text.Ranks(ranks), m.groupsRemedy())
 	}
 	if len(m.adrift) > 0 {
-		warnf("the trace does not say who takes part in some operations of %s, and in a layout of several dimensions they cannot be matched, so their wait is unknown; record with a recent PyTorch, or give the kernels a dimension with --comm-rules", text.Ranks(m.adrift))
+		remedy := m.groupsRemedy()
+		if m.Ranks[0].Format == capture.Kineto {
+			remedy += ", or give the kernels a dimension with --comm-rules"
+		}
+		warnf("the trace does not say who takes part in some operations of %s, and in a layout of several dimensions they cannot be matched, so their wait is unknown; %s", text.Ranks(m.adrift), remedy)
 	}
 
 	var truncated []string

@@ -119,6 +119,7 @@ func (g *groups) finish(world int) []capture.Group {
 			if key = m.anonymous(world); key == "" {
 				return none
 			}
+			key += m.description // the same ranks can form several groups
 		}
 		i, ok := places[key]
 		if !ok {
