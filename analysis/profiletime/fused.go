@@ -96,7 +96,7 @@ type matmulSources struct{ measured, counters, modelled int }
 // matmulTime returns what the multiplication in a fused kernel would take alone.
 func (m *meter) matmulTime(p *part) Time {
 	if m.Events.Kind[p.event] != trace.Compute {
-		return table.Unknown[time.Duration](noKernels)
+		return table.Unknown[time.Duration]("only the communication was recorded, and not the fused kernel")
 	}
 	from := func(count *int, d time.Duration) Time {
 		*count++
@@ -112,6 +112,11 @@ func (m *meter) matmulTime(p *part) Time {
 		// Huawei's estimate: the cube's arithmetic or its loads, whichever takes longer, and then the vector cores.
 		if pipes := m.Details[at].Pipes; pipes != nil && max(pipes.CubeMatrix, pipes.CubeLoad) > 0 {
 			return from(&m.sources.counters, max(pipes.CubeMatrix, pipes.CubeLoad)+pipes.Vector)
+		}
+		// An event table's flops count as 16-bit matrix flops.
+		stated := roofline.Work{Family: roofline.MatMul, MatrixFlops: m.Details[at].Flops, Type: trace.FP16, Bytes: float64(m.Details[at].Bytes)}
+		if times, ok := stated.On(m.device); ok && stated.MatrixFlops > 0 {
+			return from(&m.sources.modelled, time.Duration(times.Total()*float64(time.Second)))
 		}
 	}
 	if !shaped {

@@ -178,17 +178,21 @@ func (t *reader) addRow() error {
 	if stepErr == nil && step >= 0 {
 		row.Step = b.steps.Index(int(step))
 	}
-	if row.Kind == trace.Communication {
-		if bytesErr != nil {
-			bytes = capture.None
+	fused := row.Kind == trace.Compute && word(t.Text(t.dimension)) == trace.MC2.String()
+	if row.Kind == trace.Communication || fused {
+		sent := bytes
+		if bytesErr != nil || fused {
+			sent = capture.None
 		}
-		comm, err := t.comm(b, bytes)
+		comm, err := t.comm(b, sent)
 		if err != nil {
 			t.Fail(err)
 			return nil
 		}
+		comm.Fused = fused
 		row.Comm = b.comms.Index(comm)
-	} else if bytes > 0 || flops > 0 {
+	}
+	if row.Kind != trace.Communication && (bytes > 0 || flops > 0) {
 		row.Detail = b.details.Index(capture.Detail{Bytes: bytes, Flops: flops})
 	}
 	b.Events.Append(row)

@@ -68,6 +68,7 @@ func (l *linker) link(ctx context.Context, events []work) error {
 	for i := range events {
 		correlations[i] = events[i].correlation
 	}
+	linked := false
 	for n, i := range mergeOrder(correlations) {
 		if n%(1<<10) == 0 && ctx.Err() != nil {
 			return ctx.Err()
@@ -88,7 +89,7 @@ func (l *linker) link(ctx context.Context, events []work) error {
 		}
 		o, mark := l.originOf(w, launch), int32(none)
 		if o.thread != nil {
-			mark = o.thread.annotations.around(o.start, o.end)
+			linked, mark = true, o.thread.annotations.around(o.start, o.end)
 			row.Step = l.stepAt(o.start)
 			row.Call = l.call(o.place)
 			row.Phase = l.phase(o, mark, row)
@@ -102,6 +103,9 @@ func (l *linker) link(ctx context.Context, events []work) error {
 	for i := range r.Steps {
 		r.Steps[i].Host.Start += base
 		r.Steps[i].Host.End += base
+	}
+	if !linked {
+		stepsByStart(r)
 	}
 	for i := range r.Loading {
 		r.Loading[i].Start += base

@@ -77,6 +77,14 @@ func (l *linker) stepAt(t time.Duration) int32 {
 	return int32(i)
 }
 
+// stepsByStart puts each event in the step in which it starts, for a trace that
+// marks steps but ties no event to the host. Otherwise all would count as one step.
+func stepsByStart(r *capture.Rank) {
+	for i, start := range r.Events.Start {
+		r.Events.Step[i] = int32(sort.Search(len(r.Steps), func(s int) bool { return r.Steps[s].Host.Start > start })) - 1
+	}
+}
+
 // forward is an operator that autograd saw, and so may have made a backward node.
 type forward struct {
 	thread          *thread
