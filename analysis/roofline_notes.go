@@ -105,6 +105,7 @@ func (j *Job) noteDoubtfulCounts() {
 	for _, lack := range slices.Compact(lacking) {
 		j.warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
 	}
+	j.noteAssumedFlops()
 	if stated {
 		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
 			"Where it states no bytes, the bound is a guess.")

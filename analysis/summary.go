@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -72,12 +74,13 @@ func (j *Job) summaryParts(columns int) []summaryPart {
 		opening = append(opening, text.Wrap("", line, columns)...)
 	}
 	findings, notes := j.Diagnosis(), j.summaryNotes()
+	order, essential := byNeed(findings)
 	return []summaryPart{
 		{0, 0, func(int) []string { return opening }},
-		{1, min(mostFindings, len(findings)), func(n int) []string {
-			lines := []string{"", findingsHeading(n, len(findings))}
-			for i, f := range findings[:n] {
-				lines = append(lines, text.Wrap(fmt.Sprintf("%d. ", i+1), f.Text, columns)...)
+		{essential, min(max(mostFindings, essential), len(findings)), func(n int) []string {
+			lines := append([]string{""}, text.Wrap("", j.findingsHeading(n), columns)...)
+			for _, i := range slices.Sorted(slices.Values(order[:n])) {
+				lines = append(lines, text.Wrap(fmt.Sprintf("%d. ", i+1), sentence(findings[i]), columns)...)
 			}
 			return lines
 		}},
@@ -97,8 +100,34 @@ func (j *Job) summaryParts(columns int) []summaryPart {
 	}
 }
 
-func findingsHeading(shown, all int) string {
-	switch {
+// byNeed orders the places of the findings for a summary with no room for all.
+// The largest and the stragglers are essential, and come first: a straggler has
+// a culprit and a firm price, where larger savings are often only upper bounds.
+func byNeed(findings []diagnose.Finding) (order []int, essential int) {
+	var rest []int
+	for i, f := range findings {
+		if i == 0 || f.Straggler {
+			order = append(order, i)
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	return append(order, rest...), len(order)
+}
+
+func sentence(f diagnose.Finding) string {
+	if f.Tentative {
+		return f.Text + " [tentative]"
+	}
+	return f.Text
+}
+
+func (j *Job) findingsHeading(shown int) string {
+	switch all := len(j.Diagnosis()); {
+	case all == 0 && !j.Replay().Measured.Known:
+		return "No finding, since " + j.Replay().Measured.Reason + "."
+	case all == 0 && len(j.ranks) < j.Layout().World:
+		return "No finding: nothing stands out on the ranks present."
 	case all == 0:
 		return "No finding: nothing stands out."
 	case all == 1:
@@ -116,7 +145,14 @@ func (j *Job) headline() []string {
 	if len(j.ranks) < layout.World {
 		what = text.Integer(int64(len(j.ranks))) + " of " + what
 	}
-	what += " on " + j.Device().Name + "; " + layout.String()
+	if name := j.Device().Name; name != "unknown" {
+		what += " on " + name
+	} else {
+		what += ", device not named"
+	}
+	if layout.World > 1 {
+		what += "; " + layout.String()
+	}
 	if j.Synthetic() {
 		what = "SYNTHETIC job: " + what
 	}
@@ -128,7 +164,11 @@ func (j *Job) headline() []string {
 	}
 	u := j.Utilization()
 	if u.HFU.Known {
-		speed += fmt.Sprintf("; %s a device, HFU %s", text.Metric(u.FlopRate.Value, "FLOP/s"), text.Percent(u.HFU.Value))
+		least := ""
+		if u.KnownShare.Value < 0.99 {
+			least = "at least "
+		}
+		speed += fmt.Sprintf("; %s%s a device, HFU %[1]s%[3]s", least, text.Metric(u.FlopRate.Value, "FLOP/s"), text.Percent(u.HFU.Value))
 	}
 	if u.MFU.Known && u.MFU != u.HFU {
 		speed += ", MFU " + text.Percent(u.MFU.Value)
@@ -141,6 +181,9 @@ func (j *Job) headline() []string {
 
 func (j *Job) summaryNotes() []string {
 	var notes []string
+	if o, step := j.Overhead(), j.StepSplit(); o.WithStack && !o.PerStep.Known && 10*step.Free > step.Total {
+		notes = append(notes, "Python stacks were recorded (with_stack), which may cause much of the free time; give --step-time to take that out.")
+	}
 	if note := j.Evidence().Note; note != "" {
 		notes = append(notes, note)
 	}
@@ -163,6 +206,10 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		t.Add(cells...)
 	}
 	add("one step", j.StepBreakdown(), 1)
+	var whole string
+	if n > 0 && slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return len(r.Windows) > 1 }) {
+		whole = ", all steps"
+	}
 
 	ranks, layout := j.Ranks(), j.Layout()
 	if len(ranks) > n && layout.PP > 1 && layout.PP <= n {
@@ -173,7 +220,7 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		}
 		for stage, members := range stages {
 			if len(members) > 0 {
-				add(fmt.Sprintf("stage %d", stage), j.Breakdown(members...), len(members))
+				add(fmt.Sprintf("stage %d%s", stage, whole), j.Breakdown(members...), len(members))
 			}
 		}
 		return t
@@ -182,7 +229,7 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		ranks = j.ranksByComputing(n)
 	}
 	for _, rank := range ranks {
-		add(fmt.Sprintf("rank %d", rank), j.Breakdown(rank), 1)
+		add(fmt.Sprintf("rank %d%s", rank, whole), j.Breakdown(rank), 1)
 	}
 	if len(ranks) > 0 && len(ranks) < len(j.ranks) {
 		t.Note = fmt.Sprintf("%d of %s, from the least computing to the most", len(ranks), text.Plural(len(j.ranks), "rank"))
@@ -216,6 +263,9 @@ func (j *Job) communicationInBrief() *table.Table {
 			wait = "≥ " + text.Duration(c.Wait.Value)
 		}
 		t.Add(c.Dimension, c.Total, wait, table.Maybe[time.Duration]{Value: c.Overlap.Value, Known: c.Overlap.Known}, c.Blocking)
+		if c.Overlap.Known && 20*(c.Total-c.Overlap.Value-c.Blocking) > j.stepTime.Median {
+			t.Note = "Operations that run at once count in full in Total and Wait, once in Exposed."
+		}
 	}
 	return t.SortDesc("exposed")
 }
@@ -237,31 +287,33 @@ func (j *Job) operatorsInBrief(n, nameWidth int) *table.Table {
 func (j *Job) HTML() string {
 	const mostFindings, mostRanks, mostOperators, mostWarnings = 5, 16, 5, 10
 	var b strings.Builder
-	list := func(tag, title string, items []string) {
-		fmt.Fprintf(&b, "<div><strong>%s</strong></div><%s>", html.EscapeString(title), tag)
+	list := func(title string, items []string) {
+		fmt.Fprintf(&b, "<div><strong>%s</strong></div><ul>", html.EscapeString(title))
 		for _, item := range items {
 			fmt.Fprintf(&b, "<li>%s</li>", html.EscapeString(text.Clean(item)))
 		}
-		fmt.Fprintf(&b, "</%s>", tag)
+		b.WriteString("</ul>")
 	}
 	headline := j.headline()
 	fmt.Fprintf(&b, "<p><strong>%s</strong><br>%s</p>", html.EscapeString(text.Clean(headline[0])), html.EscapeString(headline[1]))
 	if n := len(j.warnings); n > 0 {
-		list("ul", text.Plural(n, "warning"), j.warnings[:min(n, mostWarnings)])
+		list(text.Plural(n, "warning"), j.warnings[:min(n, mostWarnings)])
 	}
-	var sentences []string
 	findings := j.Diagnosis()
-	for _, f := range findings[:min(mostFindings, len(findings))] {
-		sentences = append(sentences, f.Text)
+	order, essential := byNeed(findings)
+	order = order[:min(max(mostFindings, essential), len(order))]
+	fmt.Fprintf(&b, "<div><strong>%s</strong></div><ol>", html.EscapeString(j.findingsHeading(len(order))))
+	for _, i := range slices.Sorted(slices.Values(order)) {
+		fmt.Fprintf(&b, `<li value="%d">%s</li>`, i+1, html.EscapeString(text.Clean(sentence(findings[i]))))
 	}
-	list("ol", findingsHeading(len(sentences), len(findings)), sentences)
+	b.WriteString("</ol>")
 	for _, t := range []*table.Table{j.boundsInBrief(mostRanks), j.communicationInBrief(), j.operatorsInBrief(mostOperators, 80)} {
 		if t.Len() > 0 {
 			b.WriteString(t.HTML())
 		}
 	}
 	if notes := j.summaryNotes(); len(notes) > 0 {
-		list("ul", "Notes", notes)
+		list("Notes", notes)
 	}
 	return b.String()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -34,7 +35,27 @@ func (j *Job) analyseTime(ctx context.Context) error {
 	}
 	j.stepTime = timeline.StepTime(j.ranks)
 	j.noteWhatStepsLeaveOut()
+	j.checkUnprofiledStep()
 	return nil
+}
+
+// checkUnprofiledStep warns of a step time that the profiler's cost cannot explain.
+func (j *Job) checkUnprofiledStep() {
+	const slack = 0.05 // steps vary from run to run
+	given, step := j.options.StepTime, j.StepSplit()
+	// Ranks also wait in communication for each other's hosts, so only computing is sure to remain.
+	switch busy := step.Total - step.Free; {
+	case given <= 0:
+	case float64(given) > (1+slack)*float64(step.Total):
+		j.warnf("--step-time %s is longer than the profiled step, %s, so nothing is taken out for the profiler; check that it is the time of one such step",
+			text.Duration(given), text.Duration(step.Total))
+	case float64(given) < (1-slack)*float64(step.Computing):
+		j.warnf("--step-time %s is shorter than the %s that a device computes in a step, so only free time is taken out and figures rest on %s; check that it is the time of one such step",
+			text.Duration(given), text.Duration(step.Computing), text.Duration(busy))
+	case float64(given) < (1-slack)*float64(busy):
+		j.assumef("Free time explains only part of the gap to the step time given, %s, so figures rest on %s; the rest may be ranks waiting for each other's profiled hosts.",
+			text.Duration(given), text.Duration(busy))
+	}
 }
 
 func (j *Job) selectSteps() error {
@@ -56,21 +77,38 @@ func (j *Job) selectSteps() error {
 	if len(kept) == 0 {
 		return fmt.Errorf("the capture does not hold %s; choose from its %s", wanted, text.Numbered("step", recorded))
 	}
+	slices.Sort(recorded)
+	var held, absent []int
+	for _, step := range j.options.Steps {
+		if _, ok := slices.BinarySearch(recorded, step); ok {
+			held = append(held, step)
+		} else {
+			absent = append(absent, step)
+		}
+	}
 	if len(lacking) > 0 {
-		j.warnf("%s did not record %s, and count as missing", text.Ranks(lacking), wanted)
+		j.warnf("the figures leave out %s, which did not record %s", text.Ranks(lacking), wanted)
 	}
 	j.ranks = kept
-	j.assumef("Only %s of the capture's %s were chosen.", wanted, text.Numbered("step", recorded))
+	chosen := fmt.Sprintf("Of the capture's %s, the figures cover only %s, as chosen", text.Numbered("step", recorded), text.Numbered("step", held))
+	if len(absent) > 0 {
+		chosen += "; it does not hold " + text.Numbered("step", absent)
+	}
+	j.assumef("%s.", chosen)
 	return nil
 }
 
 func (j *Job) noteWhatStepsLeaveOut() {
-	var unmarked, summarised, stubs []int
+	var unmarked, unlinked, summarised, stubs []int
 	var total, leadIn time.Duration
 	for _, r := range j.ranks {
 		total += r.Split.Total
 		if !r.Marked {
 			unmarked = append(unmarked, r.ID)
+		}
+		if r.Marked && r.Format == capture.Kineto && len(r.Calls) == 0 &&
+			!slices.ContainsFunc(r.Events.Flags, func(f capture.Flags) bool { return f&capture.Launched != 0 }) {
+			unlinked = append(unlinked, r.ID)
 		}
 		if r.SummaryOnly() {
 			summarised = append(summarised, r.ID)
@@ -85,6 +123,9 @@ func (j *Job) noteWhatStepsLeaveOut() {
 	}
 	if len(unmarked) > 0 {
 		j.assumef("No steps are marked on %s, so the whole capture counts as one step.", text.Ranks(unmarked))
+	}
+	if len(unlinked) > 0 {
+		j.assumef("No launches were recorded on %s, so an event belongs to the step in which it starts.", text.Ranks(unlinked))
 	}
 	if len(summarised) > 0 {
 		j.assumef("No kernels were recorded on %s: times there come from the vendor's step summary.", text.Ranks(summarised))

@@ -64,6 +64,7 @@ func (j *Job) analyseTopology(ctx context.Context) error {
 
 	model, assumed, err := profiletime.New(ctx, profiletime.Input{Matched: t.matched, Tree: t.tree, Devices: j.devices().ofRank})
 	t.model, j.assumptions = model, append(j.assumptions, assumed...)
+	j.noteWorkedOutFacts()
 	return err
 }
 

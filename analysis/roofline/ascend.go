@@ -212,9 +212,9 @@ func ascendConvolution(c call, y, weight arg) Work {
 	channels := y.dim(1)
 	switch format, _, _ := strings.Cut(y.Format, ":"); format {
 	case "NC1HWC0":
-		channels, w.Note = y.dim(1)*y.dim(-1), "counts the channels as padded for the cube"
+		channels, w.Note = y.dim(1)*y.dim(-1), "the channels count as padded for the cube"
 	case "NDC1HWC0":
-		channels, w.Note = y.dim(2)*y.dim(-1), "counts the channels as padded for the cube"
+		channels, w.Note = y.dim(2)*y.dim(-1), "the channels count as padded for the cube"
 	case "NHWC", "NDHWC":
 		channels = y.dim(-1)
 	}

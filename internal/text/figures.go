@@ -64,6 +64,8 @@ func Percent(share float64) string {
 		return "0%"
 	case share > 0 && share < 0.0005:
 		return "<0.1%"
+	case share >= 0.9995 && share < 1-1e-9:
+		return ">99.9%"
 	case share < 0 && share > -0.0005:
 		return "0.0%"
 	}
