@@ -74,3 +74,17 @@ func TestStandardInput(t *testing.T) {
 		t.Errorf("computing is %v", got)
 	}
 }
+
+func TestAscendRankWithNoOperationsDoesNotHalveTheirCost(t *testing.T) {
+	job := open(t, files{
+		"rank0/kernel_details.csv":  "Name,Start Time(us),Duration(us)\nmm,100,10\nhcom_allReduce__586_0_1,110,90\n",
+		"rank1/step_trace_time.csv": "Computing,Communication(Not Overlapped),Overlapped,Free\n10,90,0,0\n",
+	}.write(t))
+	var total, blocking time.Duration
+	for _, c := range job.ProfileTime().PerStep.Costs {
+		total, blocking = total+c.Total, blocking+c.Blocking
+	}
+	if want := 90 * time.Microsecond; total != want || blocking != want || !strings.Contains(strings.Join(job.Assumptions(), ""), "operations were recorded on rank 1") {
+		t.Errorf("total %v and blocking %v, assuming %q", total, blocking, job.Assumptions())
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Input is what a job hands to New.
@@ -33,5 +34,15 @@ func New(ctx context.Context, in Input) (m *Model, assumptions []string, err err
 	m.PerStep = m.Mean(in.Tree.Root.Present)
 	m.Pipeline = findPipeline(in.Matched, in.Tree.Layout)
 	m.Collectives = listCollectives(in)
-	return m, describeSources(sources), nil
+	assumptions = describeSources(sources)
+	var unlisted []int
+	for i := range m.Ranks {
+		if m.Ranks[i].unlisted {
+			unlisted = append(unlisted, m.Ranks[i].ID)
+		}
+	}
+	if len(unlisted) > 0 {
+		assumptions = append(assumptions, "No communication operations were recorded on "+text.Ranks(unlisted)+", which the dimensions' costs leave out.")
+	}
+	return m, assumptions, nil
 }

@@ -81,6 +81,7 @@ func (m *meter) measure() Rank {
 	}
 
 	out := Rank{ID: m.ID, Steps: make([]Step, len(m.Windows))}
+	out.unlisted = m.SummaryOnly() && m.Events.Len() == 0 && m.Split.Communication+m.Split.Overlapped > 0
 	blocking := m.blocking(windows)
 	var whole account
 	var complete []*Profile

@@ -27,6 +27,8 @@ type Rank struct {
 	Capture Profile // over the whole capture
 	PerStep Profile // the mean over its complete steps
 	Steps   []Step
+
+	unlisted bool // a summary says that it communicated, but nothing says in which operations
 }
 
 // Step is one rank's communication in one step.

@@ -54,3 +54,16 @@ func TestRowsRepeatedOrLost(t *testing.T) {
 		t.Errorf("a summary cut in its only row gives %v", err)
 	}
 }
+
+func TestKernelsThatNameNoStep(t *testing.T) {
+	const (
+		kernels = "Name,Start Time(us),Duration(us)\nmm,100,10\n"
+		summary = "Step,Computing,Communication(Not Overlapped),Overlapped,Free\n13,5,0,0,0\n"
+	)
+	r := read(t, map[string]string{"kernel_details.csv": kernels, "step_trace_time.csv": summary})
+	same(t, "with one step", []any{events(r), r.Warnings}, []any{[]string{"mm compute 13"}, []string(nil)})
+	r = read(t, map[string]string{"kernel_details.csv": kernels, "step_trace_time.csv": summary + "14,5,0,0,0\n"})
+	if len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "the 2 steps of its summary count as one") {
+		t.Errorf("with two steps the warnings are %q", r.Warnings)
+	}
+}

@@ -38,6 +38,8 @@ func readJSON(ctx context.Context, f *input.File, into any) error {
 func damaged(err error) error {
 	syntax, invalid := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
+	case errors.Is(err, errLongValue): // without the decoder's own words round it
+		return errLongValue
 	case err == nil || errors.Is(err, input.ErrLimit) || errors.Is(err, unpack.ErrTooLarge):
 		return err
 	case errors.Is(err, fs.ErrPermission):

@@ -157,7 +157,11 @@ func (rec *record) listSteps() func(number int) int32 {
 
 // assignSteps gives work the step that launched it, where its source names none.
 func (rec *record) assignSteps() {
-	if slices.ContainsFunc(rec.tasks, func(t task) bool { return t.step != noStep }) || len(rec.hostSteps) == 0 {
+	if slices.ContainsFunc(rec.tasks, func(t task) bool { return t.step != noStep }) {
+		return
+	}
+	if len(rec.hostSteps) == 0 {
+		rec.stepFromSummary()
 		return
 	}
 	numbers := slices.SortedFunc(maps.Keys(rec.hostSteps), func(a, b int) int {
@@ -175,6 +179,20 @@ func (rec *record) assignSteps() {
 		if n := sort.Search(len(numbers), func(n int) bool { return rec.hostSteps[numbers[n]].Start > at }); n > 0 {
 			t.step = numbers[n-1]
 		}
+	}
+}
+
+// stepFromSummary serves kernels that name no step, as when their column was deleted.
+func (rec *record) stepFromSummary() {
+	switch n := len(rec.summary); {
+	case !rec.hasKernels:
+	case n == 1:
+		for i := range rec.tasks {
+			rec.tasks[i].step = rec.summary[0].step
+		}
+	case n > 1:
+		rec.warnf("%s: its kernels name no step, so the %d steps of its summary count as one and figures for a step are too large; keep the column Step Id or trace_view.json",
+			rec.rank.Files[0], n)
 	}
 }
 

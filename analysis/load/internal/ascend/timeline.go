@@ -19,6 +19,8 @@ import (
 // maxValue is the limit on the bytes in one event or entry of a JSON file that is streamed.
 const maxValue = 64 << 20
 
+var errLongValue = fmt.Errorf("%w: one value is longer than the limit of %s, which no profiler's output reaches; export it again", input.ErrLimit, text.Bytes(maxValue))
+
 // stream is a JSON decoder whose memory is bounded: it holds one value at a time, of at most maxValue bytes.
 type stream struct {
 	*jsontext.Decoder
@@ -34,7 +36,7 @@ func newStream(r io.Reader) *stream {
 
 func (s *stream) Read(p []byte) (int, error) {
 	if s.read > s.InputOffset()+maxValue {
-		return 0, fmt.Errorf("%w: one value is longer than the limit of %s, which no profiler's output reaches; export it again", input.ErrLimit, text.Bytes(maxValue))
+		return 0, errLongValue
 	}
 	n, err := s.r.Read(p)
 	s.read += int64(n)
