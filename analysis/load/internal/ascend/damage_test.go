@@ -62,6 +62,12 @@ func TestKernelsThatNameNoStep(t *testing.T) {
 	)
 	r := read(t, map[string]string{"kernel_details.csv": kernels, "step_trace_time.csv": summary})
 	same(t, "with one step", []any{events(r), r.Warnings}, []any{[]string{"mm compute 13"}, []string(nil)})
+	r = read(t, map[string]string{
+		"kernel_details.csv": kernels,
+		"trace_view.json":    `[{"ph": "X", "cat": "cpu_op", "name": "ProfilerStep#13", "ts": "90", "dur": 50}]`,
+		"communication.json": `{"step13": {"p2p": {"hcom_send__612_0_1@612": {"Communication Time Info": {"Start Timestamp(us)": 120, "Elapse Time(ms)": 1}}}}}`,
+	})
+	same(t, "where only the operations name it", events(r), []string{"mm compute 13", "hcom_send__612_0_1 communication 13"})
 	r = read(t, map[string]string{"kernel_details.csv": kernels, "step_trace_time.csv": summary + "14,5,0,0,0\n"})
 	if len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "the 2 steps of its summary count as one") {
 		t.Errorf("with two steps the warnings are %q", r.Warnings)

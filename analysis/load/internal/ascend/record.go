@@ -157,7 +157,8 @@ func (rec *record) listSteps() func(number int) int32 {
 
 // assignSteps gives work the step that launched it, where its source names none.
 func (rec *record) assignSteps() {
-	if slices.ContainsFunc(rec.tasks, func(t task) bool { return t.step != noStep }) {
+	// Operations may come from another file than the kernels, and name steps though those do not.
+	if slices.ContainsFunc(rec.tasks, func(t task) bool { return t.step != noStep && (t.comm == nil || !rec.hasKernels) }) {
 		return
 	}
 	if len(rec.hostSteps) == 0 {
@@ -170,6 +171,9 @@ func (rec *record) assignSteps() {
 	anyLaunched := slices.ContainsFunc(rec.tasks, func(t task) bool { return t.Flags&capture.Launched != 0 })
 	for i := range rec.tasks {
 		t := &rec.tasks[i]
+		if t.step != noStep {
+			continue
+		}
 		at := t.Start
 		if t.Flags&capture.Launched != 0 {
 			at = t.Launch
@@ -191,6 +195,9 @@ func (rec *record) stepFromSummary() {
 			rec.tasks[i].step = rec.summary[0].step
 		}
 	case n > 1:
+		for i := range rec.tasks {
+			rec.tasks[i].step = noStep
+		}
 		rec.warnf("%s: its kernels name no step, so the %d steps of its summary count as one and figures for a step are too large; keep the column Step Id or trace_view.json",
 			rec.rank.Files[0], n)
 	}
