@@ -93,14 +93,14 @@ func TestChartsInJupyterLab(t *testing.T) {
 			}
 		}
 	}
+	const panel = `[...jupyterapp.shell.widgets("main")].find((w) => w.sessionContext)`
 	open := func() {
 		t.Helper()
 		if err := chromedp.Do(ctx, chromedp.Navigate("about:blank"), chromedp.Navigate(address+"/lab/tree/in.ipynb?token="+token)); err != nil {
 			t.Fatal(err)
 		}
-		await("jupyterapp.shell.currentWidget.sessionContext.session.kernel.connectionStatus", "connected")
+		await(panel+".sessionContext.session.kernel.connectionStatus", "connected")
 	}
-	const panel = "jupyterapp.shell.currentWidget"
 
 	open()
 	do(`jupyterapp.commands.execute("notebook:run-all-cells")`)

@@ -1,3 +1,5 @@
+//go:build unix
+
 package session_test
 
 import (
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -19,7 +22,20 @@ func withJob(b *testing.B) *notebook {
 	return n
 }
 
-// BenchmarkWarmCell reports the median time from sending a cell to its end. The target is 0.5 s.
+// processorTime is that of the kernel and of the compilers that it has run.
+func processorTime(b *testing.B) (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(who, &usage); err != nil {
+			b.Fatal(err)
+		}
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
+}
+
+// BenchmarkWarmCell reports the median time from sending a cell to its end, for
+// which the target is 0.5 s, and the processor time, which a busy machine changes less.
 func BenchmarkWarmCell(b *testing.B) {
 	n := withJob(b)
 	for _, c := range []struct{ name, code string }{
@@ -31,7 +47,9 @@ func BenchmarkWarmCell(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			var times []time.Duration
-			for range 11 {
+			n.expect(c.code, "=…")
+			before := processorTime(b)
+			for range 7 {
 				start := time.Now()
 				n.expect(c.code, "=…")
 				times = append(times, time.Since(start))
@@ -39,15 +57,17 @@ func BenchmarkWarmCell(b *testing.B) {
 			slices.Sort(times)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(times[len(times)/2].Seconds(), "s/cell")
+			b.ReportMetric((processorTime(b)-before).Seconds()/float64(len(times)), "cpu-s/cell")
 		})
 	}
 }
 
 // BenchmarkLoop reports a loop's time in a cell over its time in a program, each
-// the best of five. The target is 1.5.
+// the best of 1,000 short runs, which other work on the machine disturbs least.
+// The target is 1.5.
 func BenchmarkLoop(b *testing.B) {
 	const setUp = `type event struct{ kind, duration int }
-		events := make([]event, 3_000_000)
+		events := make([]event, 200_000)
 		for i := range events { events[i] = event{i % 3, i % 1000} }
 		sum, x, byKind := 0, 1.0, map[int]int{}
 		_, _, _ = sum, x, byKind
@@ -55,13 +75,14 @@ func BenchmarkLoop(b *testing.B) {
 	n := open(b)
 	n.expect(setUp, "")
 	for _, c := range []struct{ name, loop string }{
-		{"sum", "for i := 0; i < 300_000_000; i++ { sum += i % 7 }"},
-		{"float", "for i := range 50_000_000 { x += math.Sqrt(float64(i)) }"},
-		{"events", "for range 20 { for _, e := range events { if e.kind == 1 { sum += e.duration } } }"},
-		{"map", "for range 3 { for _, e := range events { byKind[e.kind] += e.duration } }"},
+		{"sum", "for i := 0; i < 300_000; i++ { sum += i % 7 }"},
+		{"float", "for i := range 100_000 { x += math.Sqrt(float64(i)) }"},
+		{"events", "for _, e := range events { if e.kind == 1 { sum += e.duration } }"},
+		{"map", "for _, e := range events[:20_000] { byKind[e.kind] += e.duration }"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			timed := "start := time.Now()\n" + c.loop + "\nfmt.Println(time.Since(start).Nanoseconds(), sum, x)\n"
+			timed := "best := time.Hour\nfor range 500 {\nstart := time.Now()\n" + c.loop +
+				"\nbest = min(best, time.Since(start))\n}\nfmt.Println(best.Nanoseconds(), sum, x)\n"
 			dir := b.TempDir()
 			source := "package main\nimport (\"fmt\"; \"math\"; \"time\")\nvar _ = math.Pi\nfunc main() {\n" + setUp + timed + "}\n"
 			if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(source), 0o644); err != nil {
@@ -81,7 +102,7 @@ func BenchmarkLoop(b *testing.B) {
 				return ns
 			}
 			var inCell, inProgram []float64
-			for range 5 {
+			for range 2 {
 				out, err := exec.Command(filepath.Join(dir, "loop")).Output()
 				if err != nil {
 					b.Fatal(err)

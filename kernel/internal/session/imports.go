@@ -69,7 +69,8 @@ func (s *Session) readTypes(path string) (*types.Package, error) {
 	}
 	defer file.Close()
 	var pkg *types.Package
-	data, err := gcexportdata.NewReader(file)
+	// Unlike go/importer, this also reads what a somewhat newer Go has compiled.
+	data, err := gcexportdata.NewReader(file) //nolint:staticcheck // archives are supported until Go 1.29
 	if err == nil {
 		pkg, err = gcexportdata.Read(data, s.fset, s.packages, path)
 	}

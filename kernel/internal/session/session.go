@@ -326,4 +326,3 @@ func (s *Session) await(ctx context.Context, plugin string, interrupts <-chan st
 		}
 	}
 }
-

@@ -21,6 +21,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,7 @@ type Toolchain struct {
 	worker  string
 	toolDir string
 	env     []string
+	linking []string // flags for Go's linker
 }
 
 // Supported explains why the kernel cannot run on this system, if it cannot.
@@ -139,6 +141,11 @@ func (t *Toolchain) configure(ctx context.Context, needed string) error {
 		}
 		return fmt.Errorf("notebooks need a C compiler to link cells, and %q is not on PATH; %s", compiler, remedy)
 	}
+	t.linking = []string{"-s", "-w", "-compressdwarf=false", "-extld", t.CC}
+	// Linking is most of a cell's time, and gold takes half as long as GNU ld.
+	if _, err := t.run(ctx, compiler, "-fuse-ld=gold", "-Wl,--version"); err == nil {
+		t.linking = append(t.linking, "-extldflags=-fuse-ld=gold")
+	}
 	identity := t.Version + t.CC
 	for _, name := range passed {
 		t.env = append(t.env, name+"="+settings[name])
@@ -184,7 +191,7 @@ func (t *Toolchain) run(ctx context.Context, program string, args ...string) ([]
 
 func (t *Toolchain) runWith(ctx context.Context, env []string, program string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = t.source, append(t.env[:len(t.env):len(t.env)], env...), time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = t.source, slices.Concat(t.env, env), time.Second
 	ownGroup(cmd)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

@@ -153,8 +153,8 @@ func (w *Workspace) Link(ctx context.Context, importPath string) (string, error)
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	_, err = w.tool(ctx, "link", "-o", base+".so", "-importcfg", config, "-buildmode=plugin", "-pluginpath", importPath,
-		"-s", "-w", "-tmpdir", scratch, "-extld", w.tools.CC, base+".a")
+	_, err = w.tool(ctx, "link", slices.Concat(w.tools.linking,
+		[]string{"-o", base + ".so", "-importcfg", config, "-buildmode=plugin", "-pluginpath", importPath, "-tmpdir", scratch, base + ".a"})...)
 	return base + ".so", err
 }
 

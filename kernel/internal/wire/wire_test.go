@@ -83,7 +83,7 @@ func TestReadConnection(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err := ReadConnection(path)
-		if (err == nil) != (c.want == "") || err != nil && !(strings.Contains(err.Error(), c.want) && strings.Contains(err.Error(), path)) {
+		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), path)) {
 			t.Errorf("with %q for %q: got %v, want %q", c.with, c.old, err, c.want)
 		}
 	}

@@ -19,11 +19,11 @@ import (
 
 // output sends events, in order with what cells print.
 type output struct {
-	mu      sync.Mutex
-	events  *json.Encoder
-	shown   map[string]bool // the display ids that the running cell has used
-	stream  atomic.Int32    // the standard stream written last
-	stderr  *os.File        // a cell may assign to os.Stderr
+	mu     sync.Mutex
+	events *json.Encoder
+	shown  map[string]bool // the display ids that the running cell has used
+	stream atomic.Int32    // the standard stream written last
+	stderr *os.File        // a cell may assign to os.Stderr
 }
 
 func newOutput() *output {
