@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -183,5 +184,45 @@ func TestRanksOfTwoRunsAreToldOf(t *testing.T) {
 		if warnings := openEventTable(t, rows, analysis.Options{}).Warnings(); mentions(warnings, "rank 1 do not keep pace") != want {
 			t.Errorf("steps of 10,000 and %d µs give %q", period, warnings)
 		}
+	}
+}
+
+// Two pipelines of two stages run four microbatches forward. A stage takes 10 ms
+// for each, the last 14, and rank 1 of the first stage 20, which sets the pace.
+func TestASlowRankDoesNotHideAHeavyStage(t *testing.T) {
+	rows, now := tableHeader, 0
+	for step := range 3 {
+		ends := make([]int, 4)
+		for first, work := range []int{10_000, 20_000} {
+			last, sender, receiver := first+2, now, now
+			for range 4 {
+				sent := max(sender+work, receiver) + 10
+				rows += fmt.Sprintf("%d,%d,a,compute,%d,%d,,,,\n", first, step, sender, work)
+				rows += fmt.Sprintf("%d,%d,out,comm,%d,%d,send,%[1]d %[5]d,,\n", first, step, sender+work, sent-sender-work, last)
+				rows += fmt.Sprintf("%d,%d,in,comm,%d,%d,recv,%d %[1]d,,\n", last, step, receiver, sent-receiver, first)
+				rows += fmt.Sprintf("%d,%d,b,compute,%d,14000,,,,\n", last, step, sent)
+				sender, receiver = sent, sent+14_000
+			}
+			ends[first], ends[last] = sender, receiver
+		}
+		now = slices.Max(ends) + 10
+		for rank, end := range ends {
+			rows += fmt.Sprintf("%d,%d,sync,comm,%d,%d,all_reduce,0 1 2 3,,\n", rank, step, end, now-end)
+		}
+	}
+	savings := map[diagnose.Kind]time.Duration{}
+	for _, f := range openEventTable(t, rows, analysis.Options{}).Diagnosis() {
+		savings[f.Kind] = f.Saving.Round(time.Millisecond)
+	}
+	// The step is 4 x 20 + 14 = 94 ms, then 10 + 4 x 14 = 66, and balanced 5 x 12 = 60.
+	if savings[diagnose.SlowRank] != 28*time.Millisecond || savings[diagnose.SlowStage] != 6*time.Millisecond {
+		t.Errorf("the savings are %v", savings)
+	}
+}
+
+func TestJSONOfAFewRanksOfAHugeJobIsSmall(t *testing.T) {
+	job := openEventTable(t, tableHeader+"0,1,a,compute,0,9,,,,\n1,1,a,compute,0,9,,,,\n", analysis.Options{DP: 10_000})
+	if data, err := job.MarshalJSON(); err != nil || len(data) > 200_000 {
+		t.Errorf("%d bytes, %v", len(data), err)
 	}
 }

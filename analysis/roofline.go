@@ -174,7 +174,14 @@ func (j *Job) NodeBounds() *table.Table {
 		{Name: "present", Unit: table.Count, NoSum: true, Help: "Its ranks that are in the capture."},
 	}, boundColumns...)...)
 	t.Note = "Times are means over the ranks present, for the whole capture."
+	sparse := j.Layout().World-len(j.ranks) > mostListedChildren
+	if sparse {
+		t.Note += " Nodes with none are left out."
+	}
 	for depth, node := range j.Tree().Nodes() {
+		if sparse && len(node.Present) == 0 {
+			continue
+		}
 		cells := []any{node.Path, depth, len(node.Present)}
 		if len(node.Present) > 0 {
 			cells = boundCells(j.meanBreakdown(node), cells...)

@@ -44,6 +44,9 @@ type nodeDocument struct {
 	Children    []*nodeDocument      `json:"children,omitempty"`
 }
 
+// mostListedChildren is the number beyond which a node lists only the children that have a rank present.
+const mostListedChildren = 1024
+
 func describeCosts(p *profiletime.Profile) costsDocument {
 	costs := costsDocument{}
 	for _, c := range p.Costs {
@@ -57,6 +60,9 @@ func (j *Job) describeNode(n *ranktree.Node) *nodeDocument {
 	doc := &nodeDocument{Node: n, StepComm: describeCosts(&p), StepFigures: &p}
 	if len(n.Present) > 0 {
 		for _, child := range n.Children {
+			if len(child.Present) == 0 && len(n.Children) > mostListedChildren {
+				continue
+			}
 			doc.Children = append(doc.Children, j.describeNode(child))
 		}
 	}

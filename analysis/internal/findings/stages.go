@@ -48,8 +48,18 @@ func (j *job) slowStage(loads []load) []candidate {
 	}
 	mend := j.scaleComputing(factors)
 	saving, replayable := work[n]-mean, j.together && slices.ContainsFunc(j.stages[heaviest], j.graph.Replayed)
+	mending := "balancing the stages"
 	if replayable {
 		saving = j.stragglerSaving(mend)
+		// A slow rank elsewhere can set the pace, and hide all that the heavy stage costs.
+		if j.shareOf(saving) < leastStraggler && slices.ContainsFunc(loads, func(l load) bool { return l.slow > 0 }) {
+			speedUps := make([]float64, len(loads))
+			for rank, l := range loads {
+				speedUps[rank] = 1 / max(l.slow, 1)
+			}
+			sound := j.scaleComputing(speedUps)
+			saving, mending = j.savingOver(j.graph.Run(sound), sound.And(mend)), "once no rank is slow, balancing the stages"
+		}
 	}
 	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], saving)
 	if !ok {
@@ -69,6 +79,11 @@ func (j *job) slowStage(loads []load) []candidate {
 	}
 	c.evidencef("Balanced, each stage would compute for %s a step, where stage %d now takes %s.", text.Duration(mean), heaviest, text.Duration(work[n]))
 	c.Caveats = append(c.Caveats, "The saving is for a perfect balance; moving whole layers may reach only part of it.")
+	if len(j.stages[heaviest]) == 1 {
+		if _, comparable := j.kernels().pace(j.stages[heaviest][0]); !comparable {
+			c.Caveats = append(c.Caveats, "The stage has one rank, with too few kernels like the others' to compare, so a slow device there would look the same.")
+		}
+	}
 	if len(stages) < j.Layout.PP {
 		c.doubt(fmt.Sprintf("Only %d of the %d stages are in the capture.", len(stages), j.Layout.PP))
 	}
@@ -89,7 +104,7 @@ func (j *job) slowStage(loads []load) []candidate {
 	}
 	c.Title = "One part of the model has too much work"
 	c.Action = "Divide the model more evenly among the accelerators, so that none waits for the busiest group."
-	c.say(fmt.Sprintf("%s%s) does %s the work of %s", name, text.Ranks(c.Ranks), times(ratio), others), "balancing the stages")
+	c.say(fmt.Sprintf("%s%s) does %s the work of %s", name, text.Ranks(c.Ranks), times(ratio), others), mending)
 	return []candidate{c}
 }
 
