@@ -18,7 +18,7 @@ func (e edits) wrap(n ast.Node, before, after string) {
 	e.after[n] += after
 }
 
-const interruptCheck = "if nb_rt.Interrupted.Load() != 0 { nb_rt.Host.Stop() }; "
+const interruptCheck = "if nb_rt.Pending() { nb_rt.Host.Stop() }; "
 
 // prepare looks over a declaration or a statement before any text is written.
 func (o *output) prepare(root ast.Node) {

@@ -44,8 +44,12 @@ type Worker interface {
 // Host is set before any cell is loaded.
 var Host Worker
 
-// Interrupted is 1 from an interrupt until the cell ends. Loops test it.
+// Interrupted is 1 from an interrupt until the cell ends.
 var Interrupted atomic.Uint32
+
+// Pending is what loops test. The compiler inlines it, as it would not
+// Interrupted.Load in a cell that does not import sync/atomic itself.
+func Pending() bool { return Interrupted.Load() != 0 }
 
 var (
 	slotsMu sync.Mutex
