@@ -71,12 +71,14 @@ func Find(in Input) (*Result, error) {
 		return nil, err
 	}
 	if in.Given.Order == "" && in.Given.Mesh == "" && in.Given.Mapping == nil {
-		if m := f.bySends(mapping); m != nil && (source != ranktree.FromFlags || m.Sizes() == mapping.Sizes()) {
-			mapping = m
-			if source != ranktree.FromFlags {
+		// Sends may move ranks about, but they overrule only sizes that were guessed.
+		guessed := source == ranktree.Inferred || source == ranktree.Assumed
+		if m := f.bySends(mapping); m != nil && (guessed || m.Sizes() == mapping.Sizes()) {
+			if guessed {
 				source = ranktree.Inferred
 			}
-			seen.stated.PP = m.Sizes().PP
+			// What was read from distances between ranks means nothing here.
+			mapping, seen.stated.PP, f.aligned = m, m.Sizes().PP, nil
 			f.Assumptions = append(f.Assumptions, "The ranks are not numbered along their pipelines, so stages are told from who sends to whom.")
 		}
 	}

@@ -58,6 +58,17 @@ func piped(ranks []*sketch.Rank, stride, stages int) []*sketch.Rank {
 	return ranks
 }
 
+func TestSendsDoNotOverruleMetadata(t *testing.T) {
+	ranks := declared(piped(sketch.All(2), 1, 2), capture.Declared{DP: 2, PP: 1})
+	job, err := analysis.New(t.Context(), sketch.Set(ranks), analysis.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if l := job.Layout(); l.DP != 2 || l.Source != ranktree.FromMetadata {
+		t.Errorf("the layout is %s", l)
+	}
+}
+
 func declared(ranks []*sketch.Rank, d capture.Declared) []*sketch.Rank {
 	for _, r := range working(ranks) {
 		r.Declared = &d

@@ -55,7 +55,6 @@ func (f *finder) bySends(regular ranktree.Mapping) ranktree.Mapping {
 				m.coords[rank] = ranktree.Coord{DP: replica, PP: stage}
 			}
 		}
-		f.aligned = nil // they were read from distances between ranks, which mean nothing here
 	default:
 		return nil
 	}
