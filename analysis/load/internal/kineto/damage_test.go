@@ -191,18 +191,19 @@ func TestRefusals(t *testing.T) {
 		in   io.Reader
 		want error
 	}{
-		"empty":        {strings.NewReader(""), ErrNotTrace},
-		"text":         {strings.NewReader("hello"), ErrNotTrace},
-		"other object": {strings.NewReader(`{"a":[1]}`), ErrNotTrace},
-		"other array":  {strings.NewReader(`[{"a":1},2]`), ErrNotTrace},
-		"empty array":  {strings.NewReader(`[]`), ErrNotTrace},
-		"no events":    {strings.NewReader(`{"traceEvents":[]}`), ErrNoDeviceEvents},
-		"host only":    {strings.NewReader(file("", op("f", 1, 1, 1))), ErrNoDeviceEvents},
-		"deep":         {then(`{"args":`, "["), ErrLimit},
-		"long string":  {then(`{"name":"`, "a"), ErrLimit},
-		"long event":   {then(`{"name":`, " "), ErrLimit},
-		"all damage":   {then("", `{"ph"::`), ErrLimit},
-		"failing disk": {io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), broken},
+		"empty":             {strings.NewReader(""), ErrNotTrace},
+		"text":              {strings.NewReader("hello"), ErrNotTrace},
+		"other object":      {strings.NewReader(`{"a":[1]}`), ErrNotTrace},
+		"other array":       {strings.NewReader(`[{"a":1},2]`), ErrNotTrace},
+		"empty array":       {strings.NewReader(`[]`), ErrNotTrace},
+		"no events":         {strings.NewReader(`{"traceEvents":[]}`), ErrNoDeviceEvents},
+		"cut in the header": {strings.NewReader(`{"deviceProperties":[{"id":`), ErrNoDeviceEvents},
+		"host only":         {strings.NewReader(file("", op("f", 1, 1, 1))), ErrNoDeviceEvents},
+		"deep":              {then(`{"args":`, "["), ErrLimit},
+		"long string":       {then(`{"name":"`, "a"), ErrLimit},
+		"long event":        {then(`{"name":`, " "), ErrLimit},
+		"all damage":        {then("", `{"ph"::`), ErrLimit},
+		"failing disk":      {io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), broken},
 	} {
 		_, err := Read(t.Context(), c.in, "a\x1b.json")
 		if !errors.Is(err, c.want) || !strings.HasPrefix(err.Error(), `a\x1b.json: `) {

@@ -13,7 +13,6 @@ var headerKeys = []string{"distributedInfo", "deviceProperties", "baseTimeNanose
 
 // header is what the top level says. Any of it may follow the events.
 type header struct {
-	known       bool
 	rank, world int
 	host        string
 	base        time.Duration
@@ -24,7 +23,6 @@ type header struct {
 
 func (c *collector) header(key string, value raw) {
 	h := &c.head
-	h.known = h.known || slices.Contains(headerKeys, key)
 	switch key {
 	case "baseTimeNanoseconds":
 		h.base = time.Duration(value.or(0))

@@ -71,7 +71,7 @@ func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) 
 		}
 		return nil, fmt.Errorf("%s: %w", shown, err)
 	}
-	if cutInHeader := d.cut && c.head.known; !d.sawEvents && !cutInHeader {
+	if cutInHeader := d.cut && d.sawHeader; !d.sawEvents && !cutInHeader {
 		return nil, notTrace(shown)
 	}
 	rank, err := c.finish(ctx)
@@ -81,9 +81,14 @@ func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) 
 	rank.Files = []string{name}
 	if rank.Events.Len() == 0 {
 		why := "profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
-		if d.cut {
+		switch {
+		case d.cut:
 			why = d.ending() + "; copy or record it again"
-		} else if c.impossible > 0 {
+		case d.packing != nil:
+			why = d.packing.Error() + "; copy it again"
+		case d.skips > 0:
+			why = "parts of it cannot be read; copy or record it again"
+		case c.impossible > 0:
 			why = "all have impossible times; record it again"
 		}
 		return rank, fmt.Errorf("%s: %w: %s", shown, ErrNoDeviceEvents, why)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 	"github.com/rankbook/rankbook/internal/text"
@@ -33,7 +34,7 @@ type document struct {
 	passed int64 // bytes before the window
 	damage
 
-	sawEvents bool
+	sawHeader, sawEvents bool
 }
 
 // read feeds the whole trace to the sink. Damage that it can get past is noted and is no error.
@@ -200,6 +201,7 @@ func (d *document) member() error {
 	var events bool
 	ok, err := d.unit(func(s *scanner) {
 		key = string(s.key())
+		d.sawHeader = d.sawHeader || slices.Contains(headerKeys, key)
 		if events = key == "traceEvents" && s.peek() == '['; events {
 			return
 		}
