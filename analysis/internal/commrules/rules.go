@@ -10,8 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -42,7 +45,7 @@ type rule struct {
 }
 
 type file struct {
-	Version int    `yaml:"version"`
+	Version string `yaml:"version"`
 	Rules   []rule `yaml:"rules"`
 }
 
@@ -70,17 +73,25 @@ func Load(path string) (*Rules, error) {
 	return &Rules{rules: append(own, rules...), own: len(own)}, nil
 }
 
+var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+
 func parse(data []byte) ([]rule, error) {
 	var f file
+	if utf8.Valid(data) { // as opposed to UTF-16, which the decoder reads too
+		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")) // a page that rules are copied from may have these for spaces
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
+		if at := tabIndent.FindIndex(data); at != nil && !errors.As(err, new(*yaml.TypeError)) {
+			return nil, fmt.Errorf("line %d is indented with a tab, and YAML takes only spaces", 1+bytes.Count(data[:at[0]], []byte("\n")))
+		}
 		plain := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "", " in type commrules.rule", "",
 			" in type commrules.file", "", "commrules.", "a ", "not found", "is unknown").Replace(err.Error())
 		return nil, errors.New(strings.Join(strings.Fields(plain), " "))
 	}
-	if f.Version > formatVersion {
-		return nil, fmt.Errorf("the file has version %d, and this rankbook reads version %d", f.Version, formatVersion)
+	if v, err := strconv.ParseFloat(f.Version, 64); f.Version != "" && (err != nil || v > formatVersion) {
+		return nil, fmt.Errorf("the file has version %s, and this rankbook reads version %d", f.Version, formatVersion)
 	}
 	if len(f.Rules) == 0 {
 		return nil, errors.New("the file has no rules")
