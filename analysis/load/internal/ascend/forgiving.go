@@ -38,7 +38,7 @@ func (f *forgiving) Read(p []byte) (int, error) {
 	}
 	n := copy(p, f.out)
 	f.out = append(f.out[:0], f.out[n:]...)
-	return n, nil
+	return n, nil //nolint:nilerr // the next call gives the error
 }
 
 func (f *forgiving) take(c byte) {

@@ -150,6 +150,8 @@ func Read(data []byte) (*Digest, error) {
 	const remedy = "delete it and run rankbook digest again"
 	version, sumAt, ok := stamp(data)
 	switch {
+	case ok && version > Version && string(data[sumAt:sumAt+sumDigits]) != checksum(data, sumAt): // a later format may sum its bytes another way
+		return nil, fmt.Errorf("%w (version %d, not %d), or else %w; upgrade rankbook, or digest the traces again with this one", ErrNewer, version, Version, ErrDamaged)
 	case !ok || string(data[sumAt:sumAt+sumDigits]) != checksum(data, sumAt):
 		return nil, fmt.Errorf("%w; %s", ErrDamaged, remedy)
 	case version > Version:

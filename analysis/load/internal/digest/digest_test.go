@@ -182,3 +182,10 @@ func FuzzTables(f *testing.F) {
 		}
 	})
 }
+
+func TestNewerVersionWithAnotherChecksumIsNotToBeDeleted(t *testing.T) {
+	_, err := Read([]byte("PAR1" + marker + " version=99 crc32c=00000000PAR1"))
+	if !errors.Is(err, ErrNewer) || strings.Contains(err.Error(), "delete") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -27,6 +27,7 @@ type collector struct {
 	frames      table[string] // empty for one that is not the user's
 	records     []record
 	groups      groups
+	owner       owner
 
 	host           capture.Span  // from the first host event to the last; backwards if there is none
 	earliest       time.Duration // the first time after zero
@@ -55,6 +56,22 @@ type work struct {
 	device, stream       int32
 	kind                 trace.Kind
 	fromGraph            bool
+}
+
+// owner notices kernels of one device under two processes. The profiler files
+// a device's kernels under one, so these are traces that a tool has merged.
+type owner struct {
+	device        int32
+	process, next string
+}
+
+func (o *owner) see(device int32, process []byte) {
+	switch {
+	case o.process == "":
+		o.device, o.process = device, string(process)
+	case device == o.device && o.next == "" && o.process != string(process):
+		o.next = string(process)
+	}
 }
 
 type kernelName struct {
@@ -167,7 +184,9 @@ func (c *collector) deviceEvent(e *event, cat category) {
 	case catMemset:
 		w.kind = trace.Memset
 	default:
-		w.kind = c.kernelNames.values[w.name].kind
+		if w.kind = c.kernelNames.values[w.name].kind; w.kind == trace.Compute {
+			c.owner.see(w.device, e.get(fProcess).bare())
+		}
 	}
 	c.work.add(w)
 }

@@ -227,3 +227,15 @@ func TestSniff(t *testing.T) {
 		}
 	}
 }
+
+func TestMergedRanksAreToldOf(t *testing.T) {
+	kernel := func(process string) string {
+		return `{"ph":"X","cat":"kernel","name":"k","pid":` + process + `,"tid":7,"ts":100,"dur":5,"args":{"device":0}}`
+	}
+	if w := read(t, file("", kernel("0"), kernel(`"0"`))).Warnings; len(w) > 0 {
+		t.Errorf("one process: %q", w)
+	}
+	if w := read(t, file("", kernel("0"), kernel("1000"))).Warnings; len(w) != 1 || !strings.Contains(w[0], "merged") {
+		t.Errorf("two processes: %q", w)
+	}
+}

@@ -35,6 +35,10 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 	r.Device = h.device(device)
 	r.Memory = c.peak(device)
 	r.Groups = c.groups.finish(h.world)
+	if o := c.owner; o.next != "" && o.device != none {
+		c.warnf("device %d has kernels of two processes, %q and %q; if several ranks' traces were merged into it, they lie over one another and every figure is wrong: give the original files",
+			o.device, text.Truncate(o.process, 40), text.Truncate(o.next, 40))
+	}
 	if c.impossible > 0 {
 		c.warnf("left out %s with impossible times (zero, negative, not a number or far from all others)", text.Plural(c.impossible, "device event"))
 	}

@@ -1,11 +1,12 @@
 // Package unpack undoes what happens to a text file on its way to us:
-// compression with gzip or zstd, a byte-order mark, and UTF-16. It goes by
+// compression with gzip, zstd or bzip2, a byte-order mark, and UTF-16. It goes by
 // content and never by a file's name, and passes anything else through as it is.
 package unpack
 
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -86,6 +87,8 @@ func unpacker(head []byte) func(io.Reader) (io.ReadCloser, error) {
 		return openGzip
 	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")) || skippable:
 		return openZstd
+	case len(head) == 8 && string(head[:3]) == "BZh" && string(head[4:]) == "1AY&":
+		return func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }
 	}
 	return nil
 }
