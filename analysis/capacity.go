@@ -95,6 +95,9 @@ func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job)
 		return nil, err
 	}
 	c.Synthetic = synthetic
+	if slices.ContainsFunc(calibration, func(c *Job) bool { return c.Device().Name == j.Device().Name }) {
+		c.Cautions = append(c.Cautions, "A calibration trace ran on the measured device, and is not used: the job's own trace says more.")
+	}
 	return c, nil
 }
 

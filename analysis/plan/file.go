@@ -96,6 +96,10 @@ func (in *Inputs) readPrices(e entry, dir string) error {
 	for _, price := range prices {
 		device := beside(dir, price.key)
 		price.key = "prices." + price.key
+		// In braces, a decimal comma starts another key.
+		if price.blank() && e.value.Style == yaml.FlowStyle {
+			return price.fault(errors.New("it has no price; write decimals with a point, such as 2.50"))
+		}
 		if err := price.set(in, "price", device+"="); err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) 
 	p.SafeDevices = p.safeDevices(target)
 	p.recommend()
 	p.Verdict = p.verdict(target)
-	p.addNotes()
+	p.addNotes(target)
 	return p.Capacity, nil
 }
 
@@ -215,7 +215,7 @@ func (p planner) verdict(o plan.Offer) string {
 	return verdict + caution(s.Projection)
 }
 
-func (p planner) addNotes() {
+func (p planner) addNotes(o plan.Offer) {
 	s := p.Plan
 	p.Cautions = []string{}
 	if p.Unpriced != "" {
@@ -227,6 +227,9 @@ func (p planner) addNotes() {
 	}
 	if allowedDays(p.Inputs) > 0 && p.Inputs.Total() == 0 {
 		p.Cautions = append(p.Cautions, "The deadline is not counted until the total "+p.Inputs.Unit()+" are given.")
+	}
+	if grown, ok := p.choose(o, true); ok && s.MeetsGoal.Value && !p.grows() && 4*grown.To.World <= 3*s.Devices {
+		p.Cautions = append(p.Cautions, fmt.Sprintf("Holding the batch is costly here: with a growing one, %s would reach the goal.", text.Plural(grown.To.World, "device")))
 	}
 	if s.Projection.Batch > 1 {
 		p.Cautions = append(p.Cautions, "A larger batch changes how the model learns, and may take more "+p.Inputs.Unit()+" to reach the same loss.")

@@ -19,6 +19,8 @@ type dataSheet struct {
 	table *table.Table
 	// shaded names the columns that get a colour scale.
 	shaded []string
+	// oneScale says that they are parts of one whole: on scales of their own, the smallest would look as dark as the largest.
+	oneScale bool
 	// wrapped says that the cells hold sentences, which wrap.
 	wrapped bool
 	// level gives a row's depth in an outline that folds, and indented names the column that shows it.
@@ -120,10 +122,17 @@ func (b *book) decorate(s dataSheet, columns int) {
 	b.check(b.file.SetDefinedName(&excelize.DefinedName{
 		Name: "_xlnm.Print_Titles", RefersTo: "'" + s.name + "'!$1:$1", Scope: s.name,
 	}))
+	var scales []string
 	for _, name := range s.shaded {
 		c := s.column(name)
+		scales = append(scales, b.cellName(c, 2)+":"+b.cellName(c, last))
+	}
+	if s.oneScale {
+		scales = []string{strings.Join(scales, " ")}
+	}
+	for _, cells := range scales {
 		// The scale starts at zero, or equal figures would look as far apart as any.
-		b.check(b.file.SetConditionalFormat(s.name, b.cellName(c, 2)+":"+b.cellName(c, last), []excelize.ConditionalFormatOptions{{
+		b.check(b.file.SetConditionalFormat(s.name, cells, []excelize.ConditionalFormatOptions{{
 			Type: "2_color_scale", Criteria: "=", MinType: "num", MinValue: "0", MaxType: "max", MinColor: "#FFFFFF", MaxColor: "#9DC3E6",
 		}}))
 	}

@@ -39,7 +39,7 @@ type planBook struct {
 func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet) *liveSheet {
 	p := &planBook{
 		Capacity: r.Capacity, sizes: b.nameSizes(sizes),
-		plan: b.addLive(content.PlanSheet, 31, 21, 21, 21, 14, 32, 3, 22, 19, 12),
+		plan: b.addLive(content.PlanSheet, 29, 20, 22, 16, 12, 34, 2, 20, 20, 12),
 		work: b.addLive(workingsSheet, append([]float64{30, 22}, slices.Repeat([]float64{15}, len(workingTitles)-2)...)...),
 	}
 	s := p.plan
@@ -234,9 +234,10 @@ func (p *planBook) writeNearby(row int, r planResult) int {
 	s.highlight(corner+":"+s.cellName(4, row), "ISTEXT("+corner+")", askingStyle)
 	s.highlight(s.cellName(1, top+1)+":"+s.cellName(lastPlanColumn, row), "$"+s.cellName(1, top+1)+"=plan_devices", &excelize.Style{Fill: chosenFill})
 
-	chart := newChart(excelize.Col, "Expected throughput at sizes near the plan's", "Devices", "Times the measured throughput")
+	chart := newChart(excelize.Col, "Expected throughput at sizes near the plan's", "Devices", "Over measured")
 	chart.Dimension, chart.Legend.Position = excelize.ChartDimension{Width: 900, Height: 300}, "none"
 	chart.YAxis.Minimum = new(0.0)
+	chart.Format.Positioning = "oneCell" // the columns have no widths yet to anchor its far corner by
 	chart.Series = []excelize.ChartSeries{{
 		Name: s.reference(s.name, 2, top, 2, top), Categories: s.reference(s.name, 1, top+1, 1, row),
 		Values: s.reference(s.name, 2, top+1, 2, row), Fill: solid(palette.Accent),

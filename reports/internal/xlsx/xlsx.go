@@ -65,11 +65,11 @@ func layOut(sheets []content.Sheet) []dataSheet {
 		case content.FindingsSheet:
 			s.shaded, s.wrapped = []string{"share"}, true
 		case content.BoundsSheet:
-			s.shaded, s.chart = bounds, boundsChart
+			s.shaded, s.oneScale, s.chart = bounds, true, boundsChart
 		case content.StepsSheet:
-			s.shaded = bounds
+			s.shaded, s.oneScale = bounds, true
 		case content.TreeSheet:
-			s.shaded = []string{"computing", "communication", "free"}
+			s.shaded, s.oneScale = []string{"computing", "communication", "free"}, true
 			s.level, s.indented = func(r table.Row) int { return r.Int("depth") }, "node"
 		case content.CommunicationSheet:
 			s.shaded, s.chart = []string{"blocking"}, communicationChart
