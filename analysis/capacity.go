@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
@@ -103,8 +104,11 @@ func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job)
 
 // rememberingGains returns a copy that replays each change once, however many sizes ask for it.
 func rememberingGains(m *project.Measured) *project.Measured {
+	var mu sync.Mutex
 	gains, copied := map[diagnose.Change]table.Maybe[float64]{}, *m
 	copied.Gain = func(change diagnose.Change) (float64, bool) {
+		mu.Lock()
+		defer mu.Unlock()
 		gain, ok := gains[change]
 		if !ok {
 			gain.Value, gain.Known = m.Gain(change)

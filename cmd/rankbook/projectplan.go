@@ -85,7 +85,7 @@ func (p *planFlags) inputs(cmd *cobra.Command, source *input) (plan.Inputs, erro
 		in.Target.GrowBatch = p.growBatch
 	}
 	in.Target.TP, in.Target.CP, in.Target.DP, in.Target.PP, in.Target.EP = p.layout.TP, p.layout.CP, p.layout.DP, p.layout.PP, p.layout.EP
-	if source.options.TokensPerStep > 0 && in.Unit() == "tokens" {
+	if source.options.TokensPerStep > 0 {
 		in.TokensPerStep = source.options.TokensPerStep
 	}
 	if in.TokensPerStep > 0 {

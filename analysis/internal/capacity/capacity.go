@@ -11,16 +11,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// Device is a kind of device, and the way to project the job onto it.
+// Device is a kind of device, and the way to project the job onto it. Devices are projected at the same time.
 type Device struct {
 	plan.Offer
 	Project func(plan.Target) (*plan.Projection, error)
@@ -52,20 +52,8 @@ func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) 
 	}
 	p := planner{&plan.Capacity{Inputs: in, Unpriced: job.Unpriced, LeftOut: []string{}}, measured}
 	p.Goal = goal(in)
-	for _, d := range job.Devices {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if _, err := d.Project(in.Target); err != nil {
-			// An error that names the device is shared by all with the same lack.
-			p.leaveOut(d.Device, errors.New(strings.TrimPrefix(err.Error(), d.Device+" ")))
-			continue
-		}
-		p.Devices = append(p.Devices, d.Offer)
-		p.addSizes(d)
-	}
-	if len(p.Devices) == 0 || p.Devices[0].Device != own.Device {
-		p.Devices = slices.Insert(p.Devices, 0, own.Offer)
+	if err := p.addDevices(ctx, job); err != nil {
+		return nil, err
 	}
 	p.addScenarios(own)
 	target := job.Devices[job.Target].Offer
@@ -75,6 +63,38 @@ func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) 
 	p.Verdict = p.verdict(target)
 	p.addNotes(target)
 	return p.Capacity, nil
+}
+
+func (p planner) addDevices(ctx context.Context, job Job) error {
+	results := make([]struct {
+		sizes        []plan.Size
+		refusal, gap error
+	}, len(job.Devices))
+	err := parallel.Each(ctx, len(results), func(i int) error {
+		r, d := &results[i], job.Devices[i]
+		if _, r.refusal = d.Project(p.Inputs.Target); r.refusal == nil {
+			r.sizes, r.gap = p.projectSizes(d)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, r := range results {
+		d := job.Devices[i]
+		if r.refusal == nil || i == 0 {
+			p.Devices = append(p.Devices, d.Offer)
+		}
+		p.Sizes = append(p.Sizes, r.sizes...)
+		switch {
+		case r.refusal != nil:
+			// Without the device's name, those with the same lack share a note.
+			p.leaveOut(d.Device, errors.New(strings.TrimPrefix(r.refusal.Error(), d.Device+" ")))
+		case r.gap != nil && i == job.Target:
+			p.leaveOut("Other sizes", r.gap)
+		}
+	}
+	return nil
 }
 
 // leaveOut notes a scenario that cannot be projected. Those with one reason share a note.
@@ -200,6 +220,9 @@ func (p planner) verdict(o plan.Offer) string {
 		verdict = fmt.Sprintf("The figures are for %s. To size the plan, %s.", size, s.MeetsGoal.Reason)
 	case s.MeetsGoal.Value:
 		verdict = fmt.Sprintf("The goal takes %s.", size)
+	case len(p.sizesOf(o, p.grows())) == 1:
+		verdict = fmt.Sprintf("No size is known to reach the goal, as only one can be projected: %s, which gives %s of it.",
+			size, text.Percent(s.Throughput.Value.Expected/p.Goal.Value))
 	default:
 		verdict = fmt.Sprintf("No size reaches the goal. The figures are for the fastest, %s, which gives %s of it.",
 			size, text.Percent(s.Throughput.Value.Expected/p.Goal.Value))

@@ -98,12 +98,18 @@ func (p planner) recommend() {
 		}
 	}
 
-	among, measure := "the scenarios that fit in memory", "device time"
+	among, measure := "the measured device's scenarios", "device time"
 	if priced {
-		among, measure = "the priced scenarios that fit in memory", "cost"
+		among, measure = "the priced scenarios", "cost"
 	}
+	if !p.needed().Known {
+		among += " of this size"
+	} else if !p.grows() {
+		among += " with this batch"
+	}
+	among += " that fit in memory"
 	if best < 0 {
-		p.Advice = "No scenario is recommended: none of " + among + " reaches the goal."
+		p.Advice = "No scenario is recommended: what-ifs aside, none of " + among + " reaches the goal."
 		if !p.needed().Known {
 			p.Advice = "No scenario is recommended: every priced one may not fit or is a what-if. Give the measured device's price too."
 		}
@@ -115,9 +121,9 @@ func (p planner) recommend() {
 		among += " and reach the goal"
 	}
 	if best == 0 {
-		p.Advice = fmt.Sprintf("Recommended: stay as measured. Of %s, none saves over %.0f%% of its %s for the same work.", among, 100*worthChanging, measure)
+		p.Advice = fmt.Sprintf("Recommended: stay as measured. What-ifs aside, of %s, none saves over %.0f%% of its %s for the same work.", among, 100*worthChanging, measure)
 	} else {
-		p.Advice = fmt.Sprintf("Recommended: %s, with %s. Of %s, it has the lowest expected %s for the same work",
+		p.Advice = fmt.Sprintf("Recommended: %s, with %s. What-ifs aside, of %s, it has the lowest expected %s for the same work",
 			strings.ToLower(s.Name[:1])+s.Name[1:], text.Plural(s.Devices, "device"), among, measure)
 		spent, _ := outlay(*s)
 		if now, ok := outlay(first); ok {

@@ -39,7 +39,8 @@ func fixedSizes(microbatches int) []int {
 
 func (p planner) grows() bool { return p.Inputs.Target.GrowBatch || p.Inputs.Target.Microbatches > 0 }
 
-func (p planner) addSizes(d Device) {
+// projectSizes returns a device's sizes, and why the first that is missing from the plan's own list is so.
+func (p planner) projectSizes(d Device) (sizes []plan.Size, gap error) {
 	from, target := p.measured.From, p.Inputs.Target
 	base, cp, ep := cmp.Or(target.DP, from.DP), cmp.Or(target.CP, from.CP), cmp.Or(target.EP, from.EP)
 	most := max(base, mostGrowth*from.DP, mostDevices/(cp*cmp.Or(target.TP, from.TP)*cmp.Or(target.PP, from.PP)))
@@ -56,22 +57,21 @@ func (p planner) addSizes(d Device) {
 		}
 		replicas = append(replicas, base)
 		slices.Sort(replicas)
-		noted := false
 		for _, n := range slices.Compact(replicas) {
 			if t.DP = n; n > most || n%unit != 0 {
 				continue
 			}
 			projection, err := d.Project(t)
 			if err != nil {
-				if !noted && d.Featured && grow == p.grows() {
-					p.leaveOut("some sizes of "+d.Device, err)
-					noted = true
+				if gap == nil && grow == p.grows() {
+					gap = err
 				}
 				continue
 			}
-			p.Sizes = append(p.Sizes, plan.Size{Projection: projection, GrowBatch: grow, Base: n == base, Considered: n >= base || !projection.MayNotFit})
+			sizes = append(sizes, plan.Size{Projection: projection, GrowBatch: grow, Base: n == base, Considered: n >= base || !projection.MayNotFit})
 		}
 	}
+	return sizes, gap
 }
 
 // sizesOf returns a device's sizes that a goal may choose, smallest first.

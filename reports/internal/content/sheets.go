@@ -24,6 +24,7 @@ const (
 	TreeSheet          = "Rank tree"
 	StepsSheet         = "Steps"
 	CommunicationSheet = "Communication"
+	FiguresSheet       = "Dimension figures"
 	OperatorsSheet     = "Operators"
 )
 
@@ -36,7 +37,7 @@ func (r *Report) Sheets() []Sheet {
 		{TreeSheet, job.Tree().Table()},
 		{StepsSheet, job.StepBounds()},
 		{CommunicationSheet, job.Communication()},
-		{"Dimension figures", job.ProfileTime().Figures()},
+		{FiguresSheet, job.ProfileTime().Figures()},
 		{"Collectives", job.Collectives()},
 		{OperatorsSheet, job.Operators()},
 		{"Memory", job.Memory()},

@@ -59,6 +59,16 @@ func (b *book) addSheet(name string) {
 	}))
 }
 
+// printAcross spreads a sheet over more pages where one would shrink it past reading.
+func (b *book) printAcross(sheet string, widths []float64) {
+	const mostOnAPage = 220 // characters
+	total := 0.0
+	for _, width := range widths {
+		total += width
+	}
+	b.check(b.file.SetPageLayout(sheet, &excelize.PageLayoutOptions{FitToWidth: new(1 + int(total/mostOnAPage))}))
+}
+
 func (b *book) setProperties(sheet string) {
 	b.check(b.file.SetSheetProps(sheet, &excelize.SheetPropsOptions{FitToPage: new(true), OutlineSummaryBelow: new(false)}))
 }

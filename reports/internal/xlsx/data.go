@@ -67,6 +67,11 @@ func (b *book) writeData(ctx context.Context, s dataSheet) {
 	if s.rows() > 0 {
 		b.decorate(s, len(fields))
 	}
+	widths := make([]float64, len(fields))
+	for i, f := range fields {
+		widths[i] = s.width(f)
+	}
+	b.printAcross(s.name, widths)
 	b.check(b.file.SetSheetDimension(s.name, "A1:"+b.cellName(len(fields), s.rows()+2)))
 	stream, err := b.file.NewStreamWriter(s.name)
 	if b.check(err); b.err != nil {
@@ -75,7 +80,7 @@ func (b *book) writeData(ctx context.Context, s dataSheet) {
 	b.check(stream.SetPanes(&excelize.Panes{Freeze: true, XSplit: 1, YSplit: 1, TopLeftCell: "B2", ActivePane: "bottomRight"}))
 	cells := make([]any, len(fields))
 	for i, f := range slices.Backward(fields) { // excelize lists the widths last first
-		b.check(stream.SetColWidth(i+1, i+1, s.width(f)))
+		b.check(stream.SetColWidth(i+1, i+1, widths[i]))
 		cells[i] = excelize.Cell{Value: heading(f.Column), StyleID: b.style(headerStyle)}
 	}
 	b.check(stream.SetRow("A1", cells, excelize.RowOpts{Height: 48}))
@@ -120,7 +125,7 @@ func (b *book) decorate(s dataSheet, columns int) {
 	b.check(b.file.AutoFilter(s.name, "A1:"+b.cellName(columns, last), nil))
 	b.setProperties(s.name) // adding a filter clears them
 	b.check(b.file.SetDefinedName(&excelize.DefinedName{
-		Name: "_xlnm.Print_Titles", RefersTo: "'" + s.name + "'!$1:$1", Scope: s.name,
+		Name: "_xlnm.Print_Titles", RefersTo: "'" + s.name + "'!$A:$A,'" + s.name + "'!$1:$1", Scope: s.name,
 	}))
 	var scales []string
 	for _, name := range s.shaded {

@@ -39,7 +39,7 @@ type planBook struct {
 func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet) *liveSheet {
 	p := &planBook{
 		Capacity: r.Capacity, sizes: b.nameSizes(sizes),
-		plan: b.addLive(content.PlanSheet, 29, 20, 22, 16, 12, 34, 2, 20, 20, 12),
+		plan: b.addLive(content.PlanSheet, 29, 22, 23, 16, 12, 36, 2, 27, 20, 12),
 		work: b.addLive(workingsSheet, append([]float64{30, 22}, slices.Repeat([]float64{15}, len(workingTitles)-2)...)...),
 	}
 	s := p.plan
@@ -58,9 +58,9 @@ func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet) *liveShe
 	row := p.writeInputs(adviceRow + 2)
 	p.writeWorkings()
 	result, row := p.writeResults(row + 2)
-	s.spread(1, lastPlanColumn, verdictRow, p.verdict(result), leadStyle, 300)
+	s.spread(1, lastPlanColumn, verdictRow, p.verdict(result), leadStyle, 240)
 	s.highlight("A3", `LEFT(A3,7)="No size"`, &excelize.Style{Font: &excelize.Font{Bold: true, Color: alarm}})
-	s.spread(1, lastPlanColumn, adviceRow, p.advice(), proseStyle, 300)
+	s.spread(1, lastPlanColumn, adviceRow, p.advice(), proseStyle, 330)
 	row = p.writeNearby(row+2, result)
 	p.writeNotes(max(row, adviceRow+2+len(p.Devices)) + 1)
 	s.flush()
@@ -100,7 +100,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	one := func(name, label string, e expr, format, help string) expr {
 		line(label, help)
 		look := figureStyle(format)
-		look.bold = true
+		look.bold, look.shrink = true, true
 		return s.named("plan_"+name, s.put(3, row, e, look))
 	}
 	// Only the middle of three cells asks for what is missing.
@@ -128,7 +128,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	r.price = aside(3, "Its price", index(w.columns["Price"], at))
 
 	one("goal", "Goal, a second", w.goal, amountFormat, "The throughput that the hardest goal takes.")
-	r.replicas = one("replicas", "Replicas", sizes.at("replicas", r.line), wholeFormat, "Each is "+p.Plan.Projection.To.Replica()+".")
+	r.replicas = one("replicas", "Replicas", sizes.at("replicas", r.line), wholeFormat, "One replica: "+p.Plan.Projection.To.Replica()+".")
 	r.devices = one("devices", "Devices", sizes.at("devices", r.line), wholeFormat, "The fastest size on the fewest nodes for the goal.")
 	r.nodes = one("nodes", "Nodes", nodesFor(r.devices, r.perNode), wholeFormat, "")
 	paid := one("devices_paid_for", "Devices paid for", paidFor(r.devices, r.perNode), wholeFormat, "Whole nodes. To rent singly, enter 1 per node.")
@@ -137,7 +137,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 		wholeFormat, "These reach the goal even at the high step time.")
 	r.batch = one("batch", "Global batch over measured", sizes.at("batch", r.line), ratioFormat, "A larger batch changes how the model learns.")
 	step := three("step", "Step time (ms)", [3]expr{sizes.at("step_low", r.line), sizes.at("step", r.line), sizes.at("step_high", r.line)},
-		daysFormat, "Projected for this size: see the Sizes sheet.")
+		stepFormat, "Projected for this size: see the Sizes sheet.")
 	expected := sizes.at("speed", r.line)
 	speed := three("speed", "Throughput over measured", [3]expr{expected.times(step[1]).over(step[2]), expected, expected.times(step[1]).over(step[0])}, ratioFormat, "")
 	r.speed = speed[1]
@@ -170,6 +170,9 @@ func (p *planBook) verdict(r planResult) expr {
 	size = p.work.put(4, 5, size, style{})
 	missed := sentence(str("No size reaches the goal. The figures are for the fastest, "), size, str(", which gives "),
 		fixed(num(100).times(r.speed).over(w.needed), 1), iff(w.batch.is(str("fixed")), str("% of it. Try a global batch that grows."), str("% of it.")))
+	if !slices.ContainsFunc(p.Sizes, func(s plan.Size) bool { return !s.Base }) {
+		missed = sentence(str("No size is known to reach the goal, as only one can be projected: "), size, str(". See the scenarios left out, below."))
+	}
 	pieces := []expr{
 		iff(isNumber(w.needed), iff(r.speed.atLeast(w.needed), sentence(str("The goal takes "), size, str(".")), missed),
 			sentence(str("The figures are for "), size, str(". To size the plan, "), w.needed, str("."))),
@@ -188,13 +191,14 @@ func (p *planBook) advice() expr {
 	}
 	w := &p.w
 	priced, aimed := w.priced.above(num(0)), isNumber(w.needed)
-	among := sentence(iff(priced, str("the priced scenarios"), str("the scenarios")), str(" that fit in memory"))
-	of := sentence(str(". Of "), among, iff(aimed, str(" and reach the goal, "), str(", ")))
+	among := sentence(iff(priced, str("the priced"), str("the measured device's")), str(" scenarios"),
+		iff(aimed, iff(w.batch.is(str("fixed")), str(" with this batch"), str("")), str(" of this size")), str(" that fit in memory"))
+	of := sentence(str(". What-ifs aside, of "), among, iff(aimed, str(" and reach the goal, "), str(", ")))
 	measure := iff(priced, str("cost"), str("device time"))
 	best := func(column string) expr { return index(w.columns[column], w.best) }
 	return sentence(
 		iff(w.best.is(num(0)),
-			iff(aimed, sentence(str("No scenario is recommended: none of "), among, str(" reaches the goal.")),
+			iff(aimed, sentence(str("No scenario is recommended: what-ifs aside, none of "), among, str(" reaches the goal.")),
 				str("No scenario is recommended: every priced one may not fit or is a what-if. Enter the measured device's price too.")),
 			iff(w.best.is(num(1)),
 				sentence(str("Recommended: stay as measured"), of, str(fmt.Sprintf("none saves over %.0f%% of its ", 100*worthChanging)), measure, str(" for the same work.")),
@@ -227,7 +231,7 @@ func (p *planBook) writeNearby(row int, r planResult) int {
 		days := s.put(3, row, needing(p.daysAt(speed), devices), figureStyle(daysFormat))
 		perDay := p.costPerDay(paidFor(devices, r.perNode), r.price)
 		s.put(4, row, needing(costOf(days, perDay), devices), figureStyle(amountFormat))
-		s.put(5, row, needing(sizes.at("step", line), devices), figureStyle(daysFormat))
+		s.put(5, row, needing(sizes.at("step", line), devices), figureStyle(stepFormat))
 		s.put(lastPlanColumn, row, needing(sizes.cautions(line), devices), style{ruled: true, align: "left", indent: 1, shrink: true})
 	}
 	corner := s.cellName(3, top+1)

@@ -28,20 +28,21 @@ const (
 
 	wholeFormat = "#,##0"
 	ratioFormat = "#,##0.00"
-	daysFormat  = "#,##0.0"
+	stepFormat  = "[<10]0.000;#,##0.0"
+	daysFormat  = "[<1]0.000;#,##0.0"
 	dateFormat  = "yyyy-mm-dd"
 	// A small amount would show as 0 without its decimals.
 	amountFormat = "[<10]0.00;#,##0"
 )
 
 func inputStyle(format string) style {
-	return style{format: format, align: "right", fill: inputFill, color: inputInk, ruled: true}
+	return style{format: format, align: "right", fill: inputFill, color: inputInk, ruled: true, shrink: true}
 }
 
 func figureStyle(format string) style { return style{format: format, align: "right", ruled: true} }
 
 var (
-	nameStyle = style{ruled: true}
+	nameStyle = style{ruled: true, shrink: true}
 	helpStyle = style{color: faint, ruled: true, align: "left", indent: 1}
 )
 
@@ -121,7 +122,7 @@ func (p *planBook) writeInputs(row int) int {
 	in.throughput = input("target_throughput", "Target throughput, a second", positive(given.Throughput), amountFormat, amountRule, "A goal, pauses included. Of several goals the hardest applies.")
 	in.days = input("deadline_days", "Deadline, in days", positive(given.Days), daysFormat, amountRule, "A goal for the total.")
 	in.deadline = input("deadline_date", "Deadline, as a date", serial(given.Deadline), dateFormat, dateRule, "The same, counted from the start date.")
-	in.start = input("start_date", "Start date", serial(given.Start), dateFormat, dateRule, "The day that training starts.")
+	in.start = input("start_date", "Start date", serial(given.Start), dateFormat, dateRule, "The day that training starts: the report's date, unless one was given.")
 	in.checkpoints = input("checkpoints", "Time for checkpoints", positive(given.Checkpoints), "0.0%", shareRule, "Pauses, as shares of calendar time. Empty counts as none.")
 	in.evaluation = input("evaluation", "Time for evaluation", positive(given.Evaluation), "0.0%", shareRule, "")
 	in.restarts = input("restarts", "Time for restarts", positive(given.Restarts), "0.0%", shareRule, "Count the work that a failure loses too.")

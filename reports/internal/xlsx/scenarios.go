@@ -15,15 +15,16 @@ func (p *planBook) writeScenarios(sheet dataSheet) {
 	s.decorate(sheet, len(fields))
 	s.panes = &excelize.Panes{Freeze: true, XSplit: 1, YSplit: 1, TopLeftCell: "B2", ActivePane: "bottomRight"}
 	s.heights[1] = 48
-	formats := map[string]string{"days": daysFormat, "cost": amountFormat, "step": daysFormat}
+	formats := map[string]string{"days": daysFormat, "cost": amountFormat, "step": stepFormat}
 	for column, f := range fields {
 		s.put(column+1, 1, constant(heading(f.Column)), headerStyle)
 		s.widths[column] = sheet.width(f)
 		if kind, _, _ := strings.Cut(f.Name, "_"); kind == "days" || kind == "cost" || kind == "meets" {
-			s.widths[column] = map[bool]float64{true: 19, false: 12}[f.Name == kind || kind == "meets"]
+			s.widths[column] = map[bool]float64{true: 21, false: 13}[f.Name == kind || kind == "meets"]
 		}
 	}
 	s.widths[sheet.column("cautions")-1] = widestColumn
+	s.printAcross(s.name, s.widths)
 	for i, c := range p.w.rows {
 		live := p.liveFigures(i, c)
 		for column, f := range fields {

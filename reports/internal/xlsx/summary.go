@@ -47,10 +47,14 @@ func (b *book) writeSummary(r *content.Report) {
 	s.across(r.Subtitle, noteStyle)
 	s.across(r.Verdict, leadStyle)
 
+	if r.Capacity != nil {
+		s.across("The next sheet, "+content.PlanSheet+", works out the devices, days and cost of any goal.", noteStyle)
+	}
+
 	s.section("Key figures")
 	for _, f := range r.Figures {
 		label := heading(table.Column{Title: f.Label, Unit: f.Unit})
-		s.line(cell{label, labelStyle, 1}, number(f.Unit, f.Number), cell{f.Shown() + ", " + f.Note, remark, 2})
+		s.line(cell{label, labelStyle, 1}, number(f.Unit, f.Number), cell{f.Shown() + " (" + f.Note + ")", remark, 2})
 	}
 
 	s.section("Findings")

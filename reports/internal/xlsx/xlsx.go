@@ -32,6 +32,7 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) error {
 	sheets := slices.Concat(main, appendix, []dataSheet{sizes})
 	b.writeSheets(ctx, sheets)
 	b.addSheet(workings.name)
+	b.printAcross(workings.name, workings.widths)
 	workings.flush()
 	b.writeDefinitions(r.Glossary, append([]dataSheet{scenarios}, sheets...))
 	return b.finish(w)
@@ -73,6 +74,8 @@ func layOut(sheets []content.Sheet) []dataSheet {
 			s.level, s.indented = func(r table.Row) int { return r.Int("depth") }, "node"
 		case content.CommunicationSheet:
 			s.shaded, s.chart = []string{"blocking"}, communicationChart
+		case content.FiguresSheet:
+			s.wrapped = true
 		case content.OperatorsSheet:
 			s.shaded = []string{"share", "gain"}
 		}
