@@ -53,9 +53,12 @@ func (o Options) Open(ctx context.Context, paths ...string) (*analysis.Job, erro
 	return o.open(ctx, found)
 }
 
+// unnamedSource stands for an fs.FS in messages and in the titles of reports.
+const unnamedSource = "the given files"
+
 // OpenFS reads and analyses the job whose traces are anywhere in fsys.
 func (o Options) OpenFS(ctx context.Context, fsys fs.FS) (*analysis.Job, error) {
-	found, err := findFS(ctx, fsys, "the file system")
+	found, err := findFS(ctx, fsys, unnamedSource)
 	if err != nil {
 		return nil, oneLine(err)
 	}

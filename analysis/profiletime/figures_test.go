@@ -185,7 +185,7 @@ func TestFusedFigures(t *testing.T) {
 			r.Kernel("MatMulV3", 2000, 2300).Op(trace.Op{Name: "MatMulV3", Inputs: []trace.Arg{bf16(4096, 4096), bf16(8192, 4096)}, Outputs: []trace.Arg{bf16(4096, 8192)}})
 		}, 300, ""},
 		{"pipe counters", func(_ *sketch.Rank, e sketch.Event) {
-			e.Pipes(trace.Pipes{CubeMatrix: 310 * us, CubeLoad: 340 * us, Vector: 10 * us})
+			e.Pipes(capture.Pipes{CubeMatrix: 310 * us, CubeLoad: 340 * us, Vector: 10 * us})
 		}, 350, "comes from the pipe counters"},
 		// 2 x 4096 x 4096 x 8192 flops at 70% of an H100's peak, and 5 µs to start.
 		{"the roofline", func(*sketch.Rank, sketch.Event) {}, 0, "comes from the roofline"},

@@ -4,7 +4,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Op is an operator together with the arguments that the profiler recorded.
@@ -115,13 +114,4 @@ func (t DType) Size() float64 {
 func (t DType) String() string {
 	return name(t, "none", "unknown", "fp64", "fp32", "tf32", "bf16", "fp16", "fp8", "fp4",
 		"int64", "int32", "int16", "int8", "bool", "complex64", "complex128")
-}
-
-// Pipes holds how long each of an Ascend core's pipes was busy during one
-// kernel. Pipes run side by side, so the times do not add up to the kernel's.
-type Pipes struct {
-	Cube, Vector time.Duration // the whole time on each kind of core
-
-	CubeMatrix, CubeLoad, CubeMove, CubeStore, CubeScalar time.Duration // mac, mte2, mte1, fixpipe, scalar
-	VectorMath, VectorLoad, VectorStore, VectorScalar     time.Duration // vec, mte2, mte3, scalar
 }

@@ -199,7 +199,16 @@ type Detail struct {
 	Flops float64  // stated by an event table
 	Grid  [3]int32 // the launch grid, or Ascend's block count
 	Core  string   // Ascend's kind of core, such as "AI_CORE" or "MIX_AIV"
-	Pipes *trace.Pipes
+	Pipes *Pipes
+}
+
+// Pipes holds how long each of an Ascend core's pipes was busy during one
+// kernel. Pipes run side by side, so the times do not add up to the kernel's.
+type Pipes struct {
+	Cube, Vector time.Duration // the whole time on each kind of core
+
+	CubeMatrix, CubeLoad, CubeMove, CubeStore, CubeScalar time.Duration // mac, mte2, mte1, fixpipe, scalar
+	VectorMath, VectorLoad, VectorStore, VectorScalar     time.Duration // vec, mte2, mte3, scalar
 }
 
 // Memory holds peaks of device memory in bytes. Zero values were not recorded.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/roofline"
-	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 var knownParts = sync.OnceValue(device.All)
@@ -45,7 +45,7 @@ func boundByWork(w roofline.Work, p *device.Profile) roofline.Bound {
 const cubeMargin = 0.85
 
 // boundByCounters returns the bound that an Ascend kernel's busiest pipe shows, or Unknown.
-func boundByCounters(p *trace.Pipes) roofline.Bound {
+func boundByCounters(p *capture.Pipes) roofline.Bound {
 	if p == nil {
 		return roofline.Unknown
 	}

@@ -141,16 +141,16 @@ func TestAnUnknownDeviceGetsOnlyVerdictsThatHoldOnAll(t *testing.T) {
 
 func TestPipeCounters(t *testing.T) {
 	for _, c := range []struct {
-		pipes trace.Pipes
+		pipes capture.Pipes
 		want  roofline.Bound
 	}{
-		{trace.Pipes{CubeMatrix: 78, CubeLoad: 86}, roofline.MMA},
-		{trace.Pipes{CubeMatrix: 27, CubeLoad: 95}, roofline.Memory},
-		{trace.Pipes{CubeMatrix: 20, CubeStore: 90}, roofline.Memory},
-		{trace.Pipes{VectorMath: 90, VectorLoad: 30}, roofline.GP},
-		{trace.Pipes{VectorMath: 10, VectorStore: 80}, roofline.Memory},
-		{trace.Pipes{VectorScalar: 90, VectorLoad: 5}, roofline.GP},
-		{trace.Pipes{}, roofline.Unknown},
+		{capture.Pipes{CubeMatrix: 78, CubeLoad: 86}, roofline.MMA},
+		{capture.Pipes{CubeMatrix: 27, CubeLoad: 95}, roofline.Memory},
+		{capture.Pipes{CubeMatrix: 20, CubeStore: 90}, roofline.Memory},
+		{capture.Pipes{VectorMath: 90, VectorLoad: 30}, roofline.GP},
+		{capture.Pipes{VectorMath: 10, VectorStore: 80}, roofline.Memory},
+		{capture.Pipes{VectorScalar: 90, VectorLoad: 5}, roofline.GP},
+		{capture.Pipes{}, roofline.Unknown},
 	} {
 		if got := boundByCounters(&c.pipes); got != c.want {
 			t.Errorf("%+v: %s, want %s", c.pipes, got, c.want)
@@ -161,7 +161,7 @@ func TestPipeCounters(t *testing.T) {
 func TestEvidenceOnAscendGoesShapesCountersName(t *testing.T) {
 	b := newBuilder()
 	b.Format = capture.Ascend
-	loading := b.detail(capture.Detail{Core: "AI_CORE", Pipes: &trace.Pipes{CubeLoad: 90, CubeMatrix: 10}})
+	loading := b.detail(capture.Detail{Core: "AI_CORE", Pipes: &capture.Pipes{CubeLoad: 90, CubeMatrix: 10}})
 	for _, opType := range []string{"MatMulV3", "NewCubeOp"} {
 		c := b.call(none, opType, square(4096), square(4096))
 		b.Ops[c].Outputs = []trace.Arg{square(4096)}

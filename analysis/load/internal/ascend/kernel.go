@@ -32,25 +32,25 @@ type tensors struct{ shapes, types, formats string }
 type detail struct {
 	core   string
 	blocks int32
-	pipes  trace.Pipes
+	pipes  capture.Pipes
 }
 
 // pipeCounters names each pipe's counter, as the database does, and says where it goes.
 var pipeCounters = []struct {
 	name  string
-	field func(*trace.Pipes) *time.Duration
+	field func(*capture.Pipes) *time.Duration
 }{
-	{"aic_total_time", func(p *trace.Pipes) *time.Duration { return &p.Cube }},
-	{"aiv_total_time", func(p *trace.Pipes) *time.Duration { return &p.Vector }},
-	{"aic_mac_time", func(p *trace.Pipes) *time.Duration { return &p.CubeMatrix }},
-	{"aic_mte2_time", func(p *trace.Pipes) *time.Duration { return &p.CubeLoad }},
-	{"aic_mte1_time", func(p *trace.Pipes) *time.Duration { return &p.CubeMove }},
-	{"aic_fixpipe_time", func(p *trace.Pipes) *time.Duration { return &p.CubeStore }},
-	{"aic_scalar_time", func(p *trace.Pipes) *time.Duration { return &p.CubeScalar }},
-	{"aiv_vec_time", func(p *trace.Pipes) *time.Duration { return &p.VectorMath }},
-	{"aiv_mte2_time", func(p *trace.Pipes) *time.Duration { return &p.VectorLoad }},
-	{"aiv_mte3_time", func(p *trace.Pipes) *time.Duration { return &p.VectorStore }},
-	{"aiv_scalar_time", func(p *trace.Pipes) *time.Duration { return &p.VectorScalar }},
+	{"aic_total_time", func(p *capture.Pipes) *time.Duration { return &p.Cube }},
+	{"aiv_total_time", func(p *capture.Pipes) *time.Duration { return &p.Vector }},
+	{"aic_mac_time", func(p *capture.Pipes) *time.Duration { return &p.CubeMatrix }},
+	{"aic_mte2_time", func(p *capture.Pipes) *time.Duration { return &p.CubeLoad }},
+	{"aic_mte1_time", func(p *capture.Pipes) *time.Duration { return &p.CubeMove }},
+	{"aic_fixpipe_time", func(p *capture.Pipes) *time.Duration { return &p.CubeStore }},
+	{"aic_scalar_time", func(p *capture.Pipes) *time.Duration { return &p.CubeScalar }},
+	{"aiv_vec_time", func(p *capture.Pipes) *time.Duration { return &p.VectorMath }},
+	{"aiv_mte2_time", func(p *capture.Pipes) *time.Duration { return &p.VectorLoad }},
+	{"aiv_mte3_time", func(p *capture.Pipes) *time.Duration { return &p.VectorStore }},
+	{"aiv_scalar_time", func(p *capture.Pipes) *time.Duration { return &p.VectorScalar }},
 }
 
 func hasSuffixFold(s, suffix string) bool {
@@ -176,7 +176,7 @@ func (rec *record) detail(d detail) int32 {
 			kept.Grid = [3]int32{d.blocks, 1, 1}
 		}
 		// Other sets of counters give the total times alone, which say nothing of the pipes.
-		if d.pipes != (trace.Pipes{Cube: d.pipes.Cube, Vector: d.pipes.Vector}) {
+		if d.pipes != (capture.Pipes{Cube: d.pipes.Cube, Vector: d.pipes.Vector}) {
 			kept.Pipes = new(d.pipes)
 		}
 		i = int32(len(rec.rank.Details))

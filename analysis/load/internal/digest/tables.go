@@ -167,7 +167,7 @@ func detail(c *codec, d *capture.Detail) {
 	c.float(&d.Flops)
 	numbers(c, &d.Grid[0], &d.Grid[1], &d.Grid[2])
 	text(c, &d.Core)
-	optional(c, &d.Pipes, func(c *codec, p *trace.Pipes) {
+	optional(c, &d.Pipes, func(c *codec, p *capture.Pipes) {
 		numbers(c, &p.Cube, &p.Vector, &p.CubeMatrix, &p.CubeLoad, &p.CubeMove, &p.CubeStore, &p.CubeScalar,
 			&p.VectorMath, &p.VectorLoad, &p.VectorStore, &p.VectorScalar)
 	})
