@@ -69,8 +69,8 @@ func write(t *testing.T, options reports.Options, job *analysis.Job) string {
 // pdfText returns what pdftotext finds in a folder's report.
 func pdfText(t *testing.T, dir string, flags ...string) string {
 	t.Helper()
-	args := append(flags, filepath.Join(dir, "report.pdf"), "-")
-	return string(must(exec.Command(testenv.Program(t, "pdftotext"), args...).Output())(t))
+	flags = append(flags, filepath.Join(dir, "report.pdf"), "-")
+	return string(must(exec.Command(testenv.Program(t, "pdftotext"), flags...).Output())(t))
 }
 
 // summaryNumber returns the number beside a label on the workbook's first sheet.

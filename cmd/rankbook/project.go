@@ -107,7 +107,7 @@ func projectJob(cmd *cobra.Command, job *analysis.Job, in plan.Inputs, calibrati
 }
 
 func (p projected) print(w io.Writer, planned bool) error {
-	parts := []string{p.Projection.String(), memoryInBrief(p.Memory)}
+	parts := []string{p.String(), memoryInBrief(p.Memory)}
 	switch c := p.Capacity; {
 	case planned:
 		// The plan lists the cautions and assumptions of its own size.

@@ -61,7 +61,7 @@ func (b *book) addSheet(name string) {
 
 // printAcross spreads a sheet over more pages where one would shrink it past reading.
 func (b *book) printAcross(sheet string, widths []float64) {
-	const mostOnAPage = 220 // characters
+	const mostOnAPage = 260 // characters
 	total := 0.0
 	for _, width := range widths {
 		total += width
