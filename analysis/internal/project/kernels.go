@@ -101,7 +101,7 @@ func (p *projector) describeKernels(guessed, calibrated float64) {
 	case len(p.options.Calibration) > 0:
 		p.assumef("For %s of computing, the efficiency instead comes from like operators in the calibration traces.", text.Percent(calibrated))
 	case p.to.device.Vendor != p.Device.Vendor:
-		p.cautionf("Data sheets mislead across vendors: on three real workloads they were too hopeful every time. Any trace from the target device, given with --calibrate, improves on them.")
+		p.cautionf("Data sheets mislead across vendors: between H100 and MI300X they were off by a sixth to a third on three real workloads. Give --calibrate a trace of like work from the target device.")
 	}
 	if p.to.device.Vendor == p.Device.Vendor && len(p.options.Calibration) == 0 {
 		p.assumef("Between one vendor's devices, the range lets each operator miss up to half of the change that the data sheets promise. No such pair has been measured.")

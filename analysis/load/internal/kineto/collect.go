@@ -33,6 +33,7 @@ type collector struct {
 	earliest       time.Duration // the first time after zero
 	impossible     int           // device events set aside
 	impossibleHost int
+	paired         int // device events written as a begin and an end
 	warnings       []string
 
 	key        []byte // scratch
@@ -122,6 +123,10 @@ func (c *collector) event(e *event) flaws {
 			c.deviceEvent(e, cat)
 		default:
 			c.hostEvent(e, cat)
+		}
+	case "B":
+		if cat := categoryOf(e.get(fCategory).bare()); cat == catKernel || cat == catCopy || cat == catMemset {
+			c.paired++
 		}
 	case "i", "I":
 		if e.has(fAllocated) && e.get(fDeviceType).or(0) != 0 {

@@ -239,3 +239,13 @@ func TestMergedRanksAreToldOf(t *testing.T) {
 		t.Errorf("two processes: %q", w)
 	}
 }
+
+func TestRepeatedAndPairedEventsAreNamed(t *testing.T) {
+	first, beside := x("kernel", "a", 7, 100, 50, `"correlation":1`), x("kernel", "a", 8, 100, 50, `"correlation":1`)
+	pair := `{"ph":"B","cat":"kernel","name":"b","pid":1,"tid":7,"ts":200},{"ph":"E","pid":1,"tid":7,"ts":250}`
+	r := read(t, file("", first, beside, first, pair))
+	warnings := strings.Join(r.Warnings, "; ")
+	if r.Events.Len() != 2 || !strings.Contains(warnings, "repeats of 1 device event") || !strings.Contains(warnings, "begin and end") {
+		t.Errorf("%d events and the warnings %q", r.Events.Len(), warnings)
+	}
+}

@@ -31,7 +31,7 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 		Synthetic: h.synthetic, WithStack: h.withStack, Details: c.details.Values,
 	}
 	events := c.work.sorted(func(w *work) int64 { return int64(w.start) }, nil)
-	events, device := c.oneDevice(c.possible(events))
+	events, device := c.oneDevice(c.once(c.possible(events)))
 	r.Device = h.device(device)
 	r.Memory = c.peak(device)
 	r.Groups = c.groups.finish(h.world)
@@ -41,6 +41,9 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 	}
 	if c.impossible > 0 {
 		c.warnf("left out %s with impossible times (zero, negative, not a number or far from all others)", text.Plural(c.impossible, "device event"))
+	}
+	if c.paired > 0 {
+		c.warnf("left out %s written as begin and end pairs, which the profiler does not do; give the trace as the profiler wrote it", text.Plural(c.paired, "device event"))
 	}
 	if c.impossibleHost > 0 {
 		c.warnf("left out %s with impossible times; the device work concerned still counts, but may lack its operator or step", text.Plural(c.impossibleHost, "host event"))
@@ -88,6 +91,29 @@ func (c *collector) possible(events []work) []work {
 	}
 	c.impossible += before - len(events)
 	return events
+}
+
+// once drops the repeats of events, which are in order of start. The shortest
+// are left alone: rounded to microseconds, two of them can look the same.
+func (c *collector) once(events []work) []work {
+	const shortest, mostTies = 2 * time.Microsecond, 64
+	kept, ties := events[:0], 0
+	for _, w := range events {
+		if len(kept) == 0 || kept[len(kept)-1].start != w.start {
+			ties = 0
+		}
+		repeats := func(o work) bool {
+			o.record = w.record // each copy has a record of its own
+			return o == w
+		}
+		if ties == 0 || w.dur < shortest || w.correlation == 0 || !slices.ContainsFunc(kept[len(kept)-min(ties, mostTies):], repeats) {
+			kept, ties = append(kept, w), ties+1
+		}
+	}
+	if left := len(events) - len(kept); left > 0 {
+		c.warnf("left out the exact repeats of %s; a tool may have joined the trace with itself", text.Plural(left, "device event"))
+	}
+	return kept
 }
 
 // oneDevice keeps the events of the busiest device. A rank is one device: laid
