@@ -42,7 +42,7 @@ type Toolchain struct {
 	worker  string
 	toolDir string
 	env     []string
-	linking []string // flags for Go's linker
+	linking string // the C compiler's options for linking
 }
 
 // Supported explains why the kernel cannot run on this system, if it cannot.
@@ -141,11 +141,7 @@ func (t *Toolchain) configure(ctx context.Context, needed string) error {
 		}
 		return fmt.Errorf("notebooks need a C compiler to link cells, and %q is not on PATH; %s", compiler, remedy)
 	}
-	t.linking = []string{"-s", "-w", "-compressdwarf=false", "-extld", t.CC}
-	// Linking is most of a cell's time, and gold takes half as long as GNU ld.
-	if _, err := t.run(ctx, compiler, "-fuse-ld=gold", "-Wl,--version"); err == nil {
-		t.linking = append(t.linking, "-extldflags=-fuse-ld=gold")
-	}
+	t.linking = t.linkerOptions(ctx, compiler)
 	identity := t.Version + t.CC
 	for _, name := range passed {
 		t.env = append(t.env, name+"="+settings[name])

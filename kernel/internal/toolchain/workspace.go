@@ -18,8 +18,9 @@ import (
 // Workspace is one notebook's build folder: its go.mod, which grows with the
 // modules that cells import, and the packages compiled from its cells.
 type Workspace struct {
-	tools *Toolchain
-	dir   string
+	tools     *Toolchain
+	dir       string
+	linkFlags []string
 
 	mu        sync.Mutex
 	libraries map[string]Library
@@ -42,7 +43,8 @@ func (t *Toolchain) NewWorkspace() (*Workspace, error) {
 		return nil, err
 	}
 	w := &Workspace{tools: t, dir: dir, libraries: map[string]Library{}, cells: map[string]string{}}
-	if err := copyModuleFiles(dir, t.source); err != nil {
+	w.linkFlags, err = t.linkFlags(dir)
+	if err := errors.Join(err, copyModuleFiles(dir, t.source)); err != nil {
 		w.Close()
 		return nil, err
 	}
@@ -153,7 +155,7 @@ func (w *Workspace) Link(ctx context.Context, importPath string) (string, error)
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	_, err = w.tool(ctx, "link", slices.Concat(w.tools.linking,
+	_, err = w.tool(ctx, "link", slices.Concat(w.linkFlags,
 		[]string{"-o", base + ".so", "-importcfg", config, "-buildmode=plugin", "-pluginpath", importPath, "-tmpdir", scratch, base + ".a"})...)
 	return base + ".so", err
 }
