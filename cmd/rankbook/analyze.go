@@ -15,8 +15,6 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 )
 
-func init() { register(newAnalyzeCommand) }
-
 func newAnalyzeCommand() *cobra.Command {
 	var in input
 	var asJSON bool

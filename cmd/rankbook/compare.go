@@ -16,8 +16,6 @@ import (
 	"github.com/rankbook/rankbook/reports"
 )
 
-func init() { register(newCompareCommand) }
-
 func newCompareCommand() *cobra.Command {
 	var in input
 	var asJSON bool

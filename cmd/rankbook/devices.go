@@ -9,8 +9,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/device"
 )
 
-func init() { register(newDevicesCommand) }
-
 func newDevicesCommand() *cobra.Command {
 	var asJSON, asYAML bool
 	cmd := &cobra.Command{

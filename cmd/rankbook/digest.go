@@ -14,8 +14,6 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func init() { register(newDigestCommand) }
-
 func newDigestCommand() *cobra.Command {
 	var in input
 	var dir string

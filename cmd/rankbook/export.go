@@ -15,8 +15,6 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func init() { register(newExportCommand) }
-
 func newExportCommand() *cobra.Command {
 	var in input
 	var options analysis.ExportOptions

@@ -15,8 +15,6 @@ import (
 	"github.com/rankbook/rankbook/kernel"
 )
 
-func init() { register(newKernelCommand) }
-
 func newKernelCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "kernel",

@@ -38,10 +38,6 @@ func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) { commands = append(commands, command) }
-
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rankbook",
@@ -55,9 +51,10 @@ is wrong, and what mending it is worth.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		newAnalyzeCommand(), newReportCommand(), newCompareCommand(), newProjectCommand(), newExportCommand(), newDigestCommand(),
+		newKernelCommand(), newRunCommand(), newDevicesCommand(), newSynthCommand(), newVersionCommand(),
+	)
 	return root
 }
 

@@ -17,8 +17,6 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func init() { register(newProjectCommand) }
-
 // projected is what the project command prints.
 type projected struct {
 	*plan.Projection

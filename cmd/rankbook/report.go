@@ -11,8 +11,6 @@ import (
 	"github.com/rankbook/rankbook/reports"
 )
 
-func init() { register(newReportCommand) }
-
 func newReportCommand() *cobra.Command {
 	var in input
 	var options reports.Options

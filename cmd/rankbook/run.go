@@ -15,8 +15,6 @@ import (
 	"github.com/rankbook/rankbook/kernel"
 )
 
-func init() { register(newRunCommand) }
-
 func newRunCommand() *cobra.Command {
 	var output string
 	var parameters []string

@@ -12,8 +12,6 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func init() { register(newSynthCommand) }
-
 func newSynthCommand() *cobra.Command {
 	var flags synthFlags
 	cmd := &cobra.Command{

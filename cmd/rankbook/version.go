@@ -9,8 +9,6 @@ import (
 	"github.com/rankbook/rankbook/internal/version"
 )
 
-func init() { register(newVersionCommand) }
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",

@@ -4,6 +4,8 @@
 //
 // go-echarts' own page renderer is never used. It writes names into a script
 // unescaped, so a kernel's name could run as code; here they are only ever JSON.
+// Nor is its package charts, which brings that renderer and html/template into
+// the link of every notebook cell that draws a chart.
 package interactive
 
 import (
@@ -12,7 +14,6 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
 
 	"github.com/rankbook/rankbook/internal/palette"
@@ -43,15 +44,25 @@ type spec struct {
 // option is the part of a go-echarts chart that ECharts is given. The title,
 // legend and tooltip are HTML instead, which wraps and takes the keyboard.
 type option struct {
-	XAxis     []opts.XAxis       `json:"xAxis"`
-	YAxis     []opts.YAxis       `json:"yAxis"`
-	Series    charts.MultiSeries `json:"series"`
-	DataZoom  []opts.DataZoom    `json:"dataZoom,omitempty"`
-	VisualMap []opts.VisualMap   `json:"visualMap,omitempty"`
+	XAxis     []opts.XAxis     `json:"xAxis"`
+	YAxis     []opts.YAxis     `json:"yAxis"`
+	Series    []series         `json:"series"`
+	DataZoom  []opts.DataZoom  `json:"dataZoom,omitempty"`
+	VisualMap []opts.VisualMap `json:"visualMap,omitempty"`
 }
 
-func optionOf(c *charts.BaseConfiguration, x opts.XAxis, y opts.YAxis) *option {
-	return &option{XAxis: []opts.XAxis{x}, YAxis: []opts.YAxis{y}, Series: c.MultiSeries, DataZoom: c.DataZoomList, VisualMap: c.VisualMapList}
+type series struct {
+	Name      string          `json:"name"`
+	Type      string          `json:"type"`
+	Stack     string          `json:"stack,omitempty"`
+	Symbol    string          `json:"symbol,omitempty"`
+	Color     palette.Color   `json:"color,omitempty"`
+	LineStyle *opts.LineStyle `json:"lineStyle,omitempty"`
+	Data      any             `json:"data"` // a slice of go-echarts' data for that type
+}
+
+func optionOf(x opts.XAxis, y opts.YAxis, all ...series) *option {
+	return &option{XAxis: []opts.XAxis{x}, YAxis: []opts.YAxis{y}, Series: all}
 }
 
 type legendEntry struct {
@@ -139,8 +150,4 @@ func turned(x opts.XAxis) opts.YAxis {
 
 func labelAxis(title string, labels []string) opts.XAxis {
 	return opts.XAxis{Type: "category", Name: title, Data: labels}
-}
-
-func colored(c palette.Color) charts.SeriesOpts {
-	return func(s *charts.SingleSeries) { s.Color = string(c) }
 }

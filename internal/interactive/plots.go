@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-echarts/go-echarts/v2/charts"
 	"github.com/go-echarts/go-echarts/v2/opts"
+	"github.com/go-echarts/go-echarts/v2/types"
 
 	"github.com/rankbook/rankbook/internal/palette"
 	"github.com/rankbook/rankbook/internal/plot"
@@ -18,21 +18,21 @@ type end struct {
 }
 
 func (s *spec) describeBars(b *plot.Bars) {
-	var chart charts.Bar
+	var all []series
 	var categories []palette.Category
 	scale, stack := b.Scale(), ""
 	if b.Stacked {
 		stack = "all"
 	}
-	for n, series := range b.Series {
-		data := make([]opts.BarData, len(series.Values))
-		extra := seriesExtra{Hatched: series.Hatched, Ink: series.Color.Ink()}
-		for i, v := range series.Values {
+	for n, from := range b.Series {
+		data := make([]opts.BarData, len(from.Values))
+		extra := seriesExtra{Hatched: from.Hatched, Ink: from.Color.Ink()}
+		for i, v := range from.Values {
 			data[i].Value = value(v, scale)
 			extra.Captions = append(extra.Captions, b.Caption(i, n))
 		}
-		chart.AddSeries(strconv.Itoa(n), data, colored(series.Color), charts.WithBarChartOpts(opts.BarChart{Stack: stack}))
-		s.Series, categories = append(s.Series, extra), append(categories, series.Category)
+		all = append(all, series{Name: strconv.Itoa(n), Type: types.ChartBar, Stack: stack, Color: from.Color, Data: data})
+		s.Series, categories = append(s.Series, extra), append(categories, from.Category)
 	}
 	for i := range b.Labels {
 		m := mark{Tip: barTip(b, i)}
@@ -50,9 +50,9 @@ func (s *spec) describeBars(b *plot.Bars) {
 	}
 	s.Kind, s.Legend = "bars", legendFor(b.Legend(), categories)
 	if labels := labelAxis(b.Across, b.Labels); b.Upright {
-		s.Option = optionOf(&chart.BaseConfiguration, labels, turned(xAxis(scale)))
+		s.Option = optionOf(labels, turned(xAxis(scale)), all...)
 	} else {
-		s.Option = optionOf(&chart.BaseConfiguration, xAxis(scale), turned(labels))
+		s.Option = optionOf(xAxis(scale), turned(labels), all...)
 	}
 }
 
@@ -80,10 +80,10 @@ func barTip(b *plot.Bars, i int) string {
 }
 
 func (s *spec) describePoints(p *plot.Points) {
-	var lines charts.Line
+	var all []series
 	var categories []palette.Category
 	x, y := p.Scales()
-	add := func(set plot.Set, extra seriesExtra, style charts.SeriesOpts) {
+	add := func(set plot.Set, extra seriesExtra, kind, symbol string) {
 		data := []opts.LineData{}
 		for _, pt := range set.Points {
 			if !p.Shows(pt) {
@@ -97,7 +97,7 @@ func (s *spec) describePoints(p *plot.Points) {
 		if set.Dashed {
 			lineStyle.Type = "dashed"
 		}
-		lines.AddSeries(strconv.Itoa(len(s.Series)), data, colored(set.Color), charts.WithLineStyleOpts(lineStyle), style)
+		all = append(all, series{Name: strconv.Itoa(len(all)), Type: kind, Symbol: symbol, Color: set.Color, LineStyle: &lineStyle, Data: data})
 		s.Series, categories = append(s.Series, extra), append(categories, set.Category)
 	}
 	for _, g := range p.Guides {
@@ -105,22 +105,21 @@ func (s *spec) describePoints(p *plot.Points) {
 		if g.Label != "" {
 			extra.Captions = []string{g.Label}
 		}
-		add(plot.Set{Category: palette.Category{Color: palette.Muted}, Points: g.Points, Dashed: g.Dashed}, extra,
-			charts.WithLineChartOpts(opts.LineChart{Symbol: "none"}))
+		add(plot.Set{Category: palette.Category{Color: palette.Muted}, Points: g.Points, Dashed: g.Dashed}, extra, types.ChartLine, "none")
 	}
 	for _, set := range p.Sets {
 		extra := seriesExtra{Hatched: set.Hatched}
 		for _, pt := range set.Points {
 			extra.Marks = append(extra.Marks, mark(pt.Mark))
 		}
-		add(set, extra, func(series *charts.SingleSeries) {
-			if series.Symbol = "circle"; !set.Joined {
-				series.Type = "scatter"
-			}
-		})
+		kind := types.ChartScatter
+		if set.Joined {
+			kind = types.ChartLine
+		}
+		add(set, extra, kind, "circle")
 	}
 	s.Kind, s.Legend = "points", legendFor(p.Legend(), categories)
-	s.Option = optionOf(&lines.BaseConfiguration, xAxis(x), turned(xAxis(y)))
+	s.Option = optionOf(xAxis(x), turned(xAxis(y)), all...)
 }
 
 type ramp struct {
@@ -149,10 +148,9 @@ func (s *spec) describeHeat(h *plot.Heat) {
 		s.Series[n].Marks = append(s.Series[n].Marks, mark(cell.Mark))
 		s.Series[n].Captions = append(s.Series[n].Captions, cell.Name+"\n"+h.Value.Format(cell.Value))
 	}
-	var chart charts.HeatMap
-	chart.AddSeries("known", data[0]).AddSeries("missing", data[1])
-	chart.VisualMapList = []opts.VisualMap{{Type: "continuous", Show: opts.Bool(false), Max: 1, InRange: &opts.VisualMapInRange{Color: s.Ramp.Colors}}}
-	s.Option = optionOf(&chart.BaseConfiguration, bandAxis(h.Columns), turned(bandAxis(h.Rows)))
+	s.Option = optionOf(bandAxis(h.Columns), turned(bandAxis(h.Rows)),
+		series{Name: "known", Type: types.ChartHeatMap, Data: data[0]}, series{Name: "missing", Type: types.ChartHeatMap, Data: data[1]})
+	s.Option.VisualMap = []opts.VisualMap{{Type: "continuous", Show: opts.Bool(false), Max: 1, InRange: &opts.VisualMapInRange{Color: s.Ramp.Colors}}}
 }
 
 func bandAxis(b plot.Bands) opts.XAxis {
@@ -195,9 +193,7 @@ func (s *spec) describeLanes(l *plot.Lanes) {
 		}
 		s.Timeline.Lanes = append(s.Timeline.Lanes, packed)
 	}
-	var chart charts.Custom
-	chart.AddSeries("lanes", nil)
-	chart.DataZoomList = []opts.DataZoom{{Type: "inside", FilterMode: "none"}, {Type: "slider", FilterMode: "none"}}
 	scale.Step = 0 // ticks follow the zoom
-	s.Option = optionOf(&chart.BaseConfiguration, xAxis(scale), turned(labelAxis("", nil)))
+	s.Option = optionOf(xAxis(scale), turned(labelAxis("", nil)), series{Name: "lanes", Type: types.ChartCustom})
+	s.Option.DataZoom = []opts.DataZoom{{Type: "inside", FilterMode: "none"}, {Type: "slider", FilterMode: "none"}}
 }
