@@ -198,7 +198,8 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	layers := float64(w.Layers) / float64(s.PP) * s.microbatches
 	shard := s.tokens() / from.tokens()
 	f := flow{dimension: d, perMicrobatch: true}
-	kind, count, bytes := trace.AllReduce, 0.0, 0.0
+	kind := trace.AllReduce
+	var count, bytes float64
 	switch d {
 	case trace.TP: // two all-reduces in each layer, each way
 		count, bytes, f.hidden = 4*layers, w.ActivationBytes*shard*float64(s.TP), estimate{0.5, 0, 0}
