@@ -121,7 +121,7 @@ func (p planner) recommend() {
 		among += " and reach the goal"
 	}
 	if best == 0 {
-		p.Advice = fmt.Sprintf("Recommended: stay as measured. What-ifs aside, of %s, none saves over %.0f%% of its %s for the same work.", among, 100*worthChanging, measure)
+		p.Advice = fmt.Sprintf("Recommended: keep this hardware and layout. What-ifs aside, of %s, none saves over %.0f%% of its %s for the same work.", among, 100*worthChanging, measure)
 	} else {
 		p.Advice = fmt.Sprintf("Recommended: %s, with %s. What-ifs aside, of %s, it has the lowest expected %s for the same work",
 			strings.ToLower(s.Name[:1])+s.Name[1:], text.Plural(s.Devices, "device"), among, measure)

@@ -23,7 +23,7 @@ func (r *Report) restsOn() string {
 		who = "one accelerator"
 	}
 	sentence := fmt.Sprintf("All this rests on %s seconds of recording (%s) from %s.",
-		text.Number(r.recorded().Seconds()), text.Plural(r.Job.StepTime().Count, "training step"), who)
+		text.Number(r.recorded().Seconds()), text.Plural(r.Job.StepTime().Count, "step"), who)
 	if n := len(r.Warnings); n > 0 {
 		sentence += fmt.Sprintf(" The recording has %s, listed at the end of this report.", text.Plural(n, "flaw"))
 	}

@@ -67,8 +67,11 @@ func New(job *analysis.Job, settings Settings) *Report {
 	}
 	r := &Report{
 		Job: job, Settings: settings, Synthetic: job.Synthetic(),
-		Subtitle:    fmt.Sprintf("%s (%s)", text.Plural(job.Layout().World, "accelerator"), job.Device().Name),
+		Subtitle:    text.Plural(job.Layout().World, "accelerator"),
 		Assumptions: job.Assumptions(), Warnings: job.Warnings(), Glossary: glossary,
+	}
+	if device := job.Device(); device.Known() {
+		r.Subtitle += " (" + device.Name + ")"
 	}
 	step := unprofiledStep(job)
 	r.Verdict = r.verdict(step)

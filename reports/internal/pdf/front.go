@@ -135,7 +135,11 @@ func (d *document) actions(c *column) {
 		words.text(a.Text, bodyFont, 3)
 		words.text(a.Doubt, noteFont, 1)
 		worth := c.strip(c.w-worthWidth, worthWidth)
-		worth.text("Saves "+a.Worth, canvas.Font{Size: 12, Bold: true, Color: navy, Align: canvas.End}, 1)
+		saves := "Saves " + a.Worth
+		if d.Job.Diagnosis()[a.Finding].Unpriced {
+			saves, a.WorthInUnits = "Saving unknown", nil
+		}
+		worth.text(saves, canvas.Font{Size: 12, Bold: true, Color: navy, Align: canvas.End}, 1)
 		for _, line := range a.WorthInUnits {
 			worth.text(line, canvas.Font{Size: 8, Color: palette.Muted, Align: canvas.End}, 1)
 		}

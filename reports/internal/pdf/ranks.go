@@ -11,7 +11,12 @@ func (d *document) boundsByRank() section {
 	chart, bounds := charts.Bounds(d.Job), d.Job.Bounds()
 	bounds.Title, bounds.Note = "The same in figures", ""
 	if bounds.Len() > mostRows {
-		bounds = titled(bounds.SortDesc("free"), "The ranks with the most free time")
+		var busiest []any
+		for row := range d.Job.Times().SortDesc("computing").Head(mostRows).Rows() {
+			busiest = append(busiest, row.Int("rank"))
+		}
+		bounds = titled(bounds.Where("rank", busiest...), "The ranks that compute the longest")
+		bounds.Note = "The workbook has every rank."
 	}
 	return section{
 		title: "What limits each rank",

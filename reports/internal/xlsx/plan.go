@@ -201,7 +201,7 @@ func (p *planBook) advice() expr {
 			iff(aimed, sentence(str("No scenario is recommended: what-ifs aside, none of "), among, str(" reaches the goal.")),
 				str("No scenario is recommended: every priced one may not fit or is a what-if. Enter the measured device's price too.")),
 			iff(w.best.is(num(1)),
-				sentence(str("Recommended: stay as measured"), of, str(fmt.Sprintf("none saves over %.0f%% of its ", 100*worthChanging)), measure, str(" for the same work.")),
+				sentence(str("Recommended: keep this hardware and layout"), of, str(fmt.Sprintf("none saves over %.0f%% of its ", 100*worthChanging)), measure, str(" for the same work.")),
 				sentence(str("Recommended scenario: "), best("Scenario"), str(", with "), fixed(best("Devices"), 0), str(" devices"), of,
 					str("it has the lowest expected "), measure, str(" for the same work. See its range and cautions on the Scenarios sheet, and confirm it with a short run.")))),
 		iff(priced, str(""), str(" Enter prices to compare devices.")))
