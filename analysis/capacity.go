@@ -24,6 +24,10 @@ var commonDevices = []string{"A100 SXM 80GB", "H100 SXM", "H200 SXM", "B200", "M
 // scenarios to compare. With no inputs it still gives each scenario's step
 // time. Each calibration job applies to the device that it ran on.
 func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
+	return j.engines.capacity(ctx, j, in, calibration)
+}
+
+func planCapacity(ctx context.Context, j *Job, in plan.Inputs, calibration []*Job) (*plan.Capacity, error) {
 	if in.PerStep() == 0 && in.Unit() == "tokens" {
 		in.TokensPerStep = j.options.TokensPerStep
 	}

@@ -27,7 +27,7 @@ type diagnosisRankDocument struct {
 	ClockOffset table.Maybe[time.Duration] `json:"clock_offset_ns"`
 }
 
-func (j *Job) diagnose(ctx context.Context) (err error) {
+func analyseCauses(ctx context.Context, j *Job) (err error) {
 	overhead := j.Overhead()
 	j.diagnosis.Result, err = findings.Diagnose(ctx, findings.Input{
 		Matched: j.topology.matched, Layout: j.topology.layout, Communication: j.topology.model, Step: j.StepSplit(),

@@ -83,7 +83,7 @@ func BenchmarkDiagnosis(b *testing.B) {
 			before := heap()
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := j.diagnose(b.Context()); err != nil {
+				if err := analyseCauses(b.Context(), j); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/project"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/progress"
 )
@@ -35,6 +36,18 @@ type Job struct {
 
 	warnings    []string
 	assumptions []string
+
+	engines engines
+}
+
+// engines are a job's ways into the code that does the heavy work. A notebook
+// cell that holds a Job links every one of its methods and all that they call,
+// which is most of the cell's time. So the stages of the analysis are functions
+// and not methods, and methods reach them only through these values, which New sets.
+type engines struct {
+	analyse  func(context.Context, *capture.Set, Options) (*Job, error)
+	project  func(*Job, plan.Target, []*Job) (*plan.Projection, error)
+	capacity func(context.Context, *Job, plan.Inputs, []*Job) (*plan.Capacity, error)
 }
 
 // New analyses what package load has read. Other code calls load.Open.
@@ -43,14 +56,15 @@ func New(ctx context.Context, set *capture.Set, options Options) (*Job, error) {
 		return nil, errors.New("there are no ranks to analyse")
 	}
 	j := &Job{set: set, options: options, warnings: slices.Clone(set.Warnings)}
-	j.measured = sync.OnceValue(j.measure)
+	j.engines = engines{New, projectJob, planCapacity}
+	j.measured = sync.OnceValue(func() *project.Measured { return measure(j) })
 	for _, r := range set.Ranks {
 		j.warnings = append(j.warnings, r.Warnings...)
 	}
-	stages := []func(context.Context) error{j.analyseTime, j.analyseTopology, j.analyseRoofline, j.diagnose}
+	stages := []func(context.Context, *Job) error{analyseTime, analyseTopology, analyseRoofline, analyseCauses}
 	for i, stage := range stages {
 		progress.Report(ctx, "analysing", int64(i), int64(len(stages)))
-		if err := stage(ctx); err != nil {
+		if err := stage(ctx, j); err != nil {
 			return nil, err
 		}
 		if err := ctx.Err(); err != nil {
@@ -67,7 +81,7 @@ func (j *Job) Options() Options { return j.options }
 // Reanalyze analyses the same capture again without reading it again: with
 // other options, or after registering an estimator or a classifier.
 func (j *Job) Reanalyze(ctx context.Context, options Options) (*Job, error) {
-	return New(ctx, j.set, options)
+	return j.engines.analyse(ctx, j.set, options)
 }
 
 // Warnings lists what is wrong with the input, and the figures that this cost.

@@ -19,6 +19,10 @@ import (
 // on the target device: operators then take their efficiency from those, and
 // not from the data sheet.
 func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection, error) {
+	return j.engines.project(j, target, calibration)
+}
+
+func projectJob(j *Job, target plan.Target, calibration []*Job) (*plan.Projection, error) {
 	measured := j.measured()
 	options := project.Options{Device: measured.Device}
 	if target.Device != "" {
@@ -50,7 +54,7 @@ func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection
 }
 
 // measure gathers what every projection starts from.
-func (j *Job) measure() *project.Measured {
+func measure(j *Job) *project.Measured {
 	overhead, communication := j.Overhead(), j.ProfileTime()
 	m := &project.Measured{
 		Device: j.Device(), Layout: j.Layout(), Step: j.StepSplit(), Operators: j.OperatorList(), Communication: communication,

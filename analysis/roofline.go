@@ -25,7 +25,7 @@ type rooflineState struct {
 	operators []roofline.Operator // of the whole job
 }
 
-func (j *Job) analyseRoofline(ctx context.Context) error {
+func analyseRoofline(ctx context.Context, j *Job) error {
 	d := j.devices()
 	if d.err != nil {
 		return d.err

@@ -22,5 +22,5 @@ func (j *Job) WithoutOperators(ctx context.Context, chosen func(event int) bool)
 // RooflineAgain repeats only the roofline's part of the analysis.
 func (j *Job) RooflineAgain(ctx context.Context) error {
 	again := &Job{set: j.set, options: j.options, ranks: j.ranks, stepTime: j.stepTime}
-	return again.analyseRoofline(ctx)
+	return analyseRoofline(ctx, again)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-func (j *Job) analyseTime(ctx context.Context) error {
-	markCommunication, err := j.communicationRules()
+func analyseTime(ctx context.Context, j *Job) error {
+	markCommunication, err := communicationRules(j.options)
 	if err != nil {
 		return err
 	}

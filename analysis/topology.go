@@ -24,15 +24,15 @@ type topologyState struct {
 
 // communicationRules returns a function that gives a rank whose communication
 // kernels are marked as such, leaving its argument as it was.
-func (j *Job) communicationRules() (func(*capture.Rank) *capture.Rank, error) {
-	rules, err := commrules.Load(j.options.CommRules)
+func communicationRules(options Options) (func(*capture.Rank) *capture.Rank, error) {
+	rules, err := commrules.Load(options.CommRules)
 	if err != nil {
 		return nil, err
 	}
 	return rules.Apply, nil
 }
 
-func (j *Job) analyseTopology(ctx context.Context) error {
+func analyseTopology(ctx context.Context, j *Job) error {
 	t := &j.topology
 	o, groups := j.options, commgroup.Resolve(j.ranks)
 	excused := j.ranksToldOf()

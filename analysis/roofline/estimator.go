@@ -138,7 +138,19 @@ func (f formulas) each(prefix string) formulas {
 	return all
 }
 
-var builtIn = sync.OnceValue(func() formulas {
+// builtIn is no sync.OnceValue: naming gatherFormulas in a variable's
+// initialiser would link every formula into every notebook cell.
+func builtIn() formulas {
+	gathered.once.Do(func() { gathered.formulas = gatherFormulas() })
+	return gathered.formulas
+}
+
+var gathered struct {
+	once     sync.Once
+	formulas formulas
+}
+
+func gatherFormulas() formulas {
 	all := formulas{}
 	for _, f := range []formulas{
 		matmulFormulas(), attentionFormulas(), convolutionFormulas(), elementwiseFormulas(),
@@ -151,7 +163,7 @@ var builtIn = sync.OnceValue(func() formulas {
 		all[ascendKey(name)] = f
 	}
 	return all
-})
+}
 
 // ascendKey ignores letter case, in which Huawei's own spelling varies.
 func ascendKey(opType string) string { return "ascend " + strings.ToLower(opType) }

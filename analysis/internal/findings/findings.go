@@ -46,7 +46,10 @@ type Result struct {
 	Findings []diagnose.Finding // largest saving first
 	Replay   diagnose.Replay
 
-	job        *job
+	// WhatIf returns the step time after a change. As a method, it would tie
+	// every detector into the link of each notebook cell that holds a job.
+	WhatIf func(diagnose.Change) table.Maybe[time.Duration]
+
 	stragglers replay.Scenario // mends them all
 }
 
@@ -91,7 +94,8 @@ func Diagnose(ctx context.Context, in Input) (*Result, error) {
 	j.kernels = sync.OnceValue(func() *kernels { return classifyKernels(j.ranks) })
 	j.comms = sync.OnceValue(j.classifyComms)
 	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
-	result := &Result{Graph: graph, Replay: j.fit(), job: j, Findings: []diagnose.Finding{}}
+	result := &Result{Graph: graph, Replay: j.fit(), Findings: []diagnose.Finding{}}
+	result.WhatIf = func(change diagnose.Change) table.Maybe[time.Duration] { return j.whatIf(result, change) }
 	if in.Step.Total <= 0 {
 		return result, nil
 	}

@@ -64,9 +64,9 @@ func (j *job) slowdown() table.Maybe[float64] {
 	return table.Known(float64(recorded.Mean) / float64(typical.Mean))
 }
 
-// WhatIf returns the job's step time after a change.
-func (r *Result) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
-	j, factor := r.job, change.Communication
+// whatIf returns the job's step time after a change.
+func (j *job) whatIf(r *Result, change diagnose.Change) table.Maybe[time.Duration] {
+	factor := change.Communication
 	switch {
 	case factor < 0 || math.IsNaN(factor) || factor > 1e6:
 		return table.Unknown[time.Duration]("the factor on communication must be above 0 and at most a million")

@@ -143,7 +143,7 @@ func (r *Report) actions() ([]Action, string) {
 			hours := r.hoursPerDay(f.Share)
 			a.WorthInUnits = append(a.WorthInUnits, rounded(hours)+" device-hours a day")
 			if r.Price > 0 {
-				a.WorthInUnits = append(a.WorthInUnits, r.money(amount(hours*r.Price))+" a day")
+				a.WorthInUnits = append(a.WorthInUnits, "worth "+r.money(amount(hours*r.Price))+" a day")
 			}
 		}
 		actions = append(actions, a)
