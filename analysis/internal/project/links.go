@@ -1,6 +1,7 @@
 package project
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -112,7 +113,7 @@ func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 		if after.Name == assumedNetwork && before != after {
 			w.doubt = unknownLink
 			p.cautionAssumed(s, after)
-		} else if before != after {
+		} else if before != after || math.Abs(w.speed/s.network-1) > 0.01 {
 			w.doubt = unmeasuredLink
 			if before.Name != after.Name && d != trace.Other {
 				p.assumef("The %s groups move from the %s link to the %s link, which the capture does not measure for them.", d, before.Name, after.Name)
