@@ -12,7 +12,7 @@ import (
 // linking. That is most of a cell's time, and gold takes half as long as GNU ld.
 func (t *Toolchain) linkerOptions(ctx context.Context, compiler string) string {
 	for _, options := range []string{
-		"-fuse-ld=gold -fno-use-linker-plugin -Wl,-O0,--hash-style=gnu,--threads",
+		"-fuse-ld=gold -fno-use-linker-plugin -Wl,-O0,--hash-style=gnu,--build-id=none",
 		"-fuse-ld=gold",
 	} {
 		if _, err := t.run(ctx, compiler, append(strings.Fields(options), "-Wl,--version")...); err == nil {
