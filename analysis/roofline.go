@@ -152,11 +152,7 @@ func (j *Job) Bounds() *table.Table {
 
 // StepBounds returns the same breakdown as Bounds for each rank and step.
 func (j *Job) StepBounds() *table.Table {
-	t := table.New("Bounds by rank and step", append([]table.Column{
-		{Name: "rank", Unit: table.Index},
-		{Name: "step", Unit: table.Index, Help: "The step's number; -1 is work from before the first recorded step."},
-		{Name: "complete", Help: "Whether the step counts towards the job's step time."},
-	}, boundColumns...)...)
+	t := table.New("Bounds by rank and step", byStep(boundColumns)...)
 	for _, r := range j.roofline.ranks {
 		for w, window := range r.Timeline.Windows {
 			t.Add(boundCells(r.Windows[w].Bounds, r.Timeline.ID, window.Number, window.Complete)...)

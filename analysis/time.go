@@ -213,14 +213,19 @@ func (j *Job) Times() *table.Table {
 	return t
 }
 
-// Steps returns the same split as Times for each rank and step. A rank's rows
-// add up to its total. Step -1 is work from before the first recorded step.
-func (j *Job) Steps() *table.Table {
-	t := table.New("Time by rank and step", append([]table.Column{
+// byStep puts the columns that name a rank's step before those of its figures.
+func byStep(figures []table.Column) []table.Column {
+	return append([]table.Column{
 		{Name: "rank", Unit: table.Index},
 		{Name: "step", Unit: table.Index, Help: "The step's number; -1 is work from before the first recorded step."},
 		{Name: "complete", Help: "Whether the step counts towards the job's step time."},
-	}, splitColumns...)...)
+	}, figures...)
+}
+
+// Steps returns the same split as Times for each rank and step. A rank's rows
+// add up to its total. Step -1 is work from before the first recorded step.
+func (j *Job) Steps() *table.Table {
+	t := table.New("Time by rank and step", byStep(splitColumns)...)
 	for _, r := range j.ranks {
 		for _, w := range r.Windows {
 			t.Add(splitCells(w.Split, r.ID, w.Number, w.Complete)...)
