@@ -15,9 +15,11 @@ demo: build
 test:
 	$(GO) test -timeout 35m $(TESTFLAGS) ./...
 
+# The linter caches findings by content but with their paths. Shared between
+# checkouts, it reports files of another one, whose nolint lines it cannot read.
 lint:
 	$(GO) vet ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.cache/lint" golangci-lint run ./...
 
 # Every fuzz target in turn, for FUZZTIME each.
 fuzz:
@@ -41,6 +43,6 @@ screenshots: build
 	tools/screenshots.sh
 
 clean:
-	rm -rf bin dist out
+	rm -rf bin dist out .cache
 
 include $(wildcard tools/*.mk)
