@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/internal/verdict"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
@@ -34,6 +35,10 @@ func (j *Job) noteWeakEvidence() {
 		}
 	}
 	kineto, ascend := lacking[capture.Kineto], lacking[capture.Ascend]
+	toLink := "profile CPU activity too, with record_shapes=True"
+	if slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
+		toLink = "if it was launched before recording began, call torch.cuda.synchronize() first"
+	}
 	for _, gap := range []struct {
 		time    time.Duration
 		say     func(string, ...any)
@@ -43,8 +48,7 @@ func (j *Job) noteWeakEvidence() {
 			"so it has no roofline bound, only a guess from kernel names; include one step without graphs, with record_shapes=True"},
 		{kineto[verdict.NoShapes], j.warnf, "%s of computing has no operator shapes, so its bounds are guessed from kernel names " +
 			"and its flops are unknown; profile with record_shapes=True"},
-		{kineto[verdict.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " +
-			"profile CPU activity too, with record_shapes=True, and synchronize before recording starts"},
+		{kineto[verdict.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " + toLink},
 		{ascend[verdict.NoShapes], j.warnf, "%s of computing has no shapes or pipe counters, so its bounds are guessed from kernel names " +
 			"and its flops are unknown; profile with ProfilerLevel.Level1 and record_shapes=True"},
 		{kineto[verdict.Opaque] + ascend[verdict.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/leftover"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -20,8 +22,11 @@ func analyseTime(ctx context.Context, j *Job) error {
 		return err
 	}
 	all := make([]*timeline.Rank, len(j.set.Ranks))
+	var described atomic.Int64
 	err = parallel.Each(ctx, len(all), func(i int) error {
-		all[i] = timeline.New(markCommunication(j.set.Ranks[i]))
+		r, n := leftover.Describe(markCommunication(j.set.Ranks[i]))
+		all[i] = timeline.New(r)
+		described.Add(int64(n))
 		return nil
 	})
 	if err != nil {
@@ -32,6 +37,9 @@ func analyseTime(ctx context.Context, j *Job) error {
 		if err := j.selectSteps(); err != nil {
 			return err
 		}
+	} else if n := described.Load(); n > 0 {
+		j.assumef("Communication launched before recording began (%s) takes its groups and sizes from that a step later.",
+			text.Plural(int(n), "kernel"))
 	}
 	j.stepTime = timeline.StepTime(j.ranks)
 	j.noteWhatStepsLeaveOut()

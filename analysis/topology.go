@@ -8,6 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/internal/commrules"
 	"github.com/rankbook/rankbook/analysis/internal/findlayout"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -65,6 +66,7 @@ func analyseTopology(ctx context.Context, j *Job) error {
 	model, assumed, err := profiletime.New(ctx, profiletime.Input{Matched: t.matched, Tree: t.tree, Devices: j.devices().ofRank})
 	t.model, j.assumptions = model, append(j.assumptions, assumed...)
 	j.noteWorkedOutFacts()
+	j.noteHostCollectives()
 	return err
 }
 
@@ -99,6 +101,18 @@ func (j *Job) noteMissingRanks(toldOf []int) {
 	default:
 		j.warnf("the capture holds %s of the job's %s (missing: %s), so waits are lower bounds or unknown and a straggler among the others goes unseen; add their traces for the whole picture",
 			present, world, text.Ranks(missing))
+	}
+}
+
+func (j *Job) noteHostCollectives() {
+	var ids []int
+	for _, r := range j.ranks {
+		if idle.HasHostCollectives(r) {
+			ids = append(ids, r.ID)
+		}
+	}
+	if len(ids) > 0 {
+		j.assumef("Collectives over Gloo run no kernel on %s, so their time counts as free and copy, not as communication.", text.Ranks(ids))
 	}
 }
 

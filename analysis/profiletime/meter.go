@@ -145,7 +145,7 @@ func (m *meter) addStep(parts []part, accounts ...*account) {
 			matmul = m.matmulTime(p)
 		case p.Dimension == trace.PP && p.Collective.PointToPoint():
 			pipeline = append(pipeline, p)
-		case p.Dimension == trace.CP && p.Collective.PointToPoint():
+		case p.Dimension == trace.CP && (p.Collective.PointToPoint() || m.rotates(p)):
 			ring = append(ring, p)
 		}
 		// Expert kernels that only tell the peers what is coming carry no tokens.

@@ -63,6 +63,25 @@ func (m *meter) classAt(i int) kernelClass {
 	return forwardAttention
 }
 
+// rotates reports whether an all-to-all passes keys round a ring, as PyTorch's own
+// context parallelism has it do. It then runs beside attention, whereas one that
+// trades heads for tokens must end before attention can begin.
+func (m *meter) rotates(p *part) bool {
+	if p.Collective != trace.AllToAll {
+		return false
+	}
+	e := &m.Events
+	for i := max(0, p.event-lookBack); i < e.Len() && e.Start[i] < p.end; i++ {
+		if m.classAt(i) >= attentionKernel && 2*(min(e.End(i), p.end)-max(e.Start[i], p.start)) > min(e.Dur[i], p.end-p.start) {
+			return true
+		}
+	}
+	return false
+}
+
+// lookBack is how many events before its transfer an attention kernel may start.
+const lookBack = 8
+
 // ringWork measures the computing that goes with a step's ring transfers. Each
 // transfer can hide behind one attention call: the one running as it starts, or
 // else the next. The last call of a forward pass has no transfer, and is left out.
@@ -72,9 +91,10 @@ func (m *meter) ringWork(transfers []*part) (forward, backward, vector Time) {
 		return unknown, unknown, unknown
 	}
 	e := &m.Events
-	window, found := m.WindowOf(transfers[0].event), false
+	unfound := table.Unknown[time.Duration](noAttention)
+	forward, backward, vector = unfound, unfound, unfound
+	window := m.WindowOf(transfers[0].event)
 	end := max(m.Windows[window].End, transfers[len(transfers)-1].end)
-	const lookBack = 8 // the kernel may start a little before its transfer
 	next, claimed := 0, -1
 	for _, t := range transfers {
 		middle := func(i int) time.Duration { return e.Start[i] + e.Dur[i]/2 }
@@ -91,19 +111,14 @@ func (m *meter) ringWork(transfers []*part) (forward, backward, vector Time) {
 		class := m.classAt(next)
 		var call time.Duration
 		call, claimed = m.attentionCall(next)
-		next, found = claimed+1, true
+		next = claimed + 1
 		if class == backwardAttention {
-			backward.Value += call
+			backward = table.Known(backward.Value + call)
 		} else {
-			forward.Value += call
-			vector.Value += m.merging(next)
+			forward, vector = table.Known(forward.Value+call), table.Known(vector.Value+m.merging(next))
 		}
 	}
-	if !found {
-		unknown := table.Unknown[time.Duration](noAttention)
-		return unknown, unknown, unknown
-	}
-	return table.Known(forward.Value), table.Known(backward.Value), table.Known(vector.Value)
+	return forward, backward, vector
 }
 
 // attentionCall returns the time and the last event of the attention call that

@@ -11,8 +11,10 @@ func convolutionFormulas() formulas {
 		"max_pool3d_with_indices":                   pool(3, true),
 		"avg_pool2d":                                pool(2, false),
 		"avg_pool3d":                                pool(3, false),
-		"_adaptive_avg_pool2d _adaptive_avg_pool3d": resample,
-		"upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d": resample,
+		"_adaptive_avg_pool2d _adaptive_avg_pool3d": resample(1),
+		"upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d": resample(1),
+		"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward upsample_linear1d_backward " +
+			"upsample_bilinear2d_backward upsample_bicubic2d_backward upsample_trilinear3d_backward": resample(2),
 		"max_pool2d_with_indices_backward max_pool3d_with_indices_backward avg_pool2d_backward avg_pool3d_backward " +
 			"_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward": poolBackward,
 	}
@@ -93,17 +95,19 @@ func pool(dims int, indices bool) formula {
 	}
 }
 
-// resample is for operators whose argument 1 gives the output's last dimensions.
-func resample(c call) Work {
-	x, sizes := c.in(0), c.in(1).numbers()
-	if sizes == nil {
-		return uncounted
+// resample is for operators whose argument at that place gives the output's last dimensions.
+func resample(place int) formula {
+	return func(c call) Work {
+		x, sizes := c.in(0), c.in(place).numbers()
+		if sizes == nil {
+			return uncounted
+		}
+		out := x.n()
+		for i, size := range sizes {
+			out *= size / x.dim(i-len(sizes))
+		}
+		return Work{Family: Pooling, Type: x.Type, VectorOps: max(out, x.n()), Bytes: x.read() + out*x.size()}
 	}
-	out := x.n()
-	for i, size := range sizes {
-		out *= size / x.dim(i-len(sizes))
-	}
-	return Work{Family: Pooling, Type: x.Type, VectorOps: max(out, x.n()), Bytes: x.read() + out*x.size()}
 }
 
 // poolBackward takes only the shape of argument 1, the forward's input.

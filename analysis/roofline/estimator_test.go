@@ -59,6 +59,8 @@ func TestFormulas(t *testing.T) {
 		{"aten::_scaled_mm", "fp8[2,3] fp8[3,5] fp32[] fp32[] - - 6 False", 60, 6 + 15 + 4*10},
 		{"aten::_scaled_mm", "fp8[2,3] fp8[3,5] bf16[5] 15 fp32[] fp32[]", 60, 6 + 15 + 2*5 + 2*10},
 		{"aten::_scaled_mm", "fp4[2,3] fp4[3,5] fp8[1] fp8[1] - - 15", 120, 6 + 15 + 2*10},
+		{"aten::_scaled_mm_v2", "fp8[2,3] fp8[3,5] list[1] [0] - list[1] [0] - bf16[5] 6", 60, 6 + 15 + 2*5 + 4*10},
+		{"aten::_scaled_grouped_mm_v2", "fp8[10,3] fp8[4,3,5] list[10] [1] - list[4,5] [1] - int32[4]", 300, 30 + 60 + 2*50},
 		{"aten::_grouped_mm", "bf16[10,3] bf16[4,3,5] int32[4]", 300, 2 * (30 + 60 + 50)},
 		{"aten::_grouped_mm", "bf16[3,12] bf16[12,5] int32[4]", 360, 2 * (36 + 60 + 60)},
 		{"tex_ts::te_gemm_ts", "bf16[5,3] - 0 5 1 bf16[2,3] - 0 5 0 bf16[2,5]", 60, 2 * (15 + 6 + 10)},
@@ -86,6 +88,7 @@ func TestFormulas(t *testing.T) {
 		{"aten::convolution", "fp32[1,4,9] fp32[6,2,3] - [1] [0] [2] False [0] 2", 2 * 30 * 6, 4 * (36 + 36 + 30)},
 		{"aten::convolution", "fp32[1,4,3,3] fp32[4,2,2,2] - [2,2] [0,0] [1,1] True [0,0] 1", 2 * 36 * 8, 4 * (36 + 32 + 72)},
 		{"aten::max_pool2d_with_indices", "bf16[1,2,8,8] [3,3] [2,2] [1,1] [1,1] False", 0, 2*128 + 10*32},
+		{"aten::upsample_nearest2d_backward", "fp32[1,2,8,8] [8,8] [1,2,4,4]", 0, 4 * (128 + 32)},
 		{"aten::upsample_nearest2d", "fp32[1,2,4,4] [8,8]", 0, 4 * (32 + 128)},
 
 		{"aten::add", "bf16[4,8] bf16[4,8]/0,1 1", 0, 2 * (32 + 8 + 32)},

@@ -10,6 +10,8 @@ func matmulFormulas() formulas {
 		"addbmm addbmm_":                        summedMatmul,
 		"_int_mm":                               func(c call) Work { return matmul(c.in(0), c.in(1), arg{}, trace.Int32.Size()) },
 		"_scaled_mm":                            scaledMatmul,
+		"_scaled_mm_v2":                         func(c call) Work { return matmul(c.in(0), c.in(1), c.in(8), scaledSize(c.in(9))) },
+		"_scaled_grouped_mm_v2":                 func(c call) Work { return groupedMatmul(c.in(0), c.in(1), c.in(8), trace.BF16.Size()) },
 		"_grouped_mm":                           func(c call) Work { return groupedMatmul(c.in(0), c.in(1), c.in(2), c.in(0).size()) },
 		"_scaled_grouped_mm":                    func(c call) Work { return groupedMatmul(c.in(0), c.in(1), c.in(4), trace.BF16.Size()) },
 		"tex_ts::te_gemm_ts":                    transformerEngineGemm,
@@ -99,14 +101,18 @@ func scaledMatmul(c call) Work {
 	if !c.in(3).isTensor() {
 		bias, outType = c.in(2), c.in(3)
 	}
-	outSize := trace.BF16.Size()
+	return matmul(c.in(0), c.in(1), bias, scaledSize(outType))
+}
+
+// scaledSize returns the bytes in an element of a scaled product, from PyTorch's code for its type.
+func scaledSize(outType arg) float64 {
 	switch code := outType.number(); {
 	case code == 6: // float
-		outSize = trace.FP32.Size()
+		return trace.FP32.Size()
 	case code >= 23: // the 8-bit floats
-		outSize = trace.FP8.Size()
+		return trace.FP8.Size()
 	}
-	return matmul(c.in(0), c.in(1), bias, outSize)
+	return trace.BF16.Size()
 }
 
 // groupedMatmul gives each expert its own rows, so the number of experts multiplies no flops.

@@ -74,6 +74,8 @@ type candidate struct {
 	mend replay.Scenario
 	// stacks says that recording Python stacks may be the whole cause.
 	stacks bool
+	// whole is what Share is a share of, where that is not the job's step time.
+	whole time.Duration
 }
 
 // Diagnose replays a job and finds what is wrong with it.

@@ -17,18 +17,19 @@ import (
 type stalls struct {
 	*idle.Judge
 	input, launch []time.Duration // by step
+	exchange      []time.Duration // for collectives that run on the host, by step
 	other         []time.Duration // the stalls that are not, by step
 	count         int             // of the waits for a launch
 	longest       time.Duration
 }
 
-// hosts finds the three ways in which hosts leave devices idle: fetching input,
-// one host launching slowly, and all of them doing so.
+// hosts finds the ways in which hosts leave devices idle: fetching input, one
+// host launching slowly, all of them doing so, and running collectives.
 func (j *job) hosts() []candidate {
 	all := make([]stalls, len(j.ranks))
 	for rank, r := range j.ranks {
-		steps := len(j.graph.Steps)
-		all[rank] = stalls{Judge: idle.NewJudge(r), input: make([]time.Duration, steps), launch: make([]time.Duration, steps), other: make([]time.Duration, steps)}
+		byStep := func() []time.Duration { return make([]time.Duration, len(j.graph.Steps)) }
+		all[rank] = stalls{Judge: idle.NewJudge(r), input: byStep(), launch: byStep(), exchange: byStep(), other: byStep()}
 	}
 	j.graph.Run(replay.Scenario{Stall: func(rank, event int, d time.Duration) time.Duration {
 		// A gap belongs to the step of the event before it.
@@ -37,7 +38,9 @@ func (j *job) hosts() []candidate {
 			input, launch := s.Blame(event, d)
 			s.input[step] += input
 			s.launch[step] += launch
-			s.other[step] += d - input - launch
+			exchange := s.Exchange(event, d)
+			s.exchange[step] += exchange
+			s.other[step] += d - input - launch - exchange
 			if launch > 0 {
 				s.count, s.longest = s.count+1, max(s.longest, launch)
 			}
@@ -46,7 +49,7 @@ func (j *job) hosts() []candidate {
 	}})
 	found := j.inputStall(all)
 	slow := j.slowHosts(all)
-	return slices.Concat(found, slow, j.hostBound(all, slow))
+	return slices.Concat(found, slow, j.hostBound(all, slow), j.hostCollectives(all))
 }
 
 // shorten multiplies each rank's waits for input and for launches by its factors. A nil list leaves them.
@@ -113,7 +116,7 @@ func (j *job) inputStall(all []stalls) []candidate {
 	}
 	usual, factors := stats.Median(rest), slices.Repeat([]float64{1}, len(all))
 	for _, rank := range culprits {
-		factors[rank], waits = float64(usual)/float64(max(means[rank], 1)), append(waits, means[rank])
+		factors[rank], waits = float64(usual)/float64(max(means[rank], 1)), append(waits, fullSteps(all[rank].input))
 	}
 	mend := shorten(all, factors, nil)
 	// The profiler's cost comes out of the other free time first.

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -78,6 +79,12 @@ type channel struct {
 	group            int32
 	count            int
 	actual, expected time.Duration // over the capture, by medians
+	variance         float64       // of their difference, from how the transfers scatter
+}
+
+// beyondChance reports whether the channel's excess is more than scatter would give one of so many.
+func (c channel) beyondChance(channels int) bool {
+	return float64(c.actual-c.expected) > (1+luckiest(channels))*math.Sqrt(c.variance)
 }
 
 func (c channel) ratio() float64 { return float64(c.actual) / float64(max(c.expected, 1)) }
@@ -100,7 +107,8 @@ func (j *job) channels() []channel {
 	hosts := slices.Repeat([]int{-1}, len(m.Groups))
 	for i := range m.Ops {
 		op := &m.Ops[i]
-		if !j.graph.Ops[i].Whole || op.Present() < 2 {
+		// With neither members nor sizes recorded, nothing shows that two groups do the same.
+		if !j.graph.Ops[i].Whole || op.Present() < 2 || m.Groups[op.Group].Assumed && op.Bytes == capture.None {
 			continue
 		}
 		members := m.Members(op)
@@ -126,16 +134,19 @@ func (j *job) channels() []channel {
 		if len(list) < 2 {
 			continue
 		}
-		medians := make([]time.Duration, len(list))
+		medians, errors := make([]time.Duration, len(list)), make([]float64, len(list))
 		for n, s := range list {
-			medians[n] = stats.Median(transfers[s])
+			medians[n], errors[n] = stats.Median(transfers[s]), stats.ErrorOfMedian(transfers[s])
 		}
+		othersErrors := stats.OthersMedians(errors)
 		for n, others := range stats.OthersMedians(medians) {
 			group, count := allSeries.Values[list[n]].group, len(transfers[list[n]])
 			c := &channels[group]
 			c.group, c.count = group, c.count+count
 			c.actual += time.Duration(count) * medians[n]
 			c.expected += time.Duration(count) * others
+			own, theirs := float64(count)*errors[n], float64(count)*othersErrors[n]
+			c.variance += own*own + theirs*theirs/float64(len(list)-1)
 		}
 	}
 	return channels
@@ -161,8 +172,10 @@ func (j *job) slowLinks() []candidate {
 		leastExcess = 0.002 // of a step
 	)
 	steps := time.Duration(len(j.graph.Steps))
-	slow := slices.DeleteFunc(j.channels(), func(c channel) bool {
-		return c.count < leastCount || c.ratio() < leastRatio || j.shareOf((c.actual-c.expected)/steps) < leastExcess
+	compared := slices.DeleteFunc(j.channels(), func(c channel) bool { return c.count < leastCount })
+	among := len(compared)
+	slow := slices.DeleteFunc(compared, func(c channel) bool {
+		return c.ratio() < leastRatio || !c.beyondChance(among) || j.shareOf((c.actual-c.expected)/steps) < leastExcess
 	})
 	if len(slow) == 0 {
 		return nil

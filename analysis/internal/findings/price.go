@@ -95,6 +95,9 @@ func (j *job) newCandidate(kind diagnose.Kind, straggler bool, ranks []int, savi
 		Kind: kind, Straggler: straggler, Saving: saving, Share: j.shareOf(saving),
 		Ranks: j.ids(ranks), Steps: slices.Clone(j.graph.Steps), Caveats: append([]string{}, j.caveats...),
 	}}
+	if step := j.stepTime(); j.shareOf((step - j.Step.Total).Abs()) > 0.01 {
+		c.whole = step
+	}
 	least := leastShared
 	if straggler {
 		least = leastStraggler
@@ -136,9 +139,13 @@ func (c *candidate) evidencef(format string, args ...any) {
 // is worth. It comes after any call of doubt or limit.
 func (c *candidate) say(wrong, mending string) {
 	wrong = strings.ToUpper(wrong[:1]) + wrong[1:]
+	share := text.Percent(c.Share)
+	if c.whole > 0 {
+		share += " of " + text.Duration(c.whole)
+	}
 	if c.stacks {
 		c.Text = fmt.Sprintf("%s, losing %s a step (%s), but recording with_stack may be the whole cause; give --step-time to price it.",
-			wrong, text.Duration(c.Saving), text.Percent(c.Share))
+			wrong, text.Duration(c.Saving), share)
 		return
 	}
 	verb := "would save"
@@ -148,7 +155,7 @@ func (c *candidate) say(wrong, mending string) {
 	case c.Tentative:
 		verb = "might save"
 	}
-	c.Text = fmt.Sprintf("%s; %s %s %s a step (%s).", wrong, mending, verb, text.Duration(c.Saving), text.Percent(c.Share))
+	c.Text = fmt.Sprintf("%s; %s %s %s a step (%s).", wrong, mending, verb, text.Duration(c.Saving), share)
 }
 
 // where names ranks, with their host if they share one: "rank 3 (host a7, device 3)".

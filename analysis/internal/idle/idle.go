@@ -4,6 +4,7 @@ package idle
 import (
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
@@ -31,6 +32,7 @@ type Judge struct {
 
 	rank    *timeline.Rank
 	loading interval.Set
+	onHost  []bool // beside the rank's Scopes, or nil if none is
 }
 
 // NewJudge returns the judge of a rank.
@@ -39,7 +41,35 @@ func NewJudge(r *timeline.Rank) *Judge {
 	for _, span := range r.Loading {
 		j.loading.Add(span.Start, span.End)
 	}
+	if HasHostCollectives(r) {
+		j.onHost = make([]bool, len(r.Scopes))
+		for i, s := range r.Scopes {
+			j.onHost[i] = isHostCollective(s) || s.Parent != capture.None && j.onHost[s.Parent]
+		}
+	}
 	return j
+}
+
+func isHostCollective(s capture.Scope) bool { return strings.HasPrefix(s.Name, "gloo:") }
+
+// HasHostCollectives reports whether the rank's tensors pass through collectives that run on its host.
+func HasHostCollectives(r *timeline.Rank) bool {
+	return slices.ContainsFunc(r.Scopes, isHostCollective)
+}
+
+// returnsResult reports whether a collective on the host launched the event.
+func (j *Judge) returnsResult(event int) bool {
+	scope := j.rank.Events.Scope[event]
+	return j.onHost != nil && scope != capture.None && j.onHost[scope]
+}
+
+// Exchange returns the part of the gap before an event that a collective on the host took. Blame leaves it out.
+func (j *Judge) Exchange(event int, gap time.Duration) time.Duration {
+	if !j.returnsResult(event) {
+		return 0
+	}
+	_, launch := j.measured(event, gap)
+	return launch
 }
 
 // measured splits off the parts of the gap before an event that the capture
@@ -70,6 +100,9 @@ func (j *Judge) measured(event int, gap time.Duration) (input, launch time.Durat
 // and any other gap longer than a launch takes for a late one.
 func (j *Judge) Blame(event int, gap time.Duration) (input, launch time.Duration) {
 	input, launch = j.measured(event, gap)
+	if j.returnsResult(event) {
+		return input, 0
+	}
 	if !j.Launches && gap >= launchLatency {
 		launch = gap - input
 	}

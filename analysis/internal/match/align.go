@@ -36,6 +36,9 @@ func (m *matcher) align(a, b *lane, sure bool) pairing {
 	numbered := p != nil
 	if !numbered {
 		p = byPosition(a, b, false)
+		if sure && a.Marked && b.Marked {
+			m.compareNumbering(a, b, p)
+		}
 	}
 	offset, steady := offsetOf(a, b, p)
 	paired := p.count()
@@ -46,7 +49,10 @@ func (m *matcher) align(a, b *lane, sure bool) pairing {
 		if !steady && atAnotherPace(a, b, p) {
 			m.strangers[a.ID] = append(m.strangers[a.ID], b.ID)
 		}
-		if !numbered && paired < min(len(a.items), len(b.items)) {
+		if sure && steady {
+			paired += backwards(a, b, p, offset)
+		}
+		if (!numbered || unnumbered(&a.items[0]) || unnumbered(&b.items[0])) && paired < min(len(a.items), len(b.items)) {
 			byTime(a, b, p, offset)
 		}
 		return p
@@ -69,16 +75,23 @@ func (m *matcher) align(a, b *lane, sure bool) pairing {
 // absent, repeat, or pair operations of different kinds.
 func bySequence(a, b *lane) pairing {
 	for _, l := range []*lane{a, b} {
-		for k, it := range l.items {
-			// A rank numbers its sends and receives by itself.
-			if it.seq == capture.None || it.collective.PointToPoint() || k > 0 && it.seq <= l.items[k-1].seq {
+		last := int64(capture.None)
+		for k := range l.items {
+			switch it := &l.items[k]; {
+			case unnumbered(it):
+			case it.seq <= last || it.collective.PointToPoint(): // a rank numbers its sends and receives by itself
 				return nil
+			default:
+				last = it.seq
 			}
 		}
 	}
 	p, j := noPairs(len(a.items)), 0
 	for k := range a.items {
 		x := &a.items[k]
+		if unnumbered(x) {
+			continue
+		}
 		for j < len(b.items) && b.items[j].seq < x.seq {
 			j++
 		}
@@ -94,6 +107,9 @@ func bySequence(a, b *lane) pairing {
 	}
 	return p
 }
+
+// unnumbered reports whether an item is left over from before the recording, and so has no number.
+func unnumbered(it *item) bool { return it.seq == capture.None && it.step == noStep }
 
 // byPosition pairs the items of each step in which both lanes hold the same
 // operations, or if lenient, as many from each step's start as agree.
@@ -123,12 +139,32 @@ func byPosition(a, b *lane, lenient bool) pairing {
 	return p
 }
 
-// offsetOf returns the median by which b's ends follow a's, and whether nearly
-// all pairs run at the same time once that is taken out.
-func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
+// backwards adds to p the work left over from before the recording. Ranks differ in
+// how much of it they have, but its last operations are the same ones on all. It
+// stops at two that did not run together, and returns how many pairs it added.
+func backwards(a, b *lane, p pairing, offset time.Duration) (added int) {
+	first := slices.IndexFunc(p, func(at int32) bool { return at != capture.None })
+	if slices.ContainsFunc(p[first:], func(at int32) bool { return at != capture.None && at < p[first] }) {
+		return 0
+	}
+	for i, j := first-1, p[first]-1; i >= 0 && j >= 0; i, j = i-1, j-1 {
+		x, y := &a.items[i], &b.items[j]
+		if x.step != noStep && y.step != noStep || !alike(x, y) || !overlap(x, y, offset) {
+			break
+		}
+		p[i], added = j, added+1
+	}
+	return added
+}
+
+// overlap reports whether two items ran at the same time, once y's clock is put back by offset.
+func overlap(x, y *item, offset time.Duration) bool {
+	return max(x.start, y.start-offset) <= min(x.end, y.end-offset)+tolerance(x, y)
+}
+
+// sample returns some of the pairs, evenly spread, and by how much b's end follows a's in each.
+func sample(a, b *lane, p pairing) (pairs [][2]*item, offsets []time.Duration) {
 	const mostSamples = 64
-	var pairs [][2]*item
-	var offsets []time.Duration
 	every, seen := p.count()/mostSamples+1, 0
 	for k, at := range p {
 		if at == capture.None {
@@ -139,6 +175,13 @@ func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
 			pairs, offsets = append(pairs, [2]*item{x, y}), append(offsets, y.end-x.end)
 		}
 	}
+	return pairs, offsets
+}
+
+// offsetOf returns the median by which b's ends follow a's, and whether nearly
+// all pairs run at the same time once that is taken out.
+func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
+	pairs, offsets := sample(a, b, p)
 	if len(pairs) == 0 {
 		return 0, false
 	}
@@ -146,8 +189,7 @@ func offsetOf(a, b *lane, p pairing) (offset time.Duration, steady bool) {
 	offset = offsets[len(offsets)/2]
 	together := 0
 	for _, pair := range pairs {
-		x, y := pair[0], pair[1]
-		if max(x.start, y.start-offset) <= min(x.end, y.end-offset)+tolerance(x, y) {
+		if overlap(pair[0], pair[1], offset) {
 			together++
 		}
 	}

@@ -3,6 +3,7 @@ package match
 import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
+	"github.com/rankbook/rankbook/analysis/internal/leftover"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -66,6 +67,8 @@ type sorter struct {
 	byKey      map[channelKey]*channel
 	// batched and peerless say, beside the job's groups, that some transfer in one is so.
 	batched, peerless []bool
+	// subgroups says that some operation names a group of fewer than all ranks.
+	subgroups bool
 }
 
 func newSorter(in Input, grid *commgroup.Grid) *sorter {
@@ -76,8 +79,14 @@ func newSorter(in Input, grid *commgroup.Grid) *sorter {
 	}
 	for n, r := range in.Ranks {
 		for _, c := range r.Comms {
-			if c.Group != capture.None && c.Collective.PointToPoint() {
-				g := in.Groups.Of[n][c.Group]
+			if c.Group == capture.None {
+				continue
+			}
+			g := in.Groups.Of[n][c.Group]
+			if size := in.Groups.Groups[g].Size; size > 1 && size < in.Layout.World {
+				s.subgroups = true
+			}
+			if c.Collective.PointToPoint() {
 				s.batched[g] = s.batched[g] || c.Collective == trace.SendRecv
 				s.peerless[g] = s.peerless[g] || c.Peer == capture.None
 			}
@@ -98,7 +107,9 @@ func (s *sorter) file(n, i int) {
 		recorded = s.in.Groups.Of[n][c.Group]
 	}
 	dimension := s.dimension(r.Rank, i, &c, recorded)
-	key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension))
+	// Where the job has several groups, a leftover may have run in any of them.
+	guess := !s.subgroups || c.HasDimension || !leftover.Is(r.Rank, i)
+	key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension, guess), dimension)
 	ch := s.byKey[key]
 	if ch == nil {
 		ch = &channel{group: key.group, shape: form, sure: s.sure[key.group]}
@@ -111,7 +122,7 @@ func (s *sorter) file(n, i int) {
 	l.events, l.dimensions = append(l.events, int32(i)), append(l.dimensions, dimension)
 }
 
-func (s *sorter) channelOf(id int, c *capture.Comm, recorded, group int32) (channelKey, shape) {
+func (s *sorter) channelOf(id int, c *capture.Comm, recorded, group int32, dimension trace.Dimension) (channelKey, shape) {
 	g := &s.groups[group]
 	peer, batched := int(c.Peer), c.Collective == trace.SendRecv
 	if recorded != capture.None {
@@ -127,6 +138,9 @@ func (s *sorter) channelOf(id int, c *capture.Comm, recorded, group int32) (chan
 	switch {
 	case transfer && peer != capture.None && peer != id:
 		key := channelKey{group: s.pairGroup(group, id, peer), kind: trace.SendRecv}
+		if key.group != group {
+			s.groups[key.group].Dimension = dimension // on the default group, a pair's may differ from the group's
+		}
 		s.sure[key.group] = s.sure[key.group] || c.Peer != capture.None
 		if !batched {
 			if key.kind, key.sender = trace.Send, id; c.Collective == trace.Recv {
@@ -165,12 +179,16 @@ func (s *sorter) pairGroup(parent int32, a, b int) int32 {
 	return at
 }
 
-// groupOf returns the group that a rank's operation runs in, assuming its members where the capture names none.
-func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension) int32 {
+// groupOf returns the group that a rank's operation runs in. Where the capture
+// names none, its members are assumed if guess allows.
+func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension, guess bool) int32 {
 	key := groupKey{recorded: recorded, first: capture.None}
 	var assumed []int
 	if recorded == capture.None {
-		if key.dimension, assumed = dimension, s.assumedMembers(id, dimension); assumed != nil {
+		if key.dimension = dimension; guess {
+			assumed = s.assumedMembers(id, dimension)
+		}
+		if assumed != nil {
 			key.first = assumed[0]
 		}
 	}
@@ -181,6 +199,9 @@ func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension) int3
 	if recorded != capture.None {
 		known := s.in.Groups.Groups[recorded]
 		g = Group{Label: known.Label(), Size: known.Size, Dimension: dimension, Role: s.roles[recorded]}
+		if s.verdicts[recorded].mixed {
+			g.Dimension = trace.Other
+		}
 		// More ranks than its size have it when several groups share the name.
 		if known.Listed || known.Size == 0 || len(known.Members) <= known.Size {
 			g.Members = known.Members

@@ -62,15 +62,18 @@ func (m *matcher) findOffset(a, b *lane) (time.Duration, bool) {
 	return best, bestScore > 0
 }
 
-// clocks holds how ranks' clocks stand to each other, as a forest in which each rank knows its lead on its parent.
-type clocks struct {
+// leads holds how ranks' clocks or step numbers stand to each other, as a forest
+// in which each rank knows its lead on its parent.
+type leads[T time.Duration | int] struct {
 	parent []int32
-	lead   []time.Duration
+	lead   []T
 }
 
-func newClocks(ranks int) clocks { return clocks{identity(ranks), make([]time.Duration, ranks)} }
+func newLeads[T time.Duration | int](ranks int) leads[T] {
+	return leads[T]{identity(ranks), make([]T, ranks)}
+}
 
-func (c clocks) root(rank int32) int32 {
+func (c leads[T]) root(rank int32) int32 {
 	if p := c.parent[rank]; p != rank {
 		c.parent[rank] = c.root(p)
 		c.lead[rank] += c.lead[p]
@@ -78,14 +81,14 @@ func (c clocks) root(rank int32) int32 {
 	return c.parent[rank]
 }
 
-// note records that b's clock leads a's by offset, unless that is known already.
-func (c clocks) note(a, b int32, offset time.Duration) {
+// note records that b leads a by offset, unless that is known already.
+func (c leads[T]) note(a, b int32, offset T) {
 	if ra, rb := c.root(a), c.root(b); ra != rb {
 		c.parent[rb], c.lead[rb] = ra, c.lead[a]+offset-c.lead[b]
 	}
 }
 
-func (c clocks) between(a, b int32) (time.Duration, bool) {
+func (c leads[T]) between(a, b int32) (T, bool) {
 	if c.root(a) != c.root(b) {
 		return 0, false
 	}

@@ -26,6 +26,8 @@ type verdict struct {
 	decided   bool
 	// experts says that the members also form an expert group, whose all-to-alls are ep.
 	experts bool
+	// mixed marks the default group and its like, on which anything may run.
+	mixed bool
 }
 
 func newAssigner(layout *ranktree.Layout, groups *commgroup.Set) *assigner {
@@ -54,9 +56,9 @@ func (a *assigner) judge(g *commgroup.Group) (verdict, Role) {
 	case p.Axis != "":
 		return verdict{dimension: p.Dimension(), decided: true}, Plain
 	case p.Mixed && a.several:
-		return verdict{decided: true}, Plain
+		return verdict{mixed: true}, Plain
 	case p.Mixed && a.layout.EP > 1:
-		return verdict{decided: true, experts: g.Size == a.layout.EP}, Plain
+		return verdict{mixed: true, experts: g.Size == a.layout.EP}, Plain
 	case !g.Listed && !g.Whole():
 		return verdict{}, Plain
 	}
@@ -72,16 +74,16 @@ func (a *assigner) byMembers(members []int, size int) (verdict, Role) {
 	experts := l.EP > 1 && size == l.EP && along(ranktree.EP)
 	for _, axis := range []ranktree.Axis{ranktree.TP, ranktree.PP, ranktree.CP} {
 		if along(axis) {
-			return verdict{commgroup.Purpose{Axis: axis}.Dimension(), true, experts}, Plain
+			return verdict{dimension: commgroup.Purpose{Axis: axis}.Dimension(), decided: true, experts: experts}, Plain
 		}
 	}
 	switch {
 	case experts && size < l.Of(ranktree.DPCP):
-		return verdict{trace.EP, true, true}, Plain
+		return verdict{dimension: trace.EP, decided: true, experts: true}, Plain
 	case l.EP > 1 && size == l.Of(ranktree.ExpertDP) && along(ranktree.ExpertDP):
 		return verdict{dimension: trace.DP, decided: true}, Expert
 	case along(ranktree.DPCP):
-		return verdict{trace.DP, true, experts}, Plain
+		return verdict{dimension: trace.DP, decided: true, experts: experts}, Plain
 	}
 	return verdict{}, Plain
 }
@@ -98,7 +100,9 @@ func (a *assigner) dimension(r *capture.Rank, i int, c *capture.Comm, group int3
 	case c.HasDimension:
 		return c.Dimension
 	case !v.decided && c.Peer != capture.None:
-		v, _ = a.byMembers([]int{r.ID, int(c.Peer)}, 0)
+		if pair, _ := a.byMembers([]int{r.ID, int(c.Peer)}, 0); pair.decided {
+			v = pair
+		}
 	}
 	exchange := c.Collective == trace.AllToAll
 	switch {
@@ -106,6 +110,11 @@ func (a *assigner) dimension(r *capture.Rank, i int, c *capture.Comm, group int3
 		return trace.EP
 	case v.decided:
 		return v.dimension
+	case v.mixed && commgroup.ContextOf(r, i) == commgroup.InHook:
+		// A mesh dimension that spans all ranks has the default group for its own.
+		return trace.DP
+	case v.mixed:
+		return trace.Other
 	case a.only == trace.DP: // the context could say nothing else
 		return trace.DP
 	}

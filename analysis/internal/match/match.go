@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
@@ -25,22 +26,37 @@ type Input struct {
 func Match(ctx context.Context, in Input) (*Result, error) {
 	grid := commgroup.NewGrid(in.Layout)
 	in.Groups = in.Groups.Refine(in.Ranks, grid, in.WorldKnown && len(in.Ranks) == in.Layout.World)
-	res, err := run(ctx, in, grid, func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication })
+	communicates := func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication }
+	m, err := run(ctx, in, grid, nil, communicates)
 	if err != nil {
 		return nil, err
 	}
-	res.Fused, err = run(ctx, in, grid, func(r *timeline.Rank, i int) bool {
+	stepLeads := m.stepLeads()
+	if stepLeads != nil {
+		if m, err = run(ctx, in, grid, stepLeads, communicates); err != nil {
+			return nil, err
+		}
+	}
+	fused, err := run(ctx, in, grid, stepLeads, func(r *timeline.Rank, i int) bool {
 		c := r.Comm(i)
 		return c != nil && c.Fused && r.Events.Kind[i] == trace.Compute
 	})
-	return res, err
+	if err != nil {
+		return nil, err
+	}
+	m.res.Fused = fused.res
+	return m.res, nil
 }
 
 type matcher struct {
 	Input
 	*sorter
 	res    *Result
-	clocks clocks
+	clocks leads[time.Duration]
+	// numbering is what this run sees of the ranks' step numbers, and ahead, by
+	// rank, the leads that an earlier one saw and this one takes out.
+	numbering leads[int]
+	ahead     []int
 	// completeSteps holds, for each rank, the numbers of the steps that it recorded in full.
 	completeSteps []map[int]bool
 	disputes      []dispute
@@ -50,9 +66,13 @@ type matcher struct {
 	strangers map[int][]int
 }
 
-func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *timeline.Rank, i int) bool) (*Result, error) {
+func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takesPart func(r *timeline.Rank, i int) bool) (*matcher, error) {
 	res := &Result{Ranks: in.Ranks, links: make([][]Link, len(in.Ranks))}
-	m := &matcher{Input: in, res: res, sorter: newSorter(in, grid), clocks: newClocks(len(in.Ranks)), strangers: map[int][]int{}}
+	m := &matcher{
+		Input: in, res: res, sorter: newSorter(in, grid), strangers: map[int][]int{},
+		clocks: newLeads[time.Duration](len(in.Ranks)), numbering: newLeads[int](len(in.Ranks)), ahead: make([]int, len(in.Ranks)),
+	}
+	copy(m.ahead, ahead)
 	events := 0
 	for n, r := range in.Ranks {
 		if err := ctx.Err(); err != nil {
@@ -68,7 +88,7 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *
 		res.links[n], events = make([]Link, 0, count), events+count
 		complete := map[int]bool{}
 		for _, w := range r.Windows {
-			complete[w.Number] = w.Complete
+			complete[renumbered(w.Number, m.ahead[n])] = w.Complete
 		}
 		m.completeSteps = append(m.completeSteps, complete)
 	}
@@ -93,13 +113,14 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, takesPart func(r *
 		}
 	}
 	m.report()
-	return res, nil
+	return m, nil
 }
 
 func (m *matcher) matchChannel(ch *channel) {
 	lanes := make([]*lane, len(ch.lanes))
 	for i, l := range ch.lanes {
 		lanes[i] = newLane(m.Ranks[l.rank], l)
+		lanes[i].renumber(m.ahead[l.rank])
 	}
 	switch ch.shape {
 	case apart:

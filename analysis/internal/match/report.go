@@ -119,6 +119,16 @@ func (m *matcher) report() {
 		warnf("the collectives of %s do not keep pace with the same ones of rank %d, whatever the clocks' offset; if the traces are of different runs, every wait and finding across ranks is wrong: keep each run in a folder of its own",
 			text.Ranks(m.strangers[rank]), rank)
 	}
+	var offBeat []int
+	for n, lead := range m.ahead {
+		if lead != 0 {
+			offBeat = append(offBeat, m.Ranks[n].ID)
+		}
+	}
+	if len(offBeat) > 0 {
+		warnf("the step numbers of %s differ from those that the other ranks give the same steps; operations are matched between the steps that ran together, but tables by step and --steps go by each rank's own numbers; start the profiler at the same iteration on every rank",
+			text.Ranks(offBeat))
+	}
 	if len(m.abandoned) > 0 {
 		var ranks []int
 		for _, g := range m.abandoned {

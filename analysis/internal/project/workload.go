@@ -2,10 +2,10 @@ package project
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
@@ -69,8 +69,7 @@ func heaviest(stages [][]float64) float64 {
 	var sum, most, present float64
 	for _, times := range stages {
 		if len(times) > 0 {
-			slices.Sort(times)
-			median := times[len(times)/2]
+			median := stats.Median(times)
 			sum, most, present = sum+median, max(most, median), present+1
 		}
 	}

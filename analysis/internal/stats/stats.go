@@ -2,7 +2,10 @@
 // times and ratios alike.
 package stats
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Number is a time or a ratio.
 type Number interface{ ~int64 | ~float64 }
@@ -40,6 +43,21 @@ func Deviation[T Number](values []T) T {
 	}
 	slices.Sort(distances)
 	return MedianOfSorted(distances)
+}
+
+// ErrorOfMedian returns the standard error of the median, or 0 of fewer than two
+// values. It goes by the mean distance from the median, since the median distance
+// is blind to values that fall into two clusters.
+func ErrorOfMedian[T Number](values []T) float64 {
+	if len(values) < 2 {
+		return 0
+	}
+	middle, sum := Median(values), 0.0
+	for _, v := range values {
+		sum += math.Abs(float64(v - middle))
+	}
+	n := float64(len(values))
+	return math.Pi / 2 * sum / (n - 1) / math.Sqrt(n)
 }
 
 // OthersMedians returns, for each value, the median of all the others. A value

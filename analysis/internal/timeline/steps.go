@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -58,8 +59,7 @@ func StepTime(ranks []*Rank) trace.StepTime {
 		return trace.StepTime{}
 	}
 	slices.Sort(lengths)
-	low, high := lengths[(n-1)/2], lengths[n/2]
-	return trace.StepTime{Median: low + (high-low)/2, Min: lengths[0], Max: lengths[n-1], Count: len(numbers), Samples: n}
+	return trace.StepTime{Median: stats.MedianOfSorted(lengths), Min: lengths[0], Max: lengths[n-1], Count: len(numbers), Samples: n}
 }
 
 // Select returns a capture of only the steps with the given numbers, or nil if

@@ -11,8 +11,12 @@ func TestNames(t *testing.T) {
 			"void ck::kernel_gemm_xdl_cshuffle_v3<ck::GridwiseGemm>", "triton_tem_fused_addmm_relu_3", "fused_moe_kernel",
 			"aiter::fmoe_bf16_pertokenFp8_g1u1_silu", "void marlin::Marlin<__half>", "deep_gemm::sm90_fp8_gemm_1d2d_impl<>",
 			"aclnnMatmul_MatMulV3Common_MatMulV3", "aclnnGroupedMatmulV4_GroupedMatmul_GroupedMatmul", "aten::addmm",
+			"nvjet_sm90_tst_64x64_64x16_2x1_v_bz_TNT", "Cijk_Alik_Bljk_BBS_BH_MT256x128x16_MI16x16x1",
 		},
-		"matmul memory": {"void gemv2T_kernel_val<int, float>", "std::enable_if<true, void>::type internal::gemvx::kernel<int>", "wvSplitK_hf_sml_"},
+		"matmul memory": {
+			"void gemv2T_kernel_val<int, float>", "std::enable_if<true, void>::type internal::gemvx::kernel<int>", "wvSplitK_hf_sml_",
+			"nvjet_sm90_tst_64x8_64x16_2x1_v_bz_TNT", "Cijk_Alik_Bljk_BBS_BH_MT64x16x128_MI16x16x1",
+		},
 		"attention mma": {
 			"void pytorch_flash::flash_fwd_kernel<Flash_fwd_kernel_traits<64>>", "flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel",
 			"void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<flash::CollectiveMainloopFwdSm90<>>>>",
