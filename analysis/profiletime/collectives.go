@@ -26,6 +26,8 @@ type series struct {
 type rowKey struct {
 	series
 	size int64
+	// early keeps apart what only some members recorded, so that its waiting does not lower the bandwidth of the rest.
+	early bool
 }
 
 // row gathers the operations of one Collective.
@@ -55,7 +57,7 @@ func listCollectives(in Input) []Collective {
 	index := map[rowKey]*row{}
 	for i := range matched.Ops {
 		op := &matched.Ops[i]
-		key := rowKey{series{op.Group, op.Dimension, op.Collective}, op.Bytes}
+		key := rowKey{series{op.Group, op.Dimension, op.Collective}, op.Bytes, op.Is(match.Early)}
 		if op.Bytes > 0 && len(sizes[key.series]) > mostSizes {
 			key.size = int64(bits.Len64(uint64(op.Bytes)))
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -141,7 +142,7 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 	var whole, all, skew time.Duration
 	for op, o := range j.graph.Ops {
 		switch {
-		case o.Dimension != cost.Dimension:
+		case o.Dimension != cost.Dimension || j.Matched.Ops[op].Is(match.Early):
 		case j.holdsSkew(op):
 			skew = max(skew, o.Transfer)
 		case j.whole(op):

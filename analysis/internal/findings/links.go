@@ -107,8 +107,8 @@ func (j *job) channels() []channel {
 	hosts := slices.Repeat([]int{-1}, len(m.Groups))
 	for i := range m.Ops {
 		op := &m.Ops[i]
-		// With neither members nor sizes recorded, nothing shows that two groups do the same.
-		if !j.graph.Ops[i].Whole || op.Present() < 2 || m.Groups[op.Group].Assumed && op.Bytes == capture.None {
+		// Where the members are guessed, a slow group may only be a wrong guess, waiting for its real ones.
+		if j.doubtful(i) || op.Present() < 2 {
 			continue
 		}
 		members := m.Members(op)

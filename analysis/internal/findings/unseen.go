@@ -51,7 +51,7 @@ func (j *job) withoutUnseenWaits() *keepingUp {
 	}
 	cut := make([]time.Duration, len(j.ranks))
 	for op, o := range j.graph.Ops {
-		if j.doubtful(op) {
+		if j.doubtful(op) && !j.Matched.Ops[op].Is(match.Early) {
 			for _, m := range j.graph.Members(op) {
 				cut[m.Rank] += o.Transfer - shortest[comms.kindOf[op]]
 			}

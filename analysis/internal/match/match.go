@@ -269,5 +269,8 @@ func (m *matcher) emit(ch *channel, parts []part, expected []int32) {
 	if len(parts) < len(expected) && m.noteAbsent(ch.group, parts, expected) {
 		op.Flags |= Disputed
 	}
+	if (len(parts) < len(expected) || ch.shape != together && len(parts) == 1) && first.step == noStep && parts[0].lane.Marked {
+		op.Flags |= Early
+	}
 	res.Ops = append(res.Ops, op)
 }

@@ -138,6 +138,30 @@ func TestWaits(t *testing.T) {
 			numbered(r[0], 8, 200, 300)
 			numbered(r[1], 8, 210, 300)
 		}},
+		{name: "leftovers before numbered operations", sizes: ranktree.Sizes{DP: 2}, want: "? 30 10 | 0 0", write: func(r []*sketch.Rank) {
+			reduces(r[0].Step(trace.LeadIn), pair, 0, 100, 200, 300)
+			reduces(r[1].Step(trace.LeadIn), pair, 230, 300)
+			for id, start := range []int{1000, 1010} {
+				r[id].Step(1).Comm(trace.AllReduce, start, 1100).In("g", pair...).With(func(c *capture.Comm) { c.Seq = 8 })
+			}
+		}},
+		{name: "a leftover that may be of any group", sizes: ranktree.Sizes{DP: 4}, want: "? 0 | ? 0 | ? 0 | ? 0", write: func(r []*sketch.Rank) {
+			for id := range r {
+				reduces(r[id].Step(trace.LeadIn), nil, 10*id, 100)
+				reduces(r[id].Step(1), []int{id &^ 1, id | 1}, 1000, 1100)
+			}
+		}},
+		{
+			name: "one rank counts its steps from another", sizes: ranktree.Sizes{DP: 3}, warning: "the step numbers of rank 0 differ",
+			want: "0 0 0 0 0 0 0 0 0 | 10 20 30 40 50 60 70 80 90 | 0 0 0 0 0 0 0 0 0",
+			write: func(r []*sketch.Rank) {
+				for k, end := range []int{1000, 2300, 3100, 10000, 10900, 12800, 21000, 22600, 23300} {
+					reduces(r[0].Step(k/3), []int{0, 1, 2}, end-100-k, end)
+					reduces(r[1].Step(k/3+1), []int{0, 1, 2}, end-110-11*k, end)
+					reduces(r[2].Step(k/3+1), []int{0, 1, 2}, end-100-k, end)
+				}
+			},
+		},
 		{name: "sends by sender and receiver", sizes: ranktree.Sizes{PP: 3}, want: "0 400 | 90 0 0 0 | 190 30", write: func(r []*sketch.Rank) {
 			hop := func(from, to, sent, asked, end int) {
 				r[from].Comm(trace.Send, sent, end).In("pp", 0, 1, 2).Peer(to)
@@ -230,6 +254,9 @@ func TestDimensions(t *testing.T) {
 		{"a peer along pp", grid, trace.Send, func(e sketch.Event) { e.Peer(8) }, trace.PP},
 		{"the model group", ranktree.Sizes{DP: 2, PP: 2}, trace.AllReduce, in("mp", 0, 2), trace.Other},
 		{"the default group of one dimension", ranktree.Sizes{TP: 2}, trace.AllReduce, in("default_pg", 0, 1), trace.TP},
+		{"FSDP on the default group", ranktree.Sizes{CP: 2, DP: 2}, trace.AllGather, func(e sketch.Event) { e.In("default_pg", 0, 1, 2, 3).Under("FSDP::all_gather") }, trace.DP},
+		{"anything else on it", ranktree.Sizes{CP: 2, DP: 2}, trace.AllReduce, in("default_pg", 0, 1, 2, 3), trace.Other},
+		{"a send on it", ranktree.Sizes{DP: 2, PP: 2}, trace.Send, func(e sketch.Event) { e.In("default_pg", 0, 1, 2, 3).Peer(2) }, trace.PP},
 		{"an expert group", experts, trace.AllToAll, in("", 0, 1, 2, 3), trace.EP},
 		{"the experts' replicas", experts, trace.AllReduce, in("", 0, 4), trace.DP},
 		{"FSDP's hook", grid, trace.AllGather, under("FSDP::all_gather (layers.0)"), trace.DP},

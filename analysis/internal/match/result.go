@@ -83,6 +83,8 @@ const (
 	First
 	// Disputed: a rank that is in the capture and should be a member is not.
 	Disputed
+	// Early: it was launched before the first step, and lacks members that were not recording yet.
+	Early
 )
 
 // Is reports whether the operation has the flag.

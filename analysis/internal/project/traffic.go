@@ -89,8 +89,19 @@ func (p *projector) scaleFlows(s setup, cost profiletime.Cost) []flow {
 	hidden := max(0, 1-min(cost.ExposedTransfer, cost.Blocking).Seconds()/transfer)
 	changed := p.wiring(s, d)
 	var classes []class
+	// A transfer with members missing may be mostly waiting, so it counts only for want of a whole one like it.
+	type likeness struct {
+		kind  trace.Collective
+		bytes int64
+	}
+	whole := map[likeness]bool{}
 	for _, c := range p.Communication.Collectives {
-		if c.Dimension == d && c.Count > 0 && c.Transfer > 0 {
+		if c.Dimension == d && !c.Partial {
+			whole[likeness{c.Kind, c.Bytes.Value}] = true
+		}
+	}
+	for _, c := range p.Communication.Collectives {
+		if c.Dimension == d && c.Count > 0 && c.Transfer > 0 && (!c.Partial || !whole[likeness{c.Kind, c.Bytes.Value}]) {
 			classes = append(classes, classOf(c, p.from))
 		}
 	}

@@ -137,7 +137,7 @@ func (r *Report) actions() ([]Action, string) {
 		case f.Unpriced:
 			a.Doubt = "Given no cost, as the recording itself may be the cause."
 		case f.Tentative:
-			a.Doubt = "This rests on little data: confirm it with a longer recording."
+			a.Doubt = "This is uncertain: have it confirmed before acting on it."
 		}
 		if !f.Unpriced {
 			hours := r.hoursPerDay(f.Share)
