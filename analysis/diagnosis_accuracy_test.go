@@ -12,8 +12,8 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
-	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 var (
@@ -77,19 +77,6 @@ func drawFaulty(t *testing.T, r *rand.Rand, kind synth.FaultKind) *synth.Job {
 	}
 }
 
-func openSynthetic(tb testing.TB, planned *synth.Job, options analysis.Options) *analysis.Job {
-	tb.Helper()
-	files, err := planned.FS(tb.Context())
-	if err != nil {
-		tb.Fatal(err)
-	}
-	job, err := load.Options{Options: options}.OpenFS(tb.Context(), files)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return job
-}
-
 func firstStraggler(job *analysis.Job) (diagnose.Finding, bool) {
 	all := job.Diagnosis()
 	if i := slices.IndexFunc(all, func(f diagnose.Finding) bool { return f.Straggler }); i >= 0 {
@@ -126,7 +113,7 @@ func TestAccuracyOnPlantedFaults(t *testing.T) {
 		seed, s := *sweepSeed+uint64(n), &scores[n%len(faultKinds)]
 		planned := drawFaulty(t, rand.New(rand.NewPCG(seed, 1)), faultKinds[n%len(faultKinds)])
 		truth := planned.Truth.Faults[0]
-		job := openSynthetic(t, planned, analysis.Options{})
+		job := testjob.Open(t, planned)
 		checkFindings(t, job)
 		f, _ := firstStraggler(job)
 		miss := math.Abs(float64(f.Saving)/float64(truth.Saving) - 1)
@@ -158,7 +145,7 @@ func TestAccuracyOnHealthyJobs(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		job := openSynthetic(t, planned, analysis.Options{})
+		job := testjob.Open(t, planned)
 		if f, found := firstStraggler(job); found {
 			blamed++
 			t.Logf("seed %d, %s: %s", seed, describeJob(planned.Truth.Config), f.Text)

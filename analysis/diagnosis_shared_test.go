@@ -13,11 +13,11 @@ import (
 	"github.com/rankbook/rankbook/internal/testenv"
 )
 
-func openCapture(t *testing.T, set string, options analysis.Options) *analysis.Job {
-	t.Helper()
-	job, err := load.Options{Options: options}.Open(t.Context(), testenv.Shared(t, "traces/"+set))
+func openCapture(tb testing.TB, set string, options analysis.Options) *analysis.Job {
+	tb.Helper()
+	job, err := load.Options{Options: options}.Open(tb.Context(), testenv.Shared(tb, "traces/"+set))
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return job
 }

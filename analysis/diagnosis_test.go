@@ -16,6 +16,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 // lockstep is a data-parallel job as a coarse timer sees it. In each step a rank
@@ -293,11 +294,8 @@ func TestDiagnosisAsJSON(t *testing.T) {
 
 func planAndOpen(t *testing.T, c synth.Config) (*analysis.Job, *synth.Truth) {
 	t.Helper()
-	planned, err := synth.Plan(t.Context(), c)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return openSynthetic(t, planned, analysis.Options{}), planned.Truth
+	planned := testjob.Plan(t, c)
+	return testjob.Open(t, planned), planned.Truth
 }
 
 func TestTwoFaultsAreToldApart(t *testing.T) {
@@ -365,5 +363,33 @@ func TestClockOffsets(t *testing.T) {
 				t.Errorf("%s, rank %d: %v, want %v", format, i, got, want)
 			}
 		}
+	}
+}
+
+func TestScatterIsNoSlowLink(t *testing.T) {
+	sound := []int{10, 30, 12, 11, 28, 13, 31}
+	for _, c := range []struct {
+		transfers []int // ms, of the second pair
+		slow      bool
+	}{{[]int{29, 11, 30, 27, 10, 12, 28}, false}, {[]int{50, 70, 52, 51, 68, 53, 71}, true}} {
+		var rows strings.Builder
+		rows.WriteString("rank,step,name,kind,start_us,duration_us,collective,group,bytes\n")
+		for rank := range 4 {
+			now := 0
+			for step, ms := range [][]int{sound, c.transfers}[rank/2] {
+				fmt.Fprintf(&rows, "%d,%d,work,compute,%d000,50000,,,\n", rank, step, now)
+				fmt.Fprintf(&rows, "%d,%d,grads,comm,%d000,%d000,all_reduce,%d %d,4096\n", rank, step, now+50, ms, rank&^1, rank|1)
+				now += 50 + ms
+			}
+		}
+		if f, found := findingOf(openEventTable(t, rows.String(), analysis.Options{}), diagnose.SlowLink); found != c.slow {
+			t.Errorf("transfers of %v ms beside %v: found %t: %s", c.transfers, sound, found, f.Text)
+		}
+	}
+}
+
+func TestAWrongLayoutBlamesNoLink(t *testing.T) {
+	if f, found := findingOf(openCapture(t, "kineto/dlrm-8rank", analysis.Options{PP: 2}), diagnose.SlowLink); found {
+		t.Error(f.Text)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
-	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/testenv"
 )
@@ -34,19 +33,10 @@ var judgedCaptures = []struct {
 	{"ascend/2rank-db-level1", "Atlas A2 376T", 0.9}, {"ascend/2rank-text-level0", "Ascend", 0},
 }
 
-func openJudged(tb testing.TB, path string, options analysis.Options) *analysis.Job {
-	tb.Helper()
-	job, err := load.Options{Options: options}.Open(tb.Context(), testenv.Shared(tb, "traces/"+path))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return job
-}
-
 func TestRooflineOnRealCaptures(t *testing.T) {
 	table := "| Capture | Device | Shapes | Of which borrowed | Counters | Name | None | Best matrix rate |\n|---|---|--:|--:|--:|--:|--:|--:|\n"
 	for _, c := range judgedCaptures {
-		job := openJudged(t, c.path, analysis.Options{})
+		job := openCapture(t, c.path, analysis.Options{})
 		if got := job.Device().Name; got != c.device {
 			t.Errorf("%s ran on %s, want %s", c.path, got, c.device)
 		}
@@ -131,7 +121,7 @@ func checkBoundsAddUp(t *testing.T, job *analysis.Job) {
 // Hiding the operators of kernels that have them shows whether borrowing gives back the right ones.
 func TestBorrowedShapesAreTheTrueOnes(t *testing.T) {
 	for _, path := range []string{"kineto/h100-qwen", "kineto/mi300-qwen", "kineto/resnet-checkpoint"} {
-		job := openJudged(t, path, analysis.Options{})
+		job := openCapture(t, path, analysis.Options{})
 		var truth []*roofline.Verdict
 		for _, v := range job.Verdicts() {
 			truth = append(truth, v)
@@ -162,7 +152,7 @@ func TestBorrowedShapesAreTheTrueOnes(t *testing.T) {
 func BenchmarkRoofline(b *testing.B) {
 	for _, path := range []string{"kineto/bench-large", "kineto/resnet-checkpoint"} {
 		b.Run(filepath.Base(path), func(b *testing.B) {
-			job := openJudged(b, path, analysis.Options{})
+			job := openCapture(b, path, analysis.Options{})
 			b.ReportAllocs()
 			for b.Loop() {
 				if err := job.RooflineAgain(b.Context()); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 // twoKernels opens one rank for each list of replacements in a trace of one
@@ -159,7 +160,7 @@ func TestReanalyzeAppliesANewEstimator(t *testing.T) {
 }
 
 func TestMFULeavesOutRecomputation(t *testing.T) {
-	job := openJudged(t, "kineto/resnet-checkpoint", analysis.Options{})
+	job := openCapture(t, "kineto/resnet-checkpoint", analysis.Options{})
 	// Forward and backward are three passes' worth of flops, and all but the stem runs forward again.
 	if u := job.Utilization(); u.MFU.Value/u.HFU.Value < 0.75 || u.MFU.Value/u.HFU.Value > 0.77 {
 		t.Errorf("MFU %v against HFU %v, want a little over three quarters", u.MFU, u.HFU)
@@ -182,18 +183,7 @@ func TestMFULeavesOutRecomputation(t *testing.T) {
 }
 
 func TestFSDPGathersOfASyntheticJob(t *testing.T) {
-	plan, err := synth.Plan(t.Context(), synth.Config{DP: 2, FSDP: true, Layers: 2, Steps: 2})
-	if err != nil {
-		t.Fatal(err)
-	}
-	files, err := plan.FS(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	job, err := load.Options{}.OpenFS(t.Context(), files)
-	if err != nil {
-		t.Fatal(err)
-	}
+	job := testjob.New(t, synth.Config{DP: 2, FSDP: true, Layers: 2, Steps: 2})
 	checkBoundsAddUp(t, job)
 	gathers := job.FSDPGathers()
 	exposed := gathers.Sum("exposed").Int()

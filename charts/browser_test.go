@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/charts"
 	"github.com/rankbook/rankbook/internal/browsertest"
 	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 // The page is as much of Jupyter as a chart relies on: its base address, the kernelspec's files, and RequireJS.
@@ -23,7 +24,7 @@ func TestNotebookChartsFetchTheScriptOnce(t *testing.T) {
 	names.Add(hostile, 5)
 	names.Add("unknown", nil)
 	cells, drawable := "", 0
-	for _, c := range append(allCharts(synthetic(t, synth.Config{DP: 2, Steps: 1})), charts.Bars(names, "name", "time")) {
+	for _, c := range append(allCharts(testjob.New(t, synth.Config{DP: 2, Steps: 1})), charts.Bars(names, "name", "time")) {
 		if cells += c.HTML(); c.Figure().Plot != nil {
 			drawable++
 		}

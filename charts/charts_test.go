@@ -17,26 +17,10 @@ import (
 	"github.com/rankbook/rankbook/charts"
 	"github.com/rankbook/rankbook/internal/canvas"
 	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 const hostile = `</script><img src=x onerror=alert(1)>__f__alert(2)__f__ {a|b} ' & 😀`
-
-func synthetic(t *testing.T, config synth.Config) *analysis.Job {
-	t.Helper()
-	plan, err := synth.Plan(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	files, err := plan.FS(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	job, err := load.Options{}.OpenFS(t.Context(), files)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return job
-}
 
 func fromEvents(t *testing.T, options analysis.Options, rows string) *analysis.Job {
 	t.Helper()
@@ -223,8 +207,8 @@ func (c *inspector) Text(at canvas.Point, s string, font canvas.Font) {
 
 func TestNothingOverlapsOrLeavesTheBox(t *testing.T) {
 	for name, job := range map[string]*analysis.Job{
-		"1 rank":      synthetic(t, synth.Config{Steps: 1}),
-		"8 ranks":     synthetic(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 2, Ranks: []int{0, 1, 2, 3, 4, 6}}),
+		"1 rank":      testjob.New(t, synth.Config{Steps: 1}),
+		"8 ranks":     testjob.New(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 2, Ranks: []int{0, 1, 2, 3, 4, 6}}),
 		"64 ranks":    manyRanks(t, analysis.Options{}, 64, 40),
 		"300 steps":   manyRanks(t, analysis.Options{}, 1, 300),
 		"4096 ranks":  manyRanks(t, analysis.Options{TP: 8, PP: 16, DP: 32}, 4096, 1),

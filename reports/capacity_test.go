@@ -19,6 +19,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/reports"
 )
 
@@ -195,7 +196,7 @@ func checkFormulas(t *testing.T, path string) {
 }
 
 func TestTheWorkbookIsStoredWithThePlansFigures(t *testing.T) {
-	job := synthetic(t, smallJob)
+	job := testjob.New(t, smallJob)
 	cases := planCases(job.StepTime().Median)
 	cases["other layout"] = plan.Inputs{SamplesPerStep: 64, TotalSamples: 1e9, Days: 20, Price: 2, Target: plan.Target{TP: 2, DevicesPerNode: 6, GrowBatch: true}}
 	for name, in := range cases {
@@ -214,7 +215,7 @@ func TestTheWorkbookIsStoredWithThePlansFigures(t *testing.T) {
 
 func TestLibreOfficeRecalculatesThePlan(t *testing.T) {
 	soffice := testenv.Program(t, "soffice", "libreoffice")
-	job, dir := synthetic(t, smallJob), t.TempDir()
+	job, dir := testjob.New(t, smallJob), t.TempDir()
 	blank, cases := filepath.Join(write(t, workbookOnly, job), "report.xlsx"), planCases(job.StepTime().Median)
 	args := []string{"-env:UserInstallation=file://" + filepath.ToSlash(dir) + "/profile", "--headless", "--convert-to", "xlsx", "--outdir", filepath.Join(dir, "done")}
 	for name, in := range cases {
@@ -240,7 +241,7 @@ func TestLibreOfficeRecalculatesThePlan(t *testing.T) {
 }
 
 func TestEveryReportGivesThePlan(t *testing.T) {
-	job := synthetic(t, smallJob)
+	job := testjob.New(t, smallJob)
 	in := planCases(job.StepTime().Median)["deadline"]
 	in.Start = planStart
 	want := must(job.Capacity(t.Context(), in))(t)

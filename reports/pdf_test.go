@@ -15,6 +15,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/reports"
 )
 
@@ -61,16 +62,16 @@ func checkPages(t *testing.T, dir string) {
 func TestPagesAreCleanAndThePlainPageIsPlain(t *testing.T) {
 	jobs := map[string]func(*testing.T) *analysis.Job{
 		"odd names": oddJob,
-		"one rank":  func(t *testing.T) *analysis.Job { return synthetic(t, synth.Config{Layers: 2}) },
+		"one rank":  func(t *testing.T) *analysis.Job { return testjob.New(t, synth.Config{Layers: 2}) },
 		"every dimension": func(t *testing.T) *analysis.Job {
-			return synthetic(t, synth.Config{TP: 2, CP: 2, DP: 2, PP: 2, EP: 2, Layers: 2, Microbatches: 2, Steps: 2})
+			return testjob.New(t, synth.Config{TP: 2, CP: 2, DP: 2, PP: 2, EP: 2, Layers: 2, Microbatches: 2, Steps: 2})
 		},
 		"some of 4,096 ranks": func(t *testing.T) *analysis.Job {
 			config := synth.Config{TP: 8, DP: 256, PP: 2, Layers: 2, Microbatches: 2, Steps: 1, Format: synth.Table}
 			for rank := 0; rank < 4096; rank += 41 {
 				config.Ranks = append(config.Ranks, rank)
 			}
-			return synthetic(t, config)
+			return testjob.New(t, config)
 		},
 	}
 	for _, set := range []string{"kineto/dlrm-8rank", "kineto/h100-bert", "ascend/pp2dp2-4rank", "table/stage-imbalance"} {

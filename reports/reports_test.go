@@ -22,6 +22,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports"
 )
@@ -52,12 +53,6 @@ func must[T any](v T, err error) func(*testing.T) T {
 	}
 }
 
-func synthetic(t *testing.T, config synth.Config) *analysis.Job {
-	t.Helper()
-	files := must(must(synth.Plan(t.Context(), config))(t).FS(t.Context()))(t)
-	return must(load.Options{}.OpenFS(t.Context(), files))(t)
-}
-
 // write writes reports and returns their folder.
 func write(t *testing.T, options reports.Options, job *analysis.Job) string {
 	t.Helper()
@@ -86,7 +81,7 @@ func summaryNumber(t *testing.T, book *excelize.File, label string) float64 {
 }
 
 func TestEveryReportGivesTheKeyFiguresOfTheJSON(t *testing.T) {
-	job := synthetic(t, smallJob)
+	job := testjob.New(t, smallJob)
 	var doc struct {
 		Step        struct{ Median float64 }           `json:"step_ns"`
 		Split       struct{ Total, Computing float64 } `json:"step_split_ns"`
@@ -141,7 +136,7 @@ func TestEveryReportGivesTheKeyFiguresOfTheJSON(t *testing.T) {
 
 func TestAFixedDateGivesTheSameBytes(t *testing.T) {
 	t.Setenv("SOURCE_DATE_EPOCH", "1700000000")
-	first, second := write(t, reports.Options{}, synthetic(t, smallJob)), write(t, reports.Options{}, synthetic(t, smallJob))
+	first, second := write(t, reports.Options{}, testjob.New(t, smallJob)), write(t, reports.Options{}, testjob.New(t, smallJob))
 	for _, name := range []string{"report.pdf", "report.html", "report.xlsx"} {
 		if !bytes.Equal(must(os.ReadFile(filepath.Join(first, name)))(t), must(os.ReadFile(filepath.Join(second, name)))(t)) {
 			t.Errorf("%s differs between two runs", name)
@@ -188,7 +183,7 @@ func TestNamesStayTextInTheWorkbook(t *testing.T) {
 }
 
 func TestTheTreeFoldsInTheWorkbook(t *testing.T) {
-	dir := write(t, reports.Options{Formats: []reports.Format{reports.XLSX}}, synthetic(t, smallJob))
+	dir := write(t, reports.Options{Formats: []reports.Format{reports.XLSX}}, testjob.New(t, smallJob))
 	book := must(excelize.OpenFile(filepath.Join(dir, "report.xlsx")))(t)
 	defer book.Close()
 	// ROOT, DP 0, PP 0, TP 0, PP 1, TP 0, DP 1.

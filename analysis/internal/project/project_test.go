@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 var sweep = flag.Bool("sweep", false, "project between every pair of synthetic layouts, and not a chosen few")
@@ -27,24 +28,12 @@ func run(t *testing.T, job *analysis.Job, target plan.Target, calibration ...*an
 func generate(t *testing.T, config synth.Config) *synth.Job {
 	t.Helper()
 	config.Layers, config.Steps, config.Noise = 8, 1, 0.01
-	job, err := synth.Plan(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return job
+	return testjob.Plan(t, config)
 }
 
 func analyse(t *testing.T, config synth.Config) *analysis.Job {
 	t.Helper()
-	files, err := generate(t, config).FS(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	job, err := load.Options{}.OpenFS(t.Context(), files)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return job
+	return testjob.Open(t, generate(t, config))
 }
 
 func TestChangingNothingGivesTheMeasuredTime(t *testing.T) {

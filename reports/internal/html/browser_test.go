@@ -19,6 +19,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/internal/browsertest"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -181,7 +182,7 @@ func TestNamesAppearAsText(t *testing.T) {
 }
 
 func TestPackedPartsUnfold(t *testing.T) {
-	job := synthetic(t, synth.Config{DP: 200, Layers: 1, Microbatches: 1, Steps: 1, Format: synth.Table})
+	job := testjob.New(t, synth.Config{DP: 200, Layers: 1, Microbatches: 1, Steps: 1, Format: synth.Table})
 	b := browsertest.Start(t)
 	b.Open(save(t, render(t, content.New(job, content.Settings{}))) + "#/rank-150")
 	wantDrawn(b, "rank-150")
@@ -209,7 +210,7 @@ func TestRealCaptures(t *testing.T) {
 // BenchmarkLargeJob writes the page of 1,024 ranks, and reports its size and the
 // processor time that Chromium's main thread takes until every chart is drawn.
 func BenchmarkLargeJob(b *testing.B) {
-	r := content.New(synthetic(b, synth.Config{TP: 8, DP: 16, PP: 8, Layers: 8, Microbatches: 8, Steps: 2, Noise: 0.02}), content.Settings{})
+	r := content.New(testjob.New(b, synth.Config{TP: 8, DP: 16, PP: 8, Layers: 8, Microbatches: 8, Steps: 2, Noise: 0.02}), content.Settings{})
 	var page string
 	for b.Loop() {
 		page = render(b, r)

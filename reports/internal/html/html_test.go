@@ -22,31 +22,15 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chartjs"
 	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
 
 const hostile = `</script><!--<script><img src=x onerror=alert(1)>__f__alert(2)__f__ {a|b} "' & 😀`
 
-func synthetic(tb testing.TB, config synth.Config) *analysis.Job {
-	tb.Helper()
-	plan, err := synth.Plan(tb.Context(), config)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	files, err := plan.FS(tb.Context())
-	if err != nil {
-		tb.Fatal(err)
-	}
-	job, err := load.Options{}.OpenFS(tb.Context(), files)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return job
-}
-
 // slowRank is a job of 8 ranks in which rank 5 holds up the rest.
 func slowRank(tb testing.TB) *analysis.Job {
-	return synthetic(tb, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 2, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 5, Factor: 1.8}}})
+	return testjob.New(tb, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 2, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 5, Factor: 1.8}}})
 }
 
 // hostileJob has markup, separators and 10,000 characters wherever an event table can hold a name.
@@ -104,7 +88,7 @@ func TestPageHoldsWhatTheReportSays(t *testing.T) {
 
 func TestScopes(t *testing.T) {
 	var ids []string
-	for _, s := range newExplorer(synthetic(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 1, Ranks: []int{0, 1, 2, 4, 5}})).scopes.list {
+	for _, s := range newExplorer(testjob.New(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 1, Ranks: []int{0, 1, 2, 4, 5}})).scopes.list {
 		if !strings.HasPrefix(s.ID, "finding") {
 			ids = append(ids, fmt.Sprint(s.ID, s.Ranks))
 		}
@@ -143,7 +127,7 @@ func TestNamesStayTextInEveryScope(t *testing.T) {
 }
 
 func TestCollectivesFollowTheChosenRanks(t *testing.T) {
-	e := newExplorer(synthetic(t, synth.Config{TP: 2, DP: 2, Steps: 1}))
+	e := newExplorer(testjob.New(t, synth.Config{TP: 2, DP: 2, Steps: 1}))
 	got := string(e.collectives(scope{Ranks: []int{3}, rows: 100}, collectivesByRank(e.job.ProfileTime().Collectives)))
 	for members, want := range map[string]bool{"2, 3": true, "1, 3": true, "0, 1": false, "0, 2": false} {
 		if strings.Contains(got, ">"+members+"<") != want {
@@ -175,7 +159,7 @@ func TestGrid(t *testing.T) {
 }
 
 func TestComparisonBarsAddUp(t *testing.T) {
-	c, err := analysis.Compare(synthetic(t, synth.Config{Steps: 1}), synthetic(t, synth.Config{TP: 2, Steps: 1}))
+	c, err := analysis.Compare(testjob.New(t, synth.Config{Steps: 1}), testjob.New(t, synth.Config{TP: 2, Steps: 1}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -203,7 +187,7 @@ func TestStyleUsesThePalette(t *testing.T) {
 }
 
 func TestWriteStopsWhenCancelled(t *testing.T) {
-	r := content.New(synthetic(t, synth.Config{Steps: 1}), content.Settings{})
+	r := content.New(testjob.New(t, synth.Config{Steps: 1}), content.Settings{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := Write(ctx, io.Discard, r); !errors.Is(err, context.Canceled) {
