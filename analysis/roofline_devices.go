@@ -139,7 +139,7 @@ func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
 	hasKernels := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() })
 	profiled := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() && r.Format != capture.EventTable })
 	statesFlops := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
-		return slices.ContainsFunc(r.Details, func(d capture.Detail) bool { return d.Flops > 0 })
+		return r.Format == capture.EventTable && slices.ContainsFunc(r.Details.Unpack(), func(d capture.Detail) bool { return d.Flops > 0 })
 	})
 	switch {
 	case s.silent && len(recorded) == 1:

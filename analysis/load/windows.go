@@ -201,7 +201,7 @@ func appendWindow(r, w *capture.Rank) {
 	group := place(&r.Groups, w.Groups, func(g capture.Group) string { return fmt.Sprint(g.Name, "\x00", g.Members) })
 	op := place(&r.Ops, w.Ops, opKey)
 	step := place(&r.Steps, w.Steps, func(s capture.Step) int { return s.Number })
-	calls, scopes, comms, details := len(r.Calls), len(r.Scopes), len(r.Comms), len(r.Details)
+	calls, scopes, comms, details := len(r.Calls), len(r.Scopes), len(r.Comms), r.Details.Len()
 	for _, c := range w.Calls {
 		c.Op, c.Parent = op(c.Op), shift(c.Parent, calls)
 		r.Calls = append(r.Calls, c)
@@ -236,7 +236,7 @@ func appendWindow(r, w *capture.Rank) {
 		}
 		r.Comms = append(r.Comms, c)
 	}
-	r.Details = append(r.Details, w.Details...)
+	r.Details = capture.PackDetails(append(r.Details.Unpack(), w.Details.Unpack()...))
 	for i := range w.Events.Len() {
 		e := w.Events.Row(i)
 		e.Name, e.Source, e.Step = name(e.Name), name(e.Source), step(e.Step)

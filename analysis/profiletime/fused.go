@@ -109,12 +109,13 @@ func (m *meter) matmulTime(p *part) Time {
 		}
 	}
 	if at := m.Events.Detail[p.event]; at != capture.None {
+		detail := m.Details.At(at)
 		// Huawei's estimate: the cube's arithmetic or its loads, whichever takes longer, and then the vector cores.
-		if pipes := m.Details[at].Pipes; pipes != nil && max(pipes.CubeMatrix, pipes.CubeLoad) > 0 {
+		if pipes := detail.Pipes; max(pipes.CubeMatrix, pipes.CubeLoad) > 0 {
 			return from(&m.sources.counters, max(pipes.CubeMatrix, pipes.CubeLoad)+pipes.Vector)
 		}
 		// An event table's flops count as 16-bit matrix flops.
-		stated := roofline.Work{Family: roofline.MatMul, MatrixFlops: m.Details[at].Flops, Type: trace.FP16, Bytes: float64(m.Details[at].Bytes)}
+		stated := roofline.Work{Family: roofline.MatMul, MatrixFlops: detail.Flops, Type: trace.FP16, Bytes: float64(detail.Bytes)}
 		if times, ok := stated.On(m.device); ok && stated.MatrixFlops > 0 {
 			return from(&m.sources.modelled, time.Duration(times.Total()*float64(time.Second)))
 		}

@@ -25,7 +25,7 @@ func (r *Rank) Check() error {
 	}{
 		{"name", e.Name, 0, len(r.Names)}, {"step", e.Step, None, len(r.Steps)}, {"call", e.Call, None, len(r.Calls)},
 		{"scope", e.Scope, None, len(r.Scopes)}, {"source", e.Source, None, len(r.Names)},
-		{"communication", e.Comm, None, len(r.Comms)}, {"detail", e.Detail, None, len(r.Details)},
+		{"communication", e.Comm, None, len(r.Comms)}, {"detail", e.Detail, None, r.Details.Len()},
 	} {
 		if lengths = append(lengths, len(c.column)); len(c.column) > 0 {
 			index(c.what, slices.Min(c.column), c.least, c.count)

@@ -63,7 +63,7 @@ type Rank struct {
 	Calls   []Call
 	Scopes  []Scope
 	Comms   []Comm
-	Details []Detail
+	Details Details
 	// Forwards ties backward calls to their forward operators, in order of Call.
 	Forwards []Forward
 
@@ -191,24 +191,6 @@ type Comm struct {
 // NoComm is a Comm of which nothing is known.
 func NoComm() Comm {
 	return Comm{In: None, Out: None, Seq: None, Group: None, Peer: None, Label: None}
-}
-
-// Detail holds what only some events have. Events may share one. Zero values were not recorded.
-type Detail struct {
-	Bytes int64    // moved by a copy or a memset, or stated by an event table
-	Flops float64  // stated by an event table
-	Grid  [3]int32 // the launch grid, or Ascend's block count
-	Core  string   // Ascend's kind of core, such as "AI_CORE" or "MIX_AIV"
-	Pipes *Pipes
-}
-
-// Pipes holds how long each of an Ascend core's pipes was busy during one
-// kernel. Pipes run side by side, so the times do not add up to the kernel's.
-type Pipes struct {
-	Cube, Vector time.Duration // the whole time on each kind of core
-
-	CubeMatrix, CubeLoad, CubeMove, CubeStore, CubeScalar time.Duration // mac, mte2, mte1, fixpipe, scalar
-	VectorMath, VectorLoad, VectorStore, VectorScalar     time.Duration // vec, mte2, mte3, scalar
 }
 
 // Memory holds peaks of device memory in bytes. Zero values were not recorded.

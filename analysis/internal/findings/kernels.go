@@ -91,7 +91,8 @@ func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 				key.shapes = strings.TrimSpace(op.Shapes())
 			}
 			if id.detail != capture.None {
-				key.flops, key.bytes = r.Details[id.detail].Flops, r.Details[id.detail].Bytes
+				d := r.Details.At(id.detail)
+				key.flops, key.bytes = d.Flops, d.Bytes
 			}
 			class = keys.Index(key)
 			known[id] = class

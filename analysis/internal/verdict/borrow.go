@@ -172,7 +172,7 @@ func (r *Rank) sequences() *sequences {
 			byStream[t.Events.Stream[i]] = append(byStream[t.Events.Stream[i]], int32(i))
 		}
 		if d := t.Events.Detail[i]; t.Events.Kind[i] == trace.Compute && r.isOrphan(int32(i)) {
-			useGrids = useGrids && d != capture.None && t.Details[d].Grid != [3]int32{}
+			useGrids = useGrids && d != capture.None && t.Details.At(d).Grid != [3]int32{}
 		}
 	}
 	s := &sequences{places: make([]place, 0, len(r.marks)), hashes: make([]uint64, 1, len(r.marks)+1)}
@@ -182,7 +182,7 @@ func (r *Rank) sequences() *sequences {
 			token := mix(uint64(t.Events.Name[event]) + 1)
 			var grid [3]int32
 			if d := t.Events.Detail[event]; d != capture.None && useGrids {
-				grid = t.Details[d].Grid
+				grid = t.Details.At(d).Grid
 			}
 			for _, n := range grid {
 				token = mix(token + uint64(n))

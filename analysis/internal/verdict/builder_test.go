@@ -50,8 +50,8 @@ func (b *builder) kernel(call int32, name string, d time.Duration, changes ...fu
 }
 
 func (b *builder) detail(d capture.Detail) func(*capture.Row) {
-	b.Details = append(b.Details, d)
-	n := int32(len(b.Details) - 1)
+	b.Details = capture.PackDetails(append(b.Details.Unpack(), d))
+	n := int32(b.Details.Len() - 1)
 	return func(r *capture.Row) { r.Detail = n }
 }
 

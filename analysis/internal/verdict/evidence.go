@@ -46,9 +46,6 @@ const cubeMargin = 0.85
 
 // boundByCounters returns the bound that an Ascend kernel's busiest pipe shows, or Unknown.
 func boundByCounters(p *capture.Pipes) roofline.Bound {
-	if p == nil {
-		return roofline.Unknown
-	}
 	moving := max(p.CubeLoad, p.CubeMove, p.CubeStore, p.VectorLoad, p.VectorStore)
 	vector := max(p.VectorMath, p.VectorScalar, p.CubeScalar)
 	switch busiest := max(moving, vector, p.CubeMatrix); {

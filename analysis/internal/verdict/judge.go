@@ -83,9 +83,9 @@ func (j *judge) ask(event int, estimate int32, counted bool) question {
 	events := &j.capture.Events
 	q := question{estimate: estimate, name: events.Name[event], detail: capture.None, counted: counted}
 	if n := events.Detail[event]; n != capture.None {
-		d := &j.capture.Details[n]
-		q.core, q.counters = coreOf(d.Core), boundByCounters(d.Pipes)
-		if counted && d.Pipes != nil && d.Pipes.CubeMatrix > 0 && j.estimates[estimate].work.Type == trace.FP32 {
+		d := j.capture.Details.At(n)
+		q.core, q.counters = coreOf(d.Core), boundByCounters(&d.Pipes)
+		if counted && d.Pipes.CubeMatrix > 0 && j.estimates[estimate].work.Type == trace.FP32 {
 			peak, _ := j.Device.MatrixPeak(trace.FP32)
 			q.outruns = j.estimates[estimate].work.MatrixFlops > peak*d.Pipes.CubeMatrix.Seconds()
 		}
@@ -138,7 +138,7 @@ func (j *judge) decide(q question) roofline.Verdict {
 	}
 	g = g.onCore(q.core)
 	if q.detail != capture.None {
-		v.Work = statedWork(&j.capture.Details[q.detail], g)
+		v.Work = statedWork(j.capture.Details.At(q.detail), g)
 	}
 	if v.Work.Family == "" || v.Work.Family == roofline.Other {
 		v.Work.Family = cmp.Or(g.family, roofline.Other)
@@ -168,7 +168,7 @@ func (j *judge) plain(op *trace.Op) bool {
 }
 
 // statedWork is that of an event table's row. Flops are matrix flops unless the name says otherwise.
-func statedWork(d *capture.Detail, g guess) roofline.Work {
+func statedWork(d capture.Detail, g guess) roofline.Work {
 	w := roofline.Work{Bytes: float64(max(d.Bytes, 0))}
 	switch {
 	case !(d.Flops > 0 && d.Flops < 1e30):

@@ -161,7 +161,7 @@ func TestPipeCounters(t *testing.T) {
 func TestEvidenceOnAscendGoesShapesCountersName(t *testing.T) {
 	b := newBuilder()
 	b.Format = capture.Ascend
-	loading := b.detail(capture.Detail{Core: "AI_CORE", Pipes: &capture.Pipes{CubeLoad: 90, CubeMatrix: 10}})
+	loading := b.detail(capture.Detail{Core: "AI_CORE", Pipes: capture.Pipes{CubeLoad: 90, CubeMatrix: 10}})
 	for _, opType := range []string{"MatMulV3", "NewCubeOp"} {
 		c := b.call(none, opType, square(4096), square(4096))
 		b.Ops[c].Outputs = []trace.Arg{square(4096)}

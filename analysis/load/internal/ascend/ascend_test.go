@@ -111,7 +111,7 @@ func TestTextOutput(t *testing.T) {
 		"aclnnAllGatherMatmul_AllGatherMatmul compute 2", "AllGatherMatmulAicpu_128_0_1 communication 2", "hcom_send__128_1_1 communication 2", "late compute -",
 	})
 	same(t, "rank", []any{r.ID, r.World, *r.Declared, r.Device.Units, r.Device.ClockMHz, r.Warnings}, []any{2, 6, capture.Declared{PP: 3}, 20, 1500.0, []string(nil)})
-	same(t, "shapes", []any{r.Op(0).Shapes(), r.Op(0).Inputs[1].Format, len(r.Op(0).Inputs), int(r.Details[0].Pipes.CubeMatrix)}, []any{"bf16[8,4] bf16[4,2]", "FRACTAL_NZ", 3, 7500})
+	same(t, "shapes", []any{r.Op(0).Shapes(), r.Op(0).Inputs[1].Format, len(r.Op(0).Inputs), int(r.Details.At(0).Pipes.CubeMatrix)}, []any{"bf16[8,4] bf16[4,2]", "FRACTAL_NZ", 3, 7500})
 	group := func(event int) string { return r.Groups[r.Comm(event).Group].Description }
 	same(t, "groups", []string{group(1), group(2), group(3), group(4)}, []string{"default_group", "dp", "pp", "pp"})
 	same(t, "size and peer", []int64{r.Comm(1).In, r.Comm(2).In, int64(r.Comm(5).Peer)}, []int64{capture.None, 3e6, 4})
@@ -215,7 +215,7 @@ func TestDatabase(t *testing.T) {
 	r := read(t, map[string]string{"ascend_pytorch_profiler.db": data})
 	same(t, "events", events(r), []string{"mm compute 3", "hcom_receive__128_0_1 communication 3", "mm compute 4"})
 	c := r.Comm(1)
-	same(t, "facts", []any{r.ID, r.Device.Units, r.Op(0).Shapes(), int(r.Details[0].Pipes.CubeMatrix), c.Collective, c.In, c.Peer, len(r.Warnings)},
+	same(t, "facts", []any{r.ID, r.Device.Units, r.Op(0).Shapes(), int(r.Details.At(0).Pipes.CubeMatrix), c.Collective, c.In, c.Peer, len(r.Warnings)},
 		[]any{2, 24, "fp32[8,4] fp32[4,2]", 60, trace.Recv, int64(20), int32(0), 1})
 	if _, err := Read(t.Context(), filesOf(map[string]string{"ascend_pytorch_profiler.db": data[:len(data)/2]})); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("half a database gives %v", err)

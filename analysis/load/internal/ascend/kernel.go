@@ -177,10 +177,10 @@ func (rec *record) detail(d detail) int32 {
 		}
 		// Other sets of counters give the total times alone, which say nothing of the pipes.
 		if d.pipes != (capture.Pipes{Cube: d.pipes.Cube, Vector: d.pipes.Vector}) {
-			kept.Pipes = new(d.pipes)
+			kept.Pipes = d.pipes
 		}
-		i = int32(len(rec.rank.Details))
-		rec.details[d], rec.rank.Details = i, append(rec.rank.Details, kept)
+		i = int32(len(rec.detailList))
+		rec.details[d], rec.detailList = i, append(rec.detailList, kept)
 	}
 	return i
 }

@@ -28,9 +28,10 @@ type record struct {
 	copies     []task
 	ambiguous  int // operations that could belong to either of two groups
 
-	names   map[string]int32
-	ops     map[operands]int32
-	details map[detail]int32
+	names      map[string]int32
+	ops        map[operands]int32
+	details    map[detail]int32
+	detailList []capture.Detail // what details indexes
 
 	groupByHash map[string]int32
 	leastSize   map[string]int // by hash: one more than the last place in the group that a link reaches
@@ -130,7 +131,7 @@ func (rec *record) finish() *capture.Rank {
 	}
 	// A copy, so that the record does not outlive the reading.
 	done := *r
-	done.Calls, done.Details = slices.Clone(r.Calls), slices.Clone(r.Details)
+	done.Calls, done.Comms, done.Details = slices.Clone(r.Calls), slices.Clone(r.Comms), capture.PackDetails(rec.detailList)
 	return &done
 }
 

@@ -97,8 +97,10 @@ func (w *row) describe(r *capture.Rank, e capture.Row) {
 	if e.Source != capture.None {
 		w.Source = r.Names[e.Source]
 	}
-	if e.Detail != capture.None && r.Details[e.Detail].Bytes > 0 {
-		w.Bytes = &r.Details[e.Detail].Bytes
+	if e.Detail != capture.None {
+		if bytes := r.Details.At(e.Detail).Bytes; bytes > 0 {
+			w.Bytes = new(bytes)
+		}
 	}
 	if e.Comm == capture.None {
 		return

@@ -20,6 +20,16 @@ import (
 func fill(t testing.TB, v reflect.Value, next *int) {
 	const length = 7
 	*next++
+	if v.Type() == reflect.TypeFor[capture.Details]() {
+		var list []capture.Detail
+		fill(t, reflect.ValueOf(&list).Elem(), next)
+		packed := capture.PackDetails(list)
+		if diff := cmp.Diff(list, packed.Unpack()); diff != "" {
+			t.Errorf("pack these in capture.PackDetails (-given +unpacked):\n%s", diff)
+		}
+		v.Set(reflect.ValueOf(packed))
+		return
+	}
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
@@ -69,7 +79,7 @@ func TestEveryFieldIsStored(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(capture.Details{})); diff != "" {
 		t.Errorf("store these in tables.go or columns.go (-written +read):\n%s", diff)
 	}
 }

@@ -105,7 +105,10 @@ func walk(c *codec, d *Digest) {
 		number(c, &s.Parent)
 	})
 	list(c, &r.Comms, comm)
-	list(c, &r.Details, detail)
+	details := r.Details.Unpack()
+	if list(c, &details, detail); c.reading {
+		r.Details = capture.PackDetails(details)
+	}
 	list(c, &r.Spans, span)
 	list(c, &r.Summary, func(c *codec, s *capture.StepSummary) {
 		number(c, &s.Step)
@@ -167,8 +170,10 @@ func detail(c *codec, d *capture.Detail) {
 	c.float(&d.Flops)
 	numbers(c, &d.Grid[0], &d.Grid[1], &d.Grid[2])
 	text(c, &d.Core)
-	optional(c, &d.Pipes, func(c *codec, p *capture.Pipes) {
+	p := &d.Pipes
+	counted := *p != capture.Pipes{}
+	if c.flags(&counted); counted {
 		numbers(c, &p.Cube, &p.Vector, &p.CubeMatrix, &p.CubeLoad, &p.CubeMove, &p.CubeStore, &p.CubeScalar,
 			&p.VectorMath, &p.VectorLoad, &p.VectorStore, &p.VectorScalar)
-	})
+	}
 }

@@ -282,6 +282,6 @@ func (b *builder) finish() *capture.Rank {
 	for _, g := range b.groups.Values {
 		r.Groups = append(r.Groups, capture.Group{Name: g.name, Size: len(g.members), Members: g.members})
 	}
-	r.Comms, r.Details = b.comms.Values, b.details.Values
+	r.Comms, r.Details = b.comms.Values, capture.PackDetails(b.details.Values)
 	return &r
 }

@@ -31,7 +31,7 @@ func TestRead(t *testing.T) {
 	recv, gather := capture.NoComm(), capture.NoComm()
 	recv.Collective, recv.Group, recv.Peer = trace.Recv, 1, 0
 	gather.Collective, gather.Group, gather.In, gather.Out, gather.Dimension, gather.HasDimension = trace.AllGather, 0, 100, 400, trace.DP, true
-	got := []any{r.ID, r.Host, r.Synthetic, r.Steps, int(r.Events.Start[0]), *r.Comm(0), *r.Comm(2), r.Groups[0].Members, r.Details, r.Events.Phase[1], r.Events.Stream[1], r.Groups[1].Name}
+	got := []any{r.ID, r.Host, r.Synthetic, r.Steps, int(r.Events.Start[0]), *r.Comm(0), *r.Comm(2), r.Groups[0].Members, r.Details.Unpack(), r.Events.Phase[1], r.Events.Stream[1], r.Groups[1].Name}
 	want := []any{2, "n1", true, []capture.Step{{Number: 7}, {Number: 8}}, 500, recv, gather, []int{0, 1, 2, 3}, []capture.Detail{{Bytes: 64, Flops: 1e9}}, trace.Backward, int32(9), ranks[0].Groups[0].Name}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

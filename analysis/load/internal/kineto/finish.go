@@ -28,7 +28,7 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 	}
 	r := &capture.Rank{
 		ID: h.rank, World: h.world, Host: h.host, Format: capture.Kineto,
-		Synthetic: h.synthetic, WithStack: h.withStack, Details: c.details.Values,
+		Synthetic: h.synthetic, WithStack: h.withStack, Details: capture.PackDetails(c.details.Values),
 	}
 	events := c.work.sorted(func(w *work) int64 { return int64(w.start) }, nil)
 	events, device := c.oneDevice(c.once(c.possible(events)))

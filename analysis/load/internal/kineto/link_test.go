@@ -138,7 +138,7 @@ func TestOldestSpelling(t *testing.T) {
 	same(t, []int32{0, none, none}, r.Events.Step)
 	same(t, "fp32[2,3] fp32[3,4]", r.Op(0).Shapes())
 	same(t, "net.py(4): forward", r.Names[r.Events.Source[0]])
-	same(t, []capture.Detail{{Grid: [3]int32{8, 2, 1}}, {Bytes: 64}}, r.Details)
+	same(t, []capture.Detail{{Grid: [3]int32{8, 2, 1}}, {Bytes: 64}}, r.Details.Unpack())
 	same(t, none, r.ID)
 }
 
