@@ -34,11 +34,25 @@ func (f *forgiving) Read(p []byte) (int, error) {
 		if err != nil {
 			break
 		}
-		f.take(c)
+		if f.take(c); f.skipping == nil && !f.escaped && !f.comma && !f.colon {
+			f.passRun()
+		}
 	}
 	n := copy(p, f.out)
 	f.out = append(f.out[:0], f.out[n:]...)
 	return n, nil //nolint:nilerr // the next call gives the error
+}
+
+// passRun gives out at once the text or digits that follow, which take would leave as they are.
+func (f *forgiving) passRun() {
+	ahead, n := f.peek(f.in.Buffered()), 0
+	for ; n < len(ahead); n++ {
+		if c := ahead[n]; (c < '0' || c > '9') && c != '.' && (!f.inString || c < ' ' || c == '"' || c == '\\') {
+			break
+		}
+	}
+	f.out = append(f.out, ahead[:n]...)
+	_, _ = f.in.Discard(n) // they are in the buffer
 }
 
 func (f *forgiving) take(c byte) {
@@ -101,7 +115,7 @@ var escape = regexp.MustCompile(`^(["\\/bfnrt]|u[0-9a-fA-F]{4})`)
 // endsString tells whether rest can follow a string.
 func endsString(rest []byte) bool {
 	next := func() byte {
-		if rest = bytes.TrimLeft(rest, " \t\r\n"); len(rest) == 0 {
+		if rest = trimSpace(rest); len(rest) == 0 {
 			return 0
 		}
 		c := rest[0]
@@ -113,8 +127,9 @@ func endsString(rest []byte) bool {
 		return c == 0 || strings.IndexByte(set, c) >= 0
 	}
 	word := func() bool {
-		return slices.ContainsFunc([]string{"true", "false", "null", "NaN", "N/A", "Inf"}, func(w string) bool {
-			return bytes.HasPrefix(bytes.TrimLeft(rest, " \t\r\n"), []byte(w))
+		rest = trimSpace(rest)
+		return len(rest) > 0 && rest[0] >= 'A' && slices.ContainsFunc([]string{"true", "false", "null", "NaN", "N/A", "Inf"}, func(w string) bool {
+			return bytes.HasPrefix(rest, []byte(w))
 		})
 	}
 	switch next() {
@@ -128,6 +143,13 @@ func endsString(rest []byte) bool {
 		return among(",}]/#`")
 	}
 	return false
+}
+
+func trimSpace(b []byte) []byte {
+	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t' || b[0] == '\r' || b[0] == '\n') {
+		b = b[1:]
+	}
+	return b
 }
 
 // peek returns up to n of the bytes to come.

@@ -105,21 +105,37 @@ func numeric(cell string) bool {
 // markOf returns the decimal mark that a number shows, or 0. A number such as
 // 1,234 or 1.234 is ambiguous.
 func markOf(cell string) (mark byte, ambiguous bool) {
-	last := strings.LastIndexAny(cell, ".,")
+	last := len(cell) - 1
+	for last >= 0 && cell[last] != '.' && cell[last] != ',' {
+		last--
+	}
 	if last < 0 {
 		return 0, false
 	}
 	mark = cell[last]
-	whole := strings.TrimLeft(cell[:last], "+-")
+	whole := cell[:last]
+	for whole != "" && (whole[0] == '+' || whole[0] == '-') {
+		whole = whole[1:]
+	}
 	switch {
 	case strings.IndexByte(whole, mark) >= 0:
 		return other(mark), false
 	case strings.IndexByte(whole, other(mark)) >= 0:
 		return mark, false
-	case len(cell)-last == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' && !strings.ContainsAny(cell, "eE"):
+	case len(cell)-last == 4 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' && exponentAt(cell) < 0:
 		return 0, true
 	}
 	return mark, false
+}
+
+// exponentAt returns the place of a number's first e or E, or -1. On cells this short, strings.IndexAny is several times slower.
+func exponentAt(cell string) int {
+	for i := range len(cell) {
+		if cell[i]|0x20 == 'e' {
+			return i
+		}
+	}
+	return -1
 }
 
 func other(mark byte) byte { return '.' + ',' - mark }
@@ -223,7 +239,7 @@ func (s *Reader) Span(startColumn, durationColumn Column) (start, duration time.
 		return 0, 0, err
 	}
 	const sixteenDigits, grain = 1e15 * time.Microsecond, 10 * time.Microsecond
-	scientific := strings.ContainsAny(cellOf(s.row, startColumn), "eE")
+	scientific := exponentAt(cellOf(s.row, startColumn)) >= 0
 	switch {
 	case start < sixteenDigits && !scientific:
 	case scientific && start > 24*time.Hour && start%time.Second == 0 && duration%time.Second != 0 && len(cellOf(s.row, startColumn)) <= len("1.76425E+015"):
@@ -250,7 +266,7 @@ func ParseMicros(s string) (time.Duration, bool) {
 	s, negative := strings.CutPrefix(s, "-")
 	s = strings.TrimPrefix(s, "+")
 	shift := 3
-	if e := strings.IndexAny(s, "eE"); e >= 0 {
+	if e := exponentAt(s); e >= 0 {
 		exponent, err := strconv.ParseInt(s[e+1:], 10, 10)
 		if err != nil {
 			return 0, false

@@ -205,7 +205,7 @@ func (s *Reader) Next() bool {
 			s.Fail(fmt.Errorf("it has %d cells and the header %d; put quotes round cells that hold %q", filled, len(s.header), s.separator))
 		case len(row) < len(s.header) && s.atRaggedEnd():
 			s.cutShort = true
-		case slices.ContainsFunc(row, s.holdsRows):
+		case s.spansLines() && slices.ContainsFunc(row, s.holdsRows):
 			s.Fail(errors.New("a quote is never closed, and swallows the rows below; close or remove it"))
 		default:
 			s.rows++
@@ -213,6 +213,14 @@ func (s *Reader) Next() bool {
 		}
 	}
 	return false
+}
+
+// spansLines tells whether any cell of the row holds an end of line.
+func (s *Reader) spansLines() bool {
+	last := len(s.row) - 1
+	first, _ := s.csv.FieldPos(0)
+	final, _ := s.csv.FieldPos(last)
+	return first != final || strings.Contains(s.row[last], "\n")
 }
 
 // holdsRows tells whether a cell has swallowed the lines below it.
