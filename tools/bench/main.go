@@ -4,7 +4,7 @@
 // exits with 1 if it misses any. Every target is a ratio of two things measured
 // in the same run, or an amount of memory, so it means the same on any machine.
 //
-//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [digest]
+//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [digest] [ascend]
 package main
 
 import (
@@ -27,11 +27,18 @@ type bench struct {
 type part struct {
 	name string
 	run  func(*bench) error
+	// onRequest keeps a part with very large inputs out of a run that names none.
+	onRequest bool
 }
 
 var parts = []part{
-	{"speed", (*bench).speed}, {"memory", (*bench).memory}, {"large", (*bench).large}, {"ranks", (*bench).ranks},
-	{"stages", (*bench).stages}, {"digest", (*bench).digest},
+	{name: "speed", run: (*bench).speed},
+	{name: "memory", run: (*bench).memory},
+	{name: "large", run: (*bench).large},
+	{name: "ranks", run: (*bench).ranks},
+	{name: "stages", run: (*bench).stages},
+	{name: "digest", run: (*bench).digest},
+	{name: "ascend", run: (*bench).ascend, onRequest: true},
 }
 
 func main() {
@@ -43,7 +50,7 @@ func main() {
 	flag.Parse()
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages or digest", name)
+			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, digest or ascend", name)
 		}
 	}
 	runtime.GOMAXPROCS(cores)
@@ -54,7 +61,7 @@ func main() {
 		}
 	}
 	for _, p := range parts {
-		if flag.NArg() == 0 || slices.Contains(flag.Args(), p.name) {
+		if flag.NArg() == 0 && !p.onRequest || slices.Contains(flag.Args(), p.name) {
 			fmt.Printf("\n%s\n", p.name)
 			if err := p.run(b); err != nil {
 				log.Fatal(err)

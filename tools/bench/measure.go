@@ -107,7 +107,7 @@ func (b *bench) synthesise(name, flags string) (string, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return "", err
 	}
-	if _, err := measure(append([]string{b.program, "synth", "--gzip", "-o", dir}, strings.Fields(flags)...)...); err != nil {
+	if _, err := measure(append([]string{b.program, "synth", "-o", dir}, strings.Fields(flags)...)...); err != nil {
 		return "", err
 	}
 	return dir, os.WriteFile(done, []byte(flags), 0o644)
@@ -115,7 +115,7 @@ func (b *bench) synthesise(name, flags string) (string, error) {
 
 // oneRank makes a single trace of so many steps.
 func (b *bench) oneRank(name string, steps int) (string, error) {
-	dir, err := b.synthesise(name, fmt.Sprint("--tp 2 --ranks 0 --layers 16 --microbatches 8 --steps ", steps))
+	dir, err := b.synthesise(name, fmt.Sprint("--gzip --tp 2 --ranks 0 --layers 16 --microbatches 8 --steps ", steps))
 	if err != nil {
 		return "", err
 	}

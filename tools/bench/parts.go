@@ -79,7 +79,7 @@ var jobs = []struct{ name, flags string }{
 
 // stages has no target. It gives the costs from which those of a cluster's run are estimated.
 func (b *bench) stages() error {
-	traces, err := b.synthesise(jobs[0].name, jobs[0].flags)
+	traces, err := b.synthesise(jobs[0].name, "--gzip "+jobs[0].flags)
 	if err != nil {
 		return err
 	}
@@ -104,10 +104,16 @@ func (b *bench) stages() error {
 	return nil
 }
 
-func (b *bench) ranks() error {
+func (b *bench) ranks() error { return b.scale("", "--gzip ") }
+
+// ascend is ranks on Ascend's text output, which is never packed and so takes 11 GB.
+func (b *bench) ascend() error { return b.scale("ascend-", "--format ascend ") }
+
+// scale reports on both jobs, written as the flags of synth in format say.
+func (b *bench) scale(prefix, format string) error {
 	var costs []cost
 	for _, job := range jobs {
-		dir, err := b.synthesise(job.name, job.flags)
+		dir, err := b.synthesise(prefix+job.name, format+job.flags)
 		if err != nil {
 			return err
 		}
