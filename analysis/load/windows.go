@@ -236,7 +236,7 @@ func appendWindow(r, w *capture.Rank) {
 		}
 		r.Comms = append(r.Comms, c)
 	}
-	r.Details = capture.PackDetails(append(r.Details.Unpack(), w.Details.Unpack()...))
+	r.Details.Append(w.Details.Unpack()...)
 	for i := range w.Events.Len() {
 		e := w.Events.Row(i)
 		e.Name, e.Source, e.Step = name(e.Name), name(e.Source), step(e.Step)

@@ -39,12 +39,19 @@ type numbers [17]int64
 
 // PackDetails packs a list without loss.
 func PackDetails(list []Detail) Details {
-	if len(list) == 0 {
-		return Details{}
-	}
+	var l Details
+	l.Append(list...)
+	l.packed = slices.Clone(l.packed) // without the room left to grow
+	return l
+}
+
+// Append adds items to the end of the list.
+func (l *Details) Append(list ...Detail) {
 	var cores Interner[string]
-	var packed []byte
-	starts := make([]int, len(list))
+	for _, core := range l.cores {
+		cores.Index(core)
+	}
+	l.starts = slices.Grow(l.starts, len(list))
 	for i := range list {
 		d, p := &list[i], &list[i].Pipes
 		all := numbers{
@@ -58,14 +65,14 @@ func PackDetails(list []Detail) Details {
 				mask |= 1 << k
 			}
 		}
-		starts[i], packed = len(packed), binary.AppendUvarint(packed, mask)
+		l.starts, l.packed = append(l.starts, len(l.packed)), binary.AppendUvarint(l.packed, mask)
 		for _, n := range all {
 			if n != 0 {
-				packed = binary.AppendUvarint(packed, uint64(n))
+				l.packed = binary.AppendUvarint(l.packed, uint64(n))
 			}
 		}
 	}
-	return Details{cores.Values, slices.Clone(packed), starts}
+	l.cores = cores.Values
 }
 
 // Len returns the length of the list.

@@ -125,7 +125,8 @@ func (e Event) Op(op trace.Op) Event {
 
 // Pipes gives the event's pipe counters.
 func (e Event) Pipes(p capture.Pipes) Event {
-	e.row().Detail, e.rank.Details = int32(e.rank.Details.Len()), capture.PackDetails(append(e.rank.Details.Unpack(), capture.Detail{Pipes: p}))
+	e.row().Detail = int32(e.rank.Details.Len())
+	e.rank.Details.Append(capture.Detail{Pipes: p})
 	return e
 }
 

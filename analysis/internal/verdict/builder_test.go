@@ -50,7 +50,7 @@ func (b *builder) kernel(call int32, name string, d time.Duration, changes ...fu
 }
 
 func (b *builder) detail(d capture.Detail) func(*capture.Row) {
-	b.Details = capture.PackDetails(append(b.Details.Unpack(), d))
+	b.Details.Append(d)
 	n := int32(b.Details.Len() - 1)
 	return func(r *capture.Row) { r.Detail = n }
 }
