@@ -145,6 +145,7 @@ func endsString(rest []byte) bool {
 	return false
 }
 
+// trimSpace is bytes.TrimLeft for JSON's white space, without building the set of bytes on every call.
 func trimSpace(b []byte) []byte {
 	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t' || b[0] == '\r' || b[0] == '\n') {
 		b = b[1:]

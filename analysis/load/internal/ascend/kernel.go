@@ -168,21 +168,15 @@ func (rec *record) detail(d detail) int32 {
 	if d == (detail{}) {
 		return capture.None
 	}
-	i, ok := rec.details[d]
-	if !ok {
-		d.core = rec.rank.Names[rec.name(strings.ToUpper(d.core))]
-		kept := capture.Detail{Core: d.core}
-		if d.blocks > 0 {
-			kept.Grid = [3]int32{d.blocks, 1, 1}
-		}
-		// Other sets of counters give the total times alone, which say nothing of the pipes.
-		if d.pipes != (capture.Pipes{Cube: d.pipes.Cube, Vector: d.pipes.Vector}) {
-			kept.Pipes = d.pipes
-		}
-		i = int32(len(rec.detailList))
-		rec.details[d], rec.detailList = i, append(rec.detailList, kept)
+	kept := capture.Detail{Core: rec.rank.Names[rec.name(strings.ToUpper(d.core))]}
+	if d.blocks > 0 {
+		kept.Grid = [3]int32{d.blocks, 1, 1}
 	}
-	return i
+	// Other sets of counters give the total times alone, which say nothing of the pipes.
+	if d.pipes != (capture.Pipes{Cube: d.pipes.Cube, Vector: d.pipes.Vector}) {
+		kept.Pipes = d.pipes
+	}
+	return rec.details.Index(kept)
 }
 
 // mostCubeCores is above any chip's count. A kernel with more blocks runs them in turns, and tells nothing of the cores.

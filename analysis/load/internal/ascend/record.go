@@ -28,10 +28,9 @@ type record struct {
 	copies     []task
 	ambiguous  int // operations that could belong to either of two groups
 
-	names      map[string]int32
-	ops        map[operands]int32
-	details    map[detail]int32
-	detailList []capture.Detail // what details indexes
+	names   map[string]int32
+	ops     map[operands]int32
+	details capture.Interner[capture.Detail]
 
 	groupByHash map[string]int32
 	leastSize   map[string]int // by hash: one more than the last place in the group that a link reaches
@@ -62,7 +61,7 @@ type stepSummary struct {
 
 func newRecord() *record {
 	rec := &record{
-		names: map[string]int32{}, ops: map[operands]int32{}, details: map[detail]int32{},
+		names: map[string]int32{}, ops: map[operands]int32{},
 		groupByHash: map[string]int32{}, leastSize: map[string]int{}, hostSteps: map[int]capture.Span{}, summarised: map[int]bool{},
 	}
 	rec.rank.ID, rec.rank.Format, rec.rank.Device.Index = capture.None, capture.Ascend, capture.None
@@ -131,7 +130,7 @@ func (rec *record) finish() *capture.Rank {
 	}
 	// A copy, so that the record does not outlive the reading.
 	done := *r
-	done.Calls, done.Comms, done.Details = slices.Clone(r.Calls), slices.Clone(r.Comms), capture.PackDetails(rec.detailList)
+	done.Calls, done.Comms, done.Details = slices.Clone(r.Calls), slices.Clone(r.Comms), capture.PackDetails(rec.details.Values)
 	return &done
 }
 
