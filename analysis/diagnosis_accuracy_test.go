@@ -141,10 +141,7 @@ func TestAccuracyOnHealthyJobs(t *testing.T) {
 	blamed := 0
 	for n := range *sweepHealthy {
 		seed := *sweepSeed + uint64(n)
-		planned, err := synth.Plan(t.Context(), drawJob(rand.New(rand.NewPCG(seed, 2))))
-		if err != nil {
-			t.Fatal(err)
-		}
+		planned := testjob.Plan(t, drawJob(rand.New(rand.NewPCG(seed, 2))))
 		job := testjob.Open(t, planned)
 		if f, found := firstStraggler(job); found {
 			blamed++

@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 // These tests read generated files as a user's are read, and hold the analysis to the generator's truth.
@@ -26,7 +27,7 @@ func reading(cfg synth.Config, options analysis.Options) load.Options {
 
 func analyse(t *testing.T, cfg synth.Config, options analysis.Options) (*analysis.Job, *synth.Truth) {
 	t.Helper()
-	planned := plan(t, cfg)
+	planned := testjob.Plan(t, cfg)
 	fsys, err := planned.FS(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 func readAll(t *testing.T, fsys fs.FS) map[string]string {
@@ -39,7 +40,7 @@ func readAll(t *testing.T, fsys fs.FS) map[string]string {
 
 func render(t *testing.T, cfg synth.Config) map[string]string {
 	t.Helper()
-	fsys, err := plan(t, cfg).FS(t.Context())
+	fsys, err := testjob.Plan(t, cfg).FS(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

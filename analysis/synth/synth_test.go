@@ -14,16 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
-
-func plan(tb testing.TB, cfg synth.Config) *synth.Job {
-	tb.Helper()
-	job, err := synth.Plan(tb.Context(), cfg)
-	if err != nil {
-		tb.Fatalf("%+v: %v", cfg, err)
-	}
-	return job
-}
 
 // randomConfig draws a small job of at most the given number of ranks, of any layout that can be.
 func randomConfig(seed uint64, format synth.Format, ranks int) synth.Config {
@@ -66,7 +58,7 @@ func randomConfig(seed uint64, format synth.Format, ranks int) synth.Config {
 func TestEveryLayoutRunsAndAddsUp(t *testing.T) {
 	for seed := range uint64(200) {
 		cfg := randomConfig(seed, []synth.Format{synth.Kineto, synth.Ascend}[seed%2], 48)
-		for _, rank := range plan(t, cfg).Truth.Ranks {
+		for _, rank := range testjob.Plan(t, cfg).Truth.Ranks {
 			var total time.Duration
 			for _, step := range rank.Steps {
 				s := step.Time
@@ -92,7 +84,7 @@ func near(got, want, tolerance float64) bool { return math.Abs(got-want) <= tole
 func TestStepTimeFollowsTheLayout(t *testing.T) {
 	step := func(c synth.Config) float64 {
 		c.Layers, c.Hidden = 8, 8192
-		return plan(t, c).Truth.Step.Median.Seconds()
+		return testjob.Plan(t, c).Truth.Step.Median.Seconds()
 	}
 	one := step(synth.Config{Microbatches: 32})
 	for _, c := range []struct {
@@ -121,7 +113,7 @@ func TestFlopsOfATransformer(t *testing.T) {
 	for _, cfg := range []synth.Config{{}, {TP: 2}, {CP: 4}, {PP: 2}, {TP: 2, CP: 2, Recompute: true}} {
 		cfg.Sequence, cfg.Hidden, cfg.Vocabulary, cfg.Layers, cfg.Microbatches, cfg.Steps = s, h, v, layers, 1, 1
 		var all, repeated, wantRepeated int64
-		for _, r := range plan(t, cfg).Truth.Ranks {
+		for _, r := range testjob.Plan(t, cfg).Truth.Ranks {
 			all, repeated = all+r.MatrixFlops, repeated+r.RecomputedFlops
 		}
 		if cfg.Recompute {
@@ -150,9 +142,9 @@ func TestFaults(t *testing.T) {
 		{synth.Config{PP: 2}, synth.Fault{Kind: synth.InputStall, Rank: synth.AllRanks, Factor: 1.25}, []int{0, 1}, -1, 0.249, 0.251},
 	} {
 		c.cfg.Microbatches, c.cfg.Noise = 16, 0.01
-		healthy := plan(t, c.cfg).Truth.Step.Median
+		healthy := testjob.Plan(t, c.cfg).Truth.Step.Median
 		c.cfg.Faults = []synth.Fault{c.fault}
-		got := plan(t, c.cfg).Truth.Faults[0]
+		got := testjob.Plan(t, c.cfg).Truth.Faults[0]
 		if share := float64(got.Saving) / float64(healthy); share < c.low || share > c.high || got.Cause != c.fault.Kind || got.Stage != c.stage || !slices.Equal(got.Ranks, c.ranks) {
 			t.Errorf("%+v: got %+v, which saves %.3f of a healthy step; want ranks %v, stage %d, %.3f to %.3f", c.fault, got, share, c.ranks, c.stage, c.low, c.high)
 		}
@@ -160,7 +152,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestHealthyStagesAreEven(t *testing.T) {
-	ranks := plan(t, synth.Config{PP: 4}).Truth.Ranks
+	ranks := testjob.Plan(t, synth.Config{PP: 4}).Truth.Ranks
 	for _, r := range ranks {
 		if !near(r.Time.Computing.Seconds(), ranks[1].Time.Computing.Seconds(), 0.015) {
 			t.Errorf("stage %d computes for %v and stage 1 for %v", r.PP, r.Time.Computing, ranks[1].Time.Computing)
@@ -170,9 +162,9 @@ func TestHealthyStagesAreEven(t *testing.T) {
 
 func TestWaitIsAmongTheRanksWritten(t *testing.T) {
 	cfg := synth.Config{TP: 2, DP: 3, Noise: 0.02, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 4, Factor: 1.5}}}
-	all := plan(t, cfg).Truth.Ranks[0]
+	all := testjob.Plan(t, cfg).Truth.Ranks[0]
 	cfg.Ranks = []int{2, 0}
-	some := plan(t, cfg).Truth.Ranks[0]
+	some := testjob.Plan(t, cfg).Truth.Ranks[0]
 	if some.Time != all.Time {
 		t.Errorf("writing fewer ranks changed the job: %+v, was %+v", some.Time, all.Time)
 	}
@@ -186,10 +178,10 @@ func TestWaitIsAmongTheRanksWritten(t *testing.T) {
 
 func TestClocksAndOmissionsChangeNoFigure(t *testing.T) {
 	cfg := synth.Config{TP: 2, PP: 2, Noise: 0.02}
-	want := plan(t, cfg).Truth.Ranks
+	want := testjob.Plan(t, cfg).Truth.Ranks
 	cfg.ClockOffsets, cfg.Omit = map[int]time.Duration{1: -time.Hour}, synth.Omit{Groups: true, Shapes: true, Memory: true}
 	want[1].ClockOffset = -time.Hour
-	if diff := cmp.Diff(want, plan(t, cfg).Truth.Ranks); diff != "" {
+	if diff := cmp.Diff(want, testjob.Plan(t, cfg).Truth.Ranks); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -235,7 +227,7 @@ func TestImpossibleConfigs(t *testing.T) {
 }
 
 func TestCancel(t *testing.T) {
-	job := plan(t, synth.Config{})
+	job := testjob.Plan(t, synth.Config{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, planErr := synth.Plan(ctx, synth.Config{})
@@ -264,13 +256,13 @@ func ExamplePlan() {
 
 func BenchmarkPlan(b *testing.B) {
 	for b.Loop() {
-		plan(b, synth.Demo())
+		testjob.Plan(b, synth.Demo())
 	}
 }
 
 func BenchmarkDemoInMemory(b *testing.B) {
 	for b.Loop() {
-		if _, err := plan(b, synth.Demo()).FS(b.Context()); err != nil {
+		if _, err := testjob.Plan(b, synth.Demo()).FS(b.Context()); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -14,7 +14,7 @@ func Plan(tb testing.TB, config synth.Config) *synth.Job {
 	tb.Helper()
 	planned, err := synth.Plan(tb.Context(), config)
 	if err != nil {
-		tb.Fatal(err)
+		tb.Fatalf("%+v: %v", config, err)
 	}
 	return planned
 }
