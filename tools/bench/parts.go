@@ -72,6 +72,9 @@ func (b *bench) large() error {
 // Each stage has four layers, so a rank has some 20,000 device events in both jobs.
 const manySteps = " --microbatches 32 --steps 4 --slow-rank 7:1.3"
 
+// asKineto is the format of the jobs whose inputs ranks and stages share.
+const asKineto = "--gzip "
+
 var jobs = []struct{ name, flags string }{
 	{"102-ranks", "--tp 2 --dp 17 --pp 3 --layers 12" + manySteps},
 	{"1024-ranks", "--tp 8 --dp 16 --pp 8 --layers 32" + manySteps},
@@ -79,7 +82,7 @@ var jobs = []struct{ name, flags string }{
 
 // stages has no target. It gives the costs from which those of a cluster's run are estimated.
 func (b *bench) stages() error {
-	traces, err := b.synthesise(jobs[0].name, "--gzip "+jobs[0].flags)
+	traces, err := b.synthesise(jobs[0].name, asKineto+jobs[0].flags)
 	if err != nil {
 		return err
 	}
@@ -104,7 +107,7 @@ func (b *bench) stages() error {
 	return nil
 }
 
-func (b *bench) ranks() error { return b.scale("", "--gzip ") }
+func (b *bench) ranks() error { return b.scale("", asKineto) }
 
 // ascend is ranks on Ascend's text output, which is never packed and so takes 11 GB.
 func (b *bench) ascend() error { return b.scale("ascend-", "--format ascend ") }
