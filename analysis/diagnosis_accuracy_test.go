@@ -67,10 +67,7 @@ func drawFaulty(t *testing.T, r *rand.Rand, kind synth.FaultKind) *synth.Job {
 			continue
 		}
 		c.Faults = []synth.Fault{f}
-		job, err := synth.Plan(t.Context(), c)
-		if err != nil {
-			t.Fatalf("%+v: %v", c, err)
-		}
+		job := testjob.Plan(t, c)
 		if job.Truth.Faults[0].Saving*10 >= job.Truth.Step.Median {
 			return job
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/internal/testjob"
 )
 
 func TestSynthFlags(t *testing.T) {
@@ -38,10 +39,7 @@ func TestSynthFlags(t *testing.T) {
 		if code := run(append([]string{"synth", "-o", dir}, strings.Fields(args)...), &stdout, &stderr); code != exitDone {
 			t.Fatalf("%s: exit %d: %s", args, code, &stderr)
 		}
-		want, err := synth.Plan(t.Context(), cfg)
-		if err != nil {
-			t.Fatal(err)
-		}
+		want := testjob.Plan(t, cfg)
 		data, err := os.ReadFile(filepath.Join(dir, "truth.json"))
 		if err != nil {
 			t.Fatal(err)
