@@ -96,7 +96,7 @@ func unpackedSize(path string) (float64, error) {
 	return float64(n), err
 }
 
-// synthesise makes a job's gzipped traces, unless an earlier run has.
+// synthesise makes a job's traces with these flags of synth, unless an earlier run has.
 func (b *bench) synthesise(name, flags string) (string, error) {
 	dir := filepath.Join(b.dir, name)
 	done := filepath.Join(b.dir, name+".flags")
