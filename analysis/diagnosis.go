@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/findings"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
+	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-type diagnosisState struct{ *findings.Result }
+type diagnosisState struct{ *diagnosis.Result }
 
 type diagnosisDocument struct {
 	Slowdown table.Maybe[float64] `json:"straggler_slowdown"`
@@ -29,7 +29,7 @@ type diagnosisRankDocument struct {
 
 func analyseCauses(ctx context.Context, j *Job) (err error) {
 	overhead := j.Overhead()
-	j.diagnosis.Result, err = findings.Diagnose(ctx, findings.Input{
+	j.diagnosis.Result, err = diagnosis.Diagnose(ctx, diagnosis.Input{
 		Matched: j.topology.matched, Layout: j.topology.layout, Communication: j.topology.model, Step: j.StepSplit(),
 		Operators: j.roofline.operators, OperatorOf: j.operatorFinder(),
 		Unprofiled: j.options.StepTime, Overhead: overhead.PerStep.Value, WithStack: overhead.WithStack,

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
-	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -21,7 +21,7 @@ type rooflineState struct {
 	detect  sync.Once
 	devices devices
 
-	ranks     []*verdict.Rank     // parallel to Job.ranks
+	ranks     []*bounds.Rank      // parallel to Job.ranks
 	operators []roofline.Operator // of the whole job
 }
 
@@ -31,8 +31,8 @@ func analyseRoofline(ctx context.Context, j *Job) error {
 		return d.err
 	}
 	j.warnings, j.assumptions = append(j.warnings, d.warnings...), append(j.assumptions, d.assumptions...)
-	var court verdict.Court
-	ranks := make([]*verdict.Rank, len(j.ranks))
+	var court bounds.Court
+	ranks := make([]*bounds.Rank, len(j.ranks))
 	err := parallel.Each(ctx, len(ranks), func(n int) error {
 		ranks[n] = court.Judge(j.ranks[n], d.ofRank[n])
 		return nil
@@ -40,18 +40,18 @@ func analyseRoofline(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	j.roofline.ranks, j.roofline.operators = ranks, verdict.Operators(ranks, j.stepTime.Median)
+	j.roofline.ranks, j.roofline.operators = ranks, bounds.Operators(ranks, j.stepTime.Median)
 	j.noteWeakEvidence()
 	j.noteDoubtfulCounts()
 	return nil
 }
 
 // judged returns the verdicts on those of the given ranks that are present, or on all if none is given.
-func (j *Job) judged(ranks []int) []*verdict.Rank {
+func (j *Job) judged(ranks []int) []*bounds.Rank {
 	if len(ranks) == 0 {
 		return j.roofline.ranks
 	}
-	var chosen []*verdict.Rank
+	var chosen []*bounds.Rank
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ranks))) {
 		if n, ok := j.rankIndex(id); ok {
 			chosen = append(chosen, j.roofline.ranks[n])
@@ -266,7 +266,7 @@ func partColumn(name string) table.Column {
 }
 
 // whyNotModelled says why a part of the modelled breakdown is unknown and not zero, if it is.
-func whyNotModelled(r *verdict.Rank, part string, d time.Duration) string {
+func whyNotModelled(r *bounds.Rank, part string, d time.Duration) string {
 	switch split := r.Timeline.Split; {
 	case d > 0:
 	case !r.Device.Known():

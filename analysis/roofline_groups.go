@@ -6,14 +6,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 // onEach returns f of every rank.
-func onEach[T any](ranks []*verdict.Rank, f func(*verdict.Rank) T) []T {
+func onEach[T any](ranks []*bounds.Rank, f func(*bounds.Rank) T) []T {
 	results := make([]T, len(ranks))
 	_ = parallel.Each(context.Background(), len(ranks), func(n int) error { // which cannot fail
 		results[n] = f(ranks[n])
@@ -26,7 +26,7 @@ func onEach[T any](ranks []*verdict.Rank, f func(*verdict.Rank) T) []T {
 type grouping struct {
 	title  string
 	column table.Column
-	of     func(*verdict.Rank) verdict.Groups
+	of     func(*bounds.Rank) bounds.Groups
 	rest   string   // the name for what is in no group
 	absent string   // why there might be no groups
 	order  []string // of the rows; by time if nil
@@ -46,7 +46,7 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 		columns = append(columns, table.Column{Name: "own", Unit: table.Duration, Help: "The part of per step that no range nested in it has."})
 	}
 	t, judged := table.New(g.title, columns...), j.judged(ranks)
-	sum := verdict.Groups{}
+	sum := bounds.Groups{}
 	for _, groups := range onEach(judged, g.of) {
 		for name, group := range groups {
 			sum.Add(name, group)
@@ -59,7 +59,7 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 	names := slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
 	})
-	perStep := verdict.PerStep(judged, j.stepTime.Median)
+	perStep := bounds.PerStep(judged, j.stepTime.Median)
 	for _, name := range names {
 		b := sum[name].Bounds
 		mma, gp, memory, unknown, exposed := perStep(b.MMA), perStep(b.GP), perStep(b.Memory), perStep(b.Unknown), perStep(b.Communication)
@@ -79,7 +79,7 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 func (j *Job) Phases(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by phase", column: table.Column{Name: "phase", Help: "The part of the step that launched the work."},
-		of: (*verdict.Rank).ByPhase, rest: trace.UnknownPhase.String(),
+		of: (*bounds.Rank).ByPhase, rest: trace.UnknownPhase.String(),
 		order:  []string{trace.Forward.String(), trace.Recompute.String(), trace.Backward.String(), trace.Optimizer.String(), ""},
 		absent: "The capture does not show which phase launched each kernel.",
 	}, ranks)
@@ -90,7 +90,7 @@ func (j *Job) Phases(ranks ...int) *table.Table {
 func (j *Job) Annotations(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by annotation", column: table.Column{Name: "annotation", Unit: table.Name, Help: "A named range around the launch."},
-		of: (*verdict.Rank).ByAnnotation, rest: "(outside all annotations)", nested: true,
+		of: (*bounds.Rank).ByAnnotation, rest: "(outside all annotations)", nested: true,
 		absent: "No work was launched inside a named range; torch.profiler.record_function makes one.",
 	}, ranks)
 }
@@ -99,7 +99,7 @@ func (j *Job) Annotations(ranks ...int) *table.Table {
 func (j *Job) SourceLines(ranks ...int) *table.Table {
 	return j.groupTable(grouping{
 		title: "One step by source line", column: table.Column{Name: "source", Help: "The innermost frame of the user's code at the launch."},
-		of: (*verdict.Rank).BySource, rest: "(no stack)",
+		of: (*bounds.Rank).BySource, rest: "(no stack)",
 		absent: "The capture has no Python stacks; with_stack=True records them, and slows the host.",
 	}, ranks)
 }
@@ -113,15 +113,15 @@ func (j *Job) FSDPGathers(ranks ...int) *table.Table {
 		table.Column{Name: "exposed", Unit: table.Duration, Help: "The part of that in which nothing computes."},
 		table.Column{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Exposed, over the job's step time."},
 	)
-	judged, sum := j.judged(ranks), map[string]verdict.Gather{}
-	for _, gathers := range onEach(judged, (*verdict.Rank).FSDPGathers) {
+	judged, sum := j.judged(ranks), map[string]bounds.Gather{}
+	for _, gathers := range onEach(judged, (*bounds.Rank).FSDPGathers) {
 		for module, g := range gathers {
 			s := sum[module]
-			sum[module] = verdict.Gather{Calls: s.Calls + g.Calls, Time: s.Time + g.Time, Exposed: s.Exposed + g.Exposed}
+			sum[module] = bounds.Gather{Calls: s.Calls + g.Calls, Time: s.Time + g.Time, Exposed: s.Exposed + g.Exposed}
 		}
 	}
-	steps, _ := verdict.Steps(judged)
-	perStep := verdict.PerStep(judged, j.stepTime.Median)
+	steps, _ := bounds.Steps(judged)
+	perStep := bounds.PerStep(judged, j.stepTime.Median)
 	for _, module := range slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sum[b].Exposed, sum[a].Exposed), cmp.Compare(a, b))
 	}) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
-	"github.com/rankbook/rankbook/analysis/internal/verdict"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -25,7 +25,7 @@ func shareOf(part, whole time.Duration) float64 { return float64(part) / float64
 func (j *Job) noteWeakEvidence() {
 	c := j.Coverage()
 	var computing time.Duration // on the ranks with kernels
-	lacking := map[capture.Format]*[verdict.Causes]time.Duration{capture.Kineto: {}, capture.Ascend: {}, capture.EventTable: {}}
+	lacking := map[capture.Format]*[bounds.Causes]time.Duration{capture.Kineto: {}, capture.Ascend: {}, capture.EventTable: {}}
 	for _, r := range j.roofline.ranks {
 		if sum := lacking[r.Timeline.Format]; sum != nil && !r.Timeline.SummaryOnly() {
 			computing += r.Coverage.Total()
@@ -44,16 +44,16 @@ func (j *Job) noteWeakEvidence() {
 		say     func(string, ...any)
 		message string
 	}{
-		{kineto[verdict.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
+		{kineto[bounds.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
 			"so it has no roofline bound, only a guess from kernel names; include one step without graphs, with record_shapes=True"},
-		{kineto[verdict.NoShapes], j.warnf, "%s of computing has no operator shapes, so its bounds are guessed from kernel names " +
+		{kineto[bounds.NoShapes], j.warnf, "%s of computing has no operator shapes, so its bounds are guessed from kernel names " +
 			"and its flops are unknown; profile with record_shapes=True"},
-		{kineto[verdict.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " + toLink},
-		{ascend[verdict.NoShapes], j.warnf, "%s of computing has no shapes or pipe counters, so its bounds are guessed from kernel names " +
+		{kineto[bounds.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " + toLink},
+		{ascend[bounds.NoShapes], j.warnf, "%s of computing has no shapes or pipe counters, so its bounds are guessed from kernel names " +
 			"and its flops are unknown; profile with ProfilerLevel.Level1 and record_shapes=True"},
-		{kineto[verdict.Opaque] + ascend[verdict.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
+		{kineto[bounds.Opaque] + ascend[bounds.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
 			"from their shapes" + j.opaqueExample() + "; their kernels are judged one by one, by name."},
-		{lacking[capture.EventTable][verdict.NoShapes], j.assumef, "The event table states no flops or bytes for %s of computing, " +
+		{lacking[capture.EventTable][bounds.NoShapes], j.assumef, "The event table states no flops or bytes for %s of computing, " +
 			"so only names can suggest its bounds."},
 	} {
 		if share := shareOf(gap.time, computing); share >= worthSaying {
@@ -145,7 +145,7 @@ func (j *Job) evidenceNote() string {
 }
 
 // summaryNote names the ranks that figures about kernels leave out.
-func summaryNote(ranks []*verdict.Rank) string {
+func summaryNote(ranks []*bounds.Rank) string {
 	var ids []int
 	for _, r := range ranks {
 		if r.Timeline.SummaryOnly() {

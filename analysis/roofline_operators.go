@@ -3,7 +3,7 @@ package analysis
 import (
 	"slices"
 
-	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -15,7 +15,7 @@ func (j *Job) OperatorList(ranks ...int) []roofline.Operator {
 	if len(ranks) == 0 {
 		return slices.Clone(j.roofline.operators)
 	}
-	return verdict.Operators(j.judged(ranks), j.stepTime.Median)
+	return bounds.Operators(j.judged(ranks), j.stepTime.Median)
 }
 
 var operatorColumns = []table.Column{

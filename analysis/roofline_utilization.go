@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/verdict"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -44,7 +44,7 @@ func (j *Job) Utilization() roofline.Utilization {
 	}
 
 	executed, recomputed := j.matrixFlops()
-	steps, _ := verdict.Steps(j.roofline.ranks)
+	steps, _ := bounds.Steps(j.roofline.ranks)
 	switch share := u.KnownShare; {
 	case !share.Known:
 		u.FlopRate = share

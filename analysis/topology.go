@@ -7,9 +7,9 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commgroup"
 	"github.com/rankbook/rankbook/analysis/internal/commrules"
-	"github.com/rankbook/rankbook/analysis/internal/findlayout"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -37,9 +37,9 @@ func analyseTopology(ctx context.Context, j *Job) error {
 	t := &j.topology
 	o, groups := j.options, commgroup.Resolve(j.ranks)
 	excused := j.ranksToldOf()
-	found, err := findlayout.Find(findlayout.Input{
+	found, err := layout.Find(layout.Input{
 		Ranks: j.ranks, Groups: groups, Others: excused,
-		Given: findlayout.Given{
+		Given: layout.Given{
 			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP},
 			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
 		},

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/internal/text"
 )

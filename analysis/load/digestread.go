@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/digest"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 )
 

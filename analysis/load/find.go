@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
-	"github.com/rankbook/rankbook/analysis/load/internal/digest"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"

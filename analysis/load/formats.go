@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/eventcsv"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/eventcsv"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/kineto"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
-	"github.com/rankbook/rankbook/analysis/load/internal/kineto"
 )
 
 // format is a kind of file that stands alone. Ascend's files, which come in

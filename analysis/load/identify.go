@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/ascend"
-	"github.com/rankbook/rankbook/analysis/load/internal/eventcsv"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/eventcsv"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 )

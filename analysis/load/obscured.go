@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/kineto"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
-	"github.com/rankbook/rankbook/analysis/load/internal/kineto"
 	"github.com/rankbook/rankbook/internal/text"
 )
 

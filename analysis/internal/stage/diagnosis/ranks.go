@@ -1,0 +1,212 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// A load is how much one rank computes, beside the other ranks of its stage.
+type load struct {
+	mean, peers time.Duration // in a step: its own, and the median of its peers'
+	// ratios has, for each step that a peer also completed, its time over their median.
+	ratios []float64
+	// slow is the multiple by which it was found to be slow, or 0.
+	slow float64
+}
+
+// unevenComputing finds the three ways in which computing is unevenly spread:
+// over ranks, over stages, and from batch to batch.
+func (j *job) unevenComputing() []candidate {
+	if !j.together && !slices.ContainsFunc(j.ranks, (*timeline.Rank).SummaryOnly) {
+		return nil
+	}
+	loads := j.loads()
+	return slices.Concat(j.slowRanks(loads), j.slowStage(loads), j.unevenWork(loads))
+}
+
+// computing returns a rank's computing time in each of the graph's steps, and -1 in those that it lacks.
+func (j *job) computing(rank int) []time.Duration {
+	byStep := slices.Repeat([]time.Duration{-1}, len(j.graph.Steps))
+	for w, window := range j.ranks[rank].Windows {
+		if s := j.graph.StepOf(rank, w); s >= 0 {
+			byStep[s] = window.Split.Computing
+		}
+	}
+	return byStep
+}
+
+func (j *job) loads() []load {
+	loads := make([]load, len(j.ranks))
+	for _, stage := range j.stages {
+		byStep := make([][]time.Duration, len(stage))
+		means := make([]time.Duration, len(stage))
+		for n, rank := range stage {
+			byStep[n] = j.computing(rank)
+			means[n] = stats.Mean(slices.DeleteFunc(slices.Clone(byStep[n]), func(d time.Duration) bool { return d < 0 }))
+		}
+		for n, peers := range stats.OthersMedians(means) {
+			loads[stage[n]].mean, loads[stage[n]].peers = means[n], peers
+		}
+		for s := range j.graph.Steps {
+			var ranks []int
+			var own []time.Duration
+			for n, rank := range stage {
+				if byStep[n][s] > 0 {
+					ranks, own = append(ranks, rank), append(own, byStep[n][s])
+				}
+			}
+			for n, peers := range stats.OthersMedians(own) {
+				if l := &loads[ranks[n]]; len(own) > 1 {
+					l.ratios = append(l.ratios, float64(own[n])/float64(peers))
+				}
+			}
+		}
+	}
+	return loads
+}
+
+// excessByChance returns how far above its peers a rank's computing may be with
+// nothing wrong: through the scatter between healthy devices, and through that from step to step.
+func (j *job) excessByChance(loads []load) float64 {
+	var means []float64
+	var squares float64
+	freedom := 0
+	for _, l := range loads {
+		if len(l.ratios) == 0 {
+			continue
+		}
+		mean := stats.Mean(l.ratios)
+		means, freedom = append(means, mean), freedom+len(l.ratios)-1
+		for _, ratio := range l.ratios {
+			squares += (ratio/mean - 1) * (ratio/mean - 1)
+		}
+	}
+	z := luckiest(len(j.ranks)) + 1.5
+	devices, scatter := jitter, 0.0
+	if len(means) >= 8 {
+		// Slow ranks must not widen the scatter that they are judged by, so it comes
+		// from the faster half. That of a normal distribution deviates by 0.4 of its sigma.
+		slices.Sort(means)
+		scatter = stats.Deviation(means[:len(means)/2]) / 0.4
+		devices = min(jitter, max(jitter/3, 1.5*scatter))
+	}
+	if len(means) < 32 && freedom == 0 {
+		// Too few figures to know that they scatter less than devices usually do.
+		devices = jitter
+	}
+	if freedom > 0 {
+		return z * max(devices, math.Sqrt(squares/float64(freedom)/float64(len(j.graph.Steps))))
+	}
+	// One step cannot tell a slow rank from a heavy batch, unless the rank stands well clear of the rest.
+	return z * max(devices, scatter)
+}
+
+// slowRanks finds the ranks that take longer than their peers in every step, and marks their loads.
+func (j *job) slowRanks(loads []load) []candidate {
+	chance := j.excessByChance(loads)
+	var suspects []int
+	for rank := range loads {
+		l := &loads[rank]
+		ratio := float64(l.mean) / float64(max(l.peers, 1))
+		if len(l.ratios) == 0 && l.mean > 0 && j.graph.Replayed(rank) {
+			// Alone on its stage, it can be compared only kernel by kernel.
+			ratio, _ = j.kernels().pace(rank)
+		}
+		lapses := 0
+		for _, r := range l.ratios {
+			if r < 1+chance/2 {
+				lapses++
+			}
+		}
+		if ratio > 1+chance && 4*lapses <= len(l.ratios) {
+			l.slow, suspects = ratio, append(suspects, rank)
+		}
+	}
+	if len(suspects) == 0 {
+		return nil
+	}
+	excess := func(rank int) float64 { return float64(loads[rank].mean) * (1 - 1/loads[rank].slow) }
+	slices.SortStableFunc(suspects, func(a, b int) int { return cmp.Compare(excess(b), excess(a)) })
+	mend := func(ranks []int) replay.Scenario {
+		factors := slices.Repeat([]float64{1}, len(j.ranks))
+		for _, rank := range ranks {
+			factors[rank] = 1 / loads[rank].slow
+		}
+		return j.scaleComputing(factors)
+	}
+	culprits, saving := suspects, time.Duration(excess(suspects[0]))
+	replayable := j.together && j.graph.Replayed(suspects[0])
+	if replayable {
+		culprits, saving = j.fewest(suspects, mend)
+	}
+	c, ok := j.newCandidate(diagnose.SlowRank, true, culprits, saving)
+	if !ok {
+		return nil
+	}
+	c.mend, c.Stage = mend(culprits), j.commonStage(culprits)
+	if !replayable {
+		c.limit(notReplayed)
+	}
+	j.describeSlowRanks(&c, loads, culprits)
+	if rest := suspects[len(culprits):]; len(rest) > 0 {
+		c.evidencef("Also slow, but costing little: %s.", text.Ranks(j.ids(rest)))
+	}
+	return []candidate{c}
+}
+
+func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
+	var ratios []float64
+	for _, rank := range culprits {
+		ratios = append(ratios, loads[rank].slow)
+	}
+	for _, rank := range culprits[:min(len(culprits), 3)] {
+		if l := loads[rank]; len(l.ratios) > 0 {
+			c.evidencef("Rank %d computes for %s a step, and the median of its peers for %s.",
+				j.ranks[rank].ID, text.Duration(l.mean), text.Duration(l.peers))
+		}
+	}
+	ratio := stats.Mean(ratios)
+	pace, comparable := j.kernels().pace(culprits[0])
+	if comparable {
+		c.evidencef("The same kernels take %s as long on rank %d as on the other ranks.", times(pace), j.ranks[culprits[0]].ID)
+	}
+	devices := c.either("One accelerator", fmt.Sprint(text.Integer(int64(len(culprits))), " accelerators"))
+	it := c.either("it", "them")
+	if comparable && pace-1 < (loads[culprits[0]].slow-1)/2 {
+		c.Title = devices + c.either(" has", " have") + " more work than the rest"
+		c.Action = "Share the work out evenly, so that the other accelerators stop waiting for " + it + "."
+		c.Remedy = "The device is sound but runs more or larger kernels. Even out what is sharded onto it: tables, experts or batches."
+		if j.Layout.Source == ranktree.Assumed {
+			c.Caveats = append(c.Caveats, "All ranks were assumed to be data parallel; if some are stages of a pipeline, give the layout.")
+		}
+		c.say(fmt.Sprintf("%s %s %s the work of %s peers, which wait for %s", c.where(), c.either("does", "do"), times(ratio), c.either("its", "their"), it),
+			"evening that out")
+		return
+	}
+	c.Title = devices + c.either(" holds", " hold") + " up the rest"
+	c.Action = "Have the slow " + c.either("accelerator", "accelerators") + " checked or replaced, since all the others wait for " + it + "."
+	c.Remedy = "Check the device's clocks, temperature, power cap and memory errors, and for other processes on it. " +
+		"Move the rank to another device: if the slowness moves too, the rank has more work than its peers."
+	c.say(fmt.Sprintf("%s %s %s as long to compute as %s peers, which wait for %s", c.where(), c.either("takes", "take"), times(ratio), c.either("its", "their"), it),
+		"bringing "+it+" up to speed")
+}
+
+// scaleComputing multiplies each rank's computing by its factor.
+func (j *job) scaleComputing(factors []float64) replay.Scenario {
+	return replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
+		if f := factors[rank]; f != 1 && j.ranks[rank].Events.Kind[event].Computing() {
+			return replay.Scale(d, f)
+		}
+		return d
+	}}
+}

@@ -1,0 +1,159 @@
+package diagnosis
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// unevenWork finds computing that varies from batch to batch, so that each step waits for a different rank.
+func (j *job) unevenWork(loads []load) []candidate {
+	steps := len(j.graph.Steps)
+	if steps < 2 || !j.together {
+		return nil
+	}
+	// For each step, the rank that is furthest above its own mean, and by how much.
+	busiest, peaks := make([]int, steps), make([]float64, steps)
+	var work []time.Duration
+	for _, rank := range j.all(j.graph.Replayed) {
+		work = append(work, loads[rank].mean)
+		for s, d := range j.computing(rank) {
+			if ratio := float64(d) / float64(max(loads[rank].mean, 1)); ratio > peaks[s] {
+				busiest[s], peaks[s] = rank, ratio
+			}
+		}
+	}
+	if stats.Mean(peaks) < 1+jitter {
+		return nil
+	}
+	mend := j.evenOut(loads)
+	saving := j.stragglerSaving(mend)
+	// Some rank is always last, so jitter alone costs more the more ranks there are.
+	byChance := replay.Scale(stats.Mean(work), jitter*(luckiest(j.replayed)+1/math.Sqrt(float64(steps))))
+	var culprits []int
+	for s, rank := range busiest {
+		if peaks[s] > 1+jitter {
+			culprits = append(culprits, rank)
+		}
+	}
+	slices.Sort(culprits)
+	c, ok := j.newCandidate(diagnose.UnevenWork, true, slices.Compact(culprits), saving)
+	if !ok || saving <= byChance {
+		return nil
+	}
+	c.mend = mend
+	worst := slices.Index(peaks, slices.Max(peaks))
+	c.evidencef("At worst, in step %d, rank %d computes %s as long as it does on average.",
+		j.graph.Steps[worst], j.ranks[busiest[worst]].ID, times(peaks[worst]))
+	c.evidencef("Over %s, the rank furthest above its own mean was one of %s.", text.Plural(steps, "step"), text.Ranks(c.Ranks))
+	c.evidencef("Ordinary jitter among %s would cost at most %s a step.", text.Plural(j.replayed, "rank"), text.Duration(byChance))
+	c.Title = "The work is shared out unevenly"
+	c.Action = "Make every accelerator's share of each batch equally large, so that none waits for the one with most to do."
+	c.Remedy = "Balance batches by cost and not by count: pack or bucket sequences by length, and even out the routing to experts."
+	if len(c.Ranks) == 1 {
+		c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
+		c.say(fmt.Sprintf("%s computes up to %s its usual time in some steps, and the rest wait for it", c.where(), times(peaks[worst])), "evening that out")
+	} else {
+		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes %s its usual time", times(stats.Mean(peaks))), "evening it out")
+	}
+	return []candidate{c}
+}
+
+// evenOut gives every rank the same work in each step, and the mean work of its
+// stage. Ranks that were found to be slow stay so.
+func (j *job) evenOut(loads []load) replay.Scenario {
+	factors := make([][]float32, len(j.ranks))
+	for _, stage := range j.stages {
+		var sound []time.Duration
+		for _, rank := range stage {
+			sound = append(sound, replay.Scale(loads[rank].mean, 1/max(loads[rank].slow, 1)))
+		}
+		fair := float64(stats.Mean(sound))
+		for n, rank := range stage {
+			if j.graph.Replayed(rank) && sound[n] > 0 {
+				factors[rank] = j.evenFactors(rank, fair/float64(sound[n]))
+			}
+		}
+	}
+	return replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
+		if factors[rank] == nil {
+			return d
+		}
+		return replay.Scale(d, float64(factors[rank][event]))
+	}}
+}
+
+// evenFactors returns what each of a rank's events must be multiplied by to take
+// its usual time, times level. Classes that run equally often in every step are
+// evened out one by one. The rest, whose shapes follow the batch, are scaled together.
+func (j *job) evenFactors(rank int, level float64) []float32 {
+	r, classes := j.ranks[rank], j.kernels().ranks[rank]
+	factors := slices.Repeat([]float32{1}, r.Events.Len())
+	events := make([][]int32, len(classes.usage))
+	for i, class := range classes.of {
+		if _, ok := j.inStep(rank, i); ok && class != capture.None && r.Events.Dur[i] > 0 {
+			events[class] = append(events[class], int32(i))
+		}
+	}
+	steps := r.CompleteSteps()
+	var irregular []int32
+	for _, class := range events {
+		usual := j.usualTimes(rank, class, steps)
+		if usual == nil {
+			irregular = append(irregular, class...)
+			continue
+		}
+		for n, i := range class {
+			factors[i] = float32(level * usual[n%len(usual)] / float64(r.Events.Dur[i]))
+		}
+	}
+	byWindow := make([]float64, len(r.Windows))
+	var total float64
+	for _, i := range irregular {
+		byWindow[r.WindowOf(int(i))] += float64(r.Events.Dur[i])
+		total += float64(r.Events.Dur[i])
+	}
+	for _, i := range irregular {
+		factors[i] = float32(level * total / float64(steps) / byWindow[r.WindowOf(int(i))])
+	}
+	return factors
+}
+
+// usualTimes returns the usual duration of the events of one class: one for all,
+// or one for each place in the step where the places plainly differ, as when one
+// kernel name covers layers of several sizes. It is nil if steps differ in their number.
+func (j *job) usualTimes(rank int, events []int32, steps int) []float64 {
+	r, places := j.ranks[rank], len(events)/max(steps, 1)
+	if steps < 2 || places == 0 || places*steps != len(events) {
+		return nil
+	}
+	byPlace, byStep := make([]float64, places), make([]float64, steps)
+	for n, i := range events {
+		first := int(events[n-n%places])
+		if r.WindowOf(int(i)) != r.WindowOf(first) || (n%places == 0 && n > 0 && r.WindowOf(int(events[n-1])) == r.WindowOf(first)) {
+			return nil
+		}
+		byPlace[n%places] += float64(r.Events.Dur[i]) / float64(steps)
+		byStep[n/places] += float64(r.Events.Dur[i]) / float64(places)
+	}
+	// A two-way analysis of variance, by place and by step.
+	mean := stats.Mean(byPlace)
+	var between, within float64
+	for n, i := range events {
+		effect := byPlace[n%places] - mean
+		residual := float64(r.Events.Dur[i]) - byStep[n/places] - effect
+		between, within = between+effect*effect, within+residual*residual
+	}
+	const plainly = 5
+	if between*float64(steps-1) > plainly*within {
+		return byPlace
+	}
+	return []float64{mean}
+}

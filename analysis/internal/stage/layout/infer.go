@@ -1,0 +1,170 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/ranktree"
+)
+
+// infer adds to the sizes that o states those that follow from who communicates with whom.
+func (f *finder) infer(o *observation) ranktree.Sizes {
+	guess := o.stated
+	var pipeline *chains
+	for i := range f.traffic.chains {
+		c := &f.traffic.chains[i]
+		size, stated, axis := &guess.PP, &o.stated.PP, ranktree.PP
+		if c.ring {
+			size, stated, axis = &guess.CP, &o.stated.CP, ranktree.CP
+		}
+		if *size != 0 {
+			continue
+		}
+		length, sure := f.lengthOf(c)
+		if *size = length; sure {
+			*stated = length
+		}
+		for _, run := range c.runs {
+			f.aligned = append(f.aligned, alignment{axis, run})
+		}
+		if !c.ring {
+			pipeline = c
+		}
+	}
+	assume := func(size *int, found int, format string) {
+		if *size == 0 && found > 1 {
+			*size, o.assumptions = found, append(o.assumptions, fmt.Sprintf(format, found))
+		}
+	}
+	assume(&guess.TP, f.tensorGroupSize(), "Groups of %d ranks that reduce activations in the forward pass are taken to be tensor parallel.")
+	if !f.traffic.phased {
+		assume(&guess.TP, f.crossedGroupSize(pipeline), "Groups of %d neighbouring ranks, crossed by other groups, are taken to be tensor parallel.")
+	}
+	assume(&guess.TP, f.spacing(), "The ranks that communicate are %d apart, so one rank in %[1]d is taken to be recorded, and tp to be %[1]d.")
+	assume(&guess.EP, f.expertGroupSize(), "Groups of %d ranks that run all-to-alls are taken to be expert parallel.")
+	if guess.PP == 0 && guess.DP > 0 && f.recorded > 0 {
+		guess.PP = f.recorded / filled(guess).World()
+	}
+	return guess
+}
+
+// lengthOf returns how many ranks a chain has, and whether one was seen from end to end.
+func (f *finder) lengthOf(c *chains) (length int, sure bool) {
+	present := func(id int) bool {
+		_, ok := slices.BinarySearchFunc(f.Ranks, id, func(r *timeline.Rank, id int) int { return r.ID - id })
+		return ok
+	}
+	for _, run := range c.runs {
+		length = max(length, len(run))
+		sure = sure || present(run[0]) && present(run[len(run)-1])
+	}
+	if world := f.world(); !sure && !c.ring && world%c.stride == 0 {
+		// It may go on among the missing ranks, and stages usually vary slowest.
+		length = max(length, world/c.stride)
+	}
+	return length, sure
+}
+
+// tensorGroupSize returns the size of the groups that behave as tensor
+// parallelism does, or 0. One that holds every rank says nothing of who
+// communicates with whom, and counts only if it runs fused kernels.
+func (f *finder) tensorGroupSize() int {
+	size, world := 0, f.world()
+	for i, g := range f.Groups.Groups {
+		use := &f.traffic.groups[i]
+		if g.Listed && g.Size > 1 && len(use.purposes(g)) == 0 && use.likeTensor() && (g.Size < world || use.fused) {
+			size = min(cmp.Or(size, g.Size), g.Size)
+		}
+	}
+	return size
+}
+
+// expertGroupSize returns the size of the groups made for all-to-alls, or 0.
+func (f *finder) expertGroupSize() int {
+	size, world := 0, f.world()
+	for i, g := range f.Groups.Groups {
+		use := &f.traffic.groups[i]
+		if g.Listed && !g.Purpose.Mixed && len(use.purposes(g)) == 0 && use.allToAll && (g.Size < world || !use.others) {
+			size = max(size, g.Size)
+		}
+	}
+	return size
+}
+
+// crossedGroupSize looks for groups of consecutive ranks that other groups cut
+// across. Alone, such a group could as well be data parallel. It returns 0 for none.
+func (f *finder) crossedGroupSize(pipeline *chains) int {
+	var sizes, strides []int
+	for i, g := range f.Groups.Groups {
+		use := f.traffic.groups[i]
+		if !use.others || !g.Whole() || g.Size < 2 || pipeline != nil && pipeline.holds(g.Members) {
+			continue
+		}
+		switch stride := strideOf(g.Members); {
+		case stride == 1 && !use.hooks && !use.allToAll && len(use.purposes(g)) == 0:
+			sizes = append(sizes, g.Size)
+		case stride > 1:
+			strides = append(strides, stride)
+		}
+	}
+	slices.Sort(sizes)
+	for _, size := range slices.Compact(sizes) {
+		inRing := slices.ContainsFunc(f.traffic.chains, func(c chains) bool { return c.ring && c.stride < size })
+		if !inRing && slices.ContainsFunc(strides, func(stride int) bool { return stride%size == 0 }) {
+			return size
+		}
+	}
+	return 0
+}
+
+// holds reports whether the ranks, which are in order, are all stages of one pipeline.
+func (c *chains) holds(ranks []int) bool {
+	return ranks[len(ranks)-1]-ranks[0] < c.stride*len(c.runs[0]) &&
+		!slices.ContainsFunc(ranks, func(rank int) bool { return (rank-ranks[0])%c.stride != 0 })
+}
+
+// strideOf returns the distance between evenly spaced ranks, or 0.
+func strideOf(ranks []int) int {
+	stride := ranks[1] - ranks[0]
+	for i := range ranks[1:] {
+		if ranks[i+1]-ranks[i] != stride {
+			return 0
+		}
+	}
+	return stride
+}
+
+// spacing returns k if the ranks present, and all that they are seen to
+// communicate with, are multiples of k apart. It returns 0 if they are seen to
+// communicate with none.
+func (f *finder) spacing() int {
+	var partners []int
+	for _, c := range f.traffic.chains {
+		partners = append(partners, slices.Concat(c.runs...)...)
+	}
+	chained := len(partners) > 0
+	for i, g := range f.Groups.Groups {
+		// The group of all ranks says nothing of the layout.
+		if everyone := g.Size == f.recorded && chained; f.traffic.groups[i].others && g.Listed && g.Size > 1 && !everyone {
+			partners = append(partners, g.Members...)
+		}
+	}
+	if len(partners) == 0 || len(f.Ranks) < 2 {
+		return 0
+	}
+	for _, r := range f.Ranks {
+		partners = append(partners, r.ID)
+	}
+	k := 0
+	for _, id := range partners {
+		for d := max(id-partners[0], partners[0]-id); d != 0; {
+			k, d = d, k%d
+		}
+	}
+	if f.recorded > 0 && f.recorded%max(1, k) != 0 {
+		return 0
+	}
+	return k
+}
