@@ -13,7 +13,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/charts"
 	"github.com/rankbook/rankbook/internal/browsertest"
-	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
 	"github.com/rankbook/rankbook/internal/testjob"
 )
 
@@ -36,10 +36,10 @@ func TestNotebookChartsFetchTheScriptOnce(t *testing.T) {
 			<script id="jupyter-config-data" type="application/json">{"baseUrl": "/user/"}</script>
 			<script>function define() { throw new Error("ECharts went to RequireJS") }; define.amd = {}</script><body>%s`, cells)
 	})
-	mux.HandleFunc("/user/kernelspecs/gophernotes/"+chartjs.FileName, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("/user/kernelspecs/gophernotes/"+echarts.FileName, func(w http.ResponseWriter, _ *http.Request) {
 		fetches.Add(1)
 		w.Header().Set("Content-Type", "text/javascript")
-		_, _ = io.WriteString(w, chartjs.Script())
+		_, _ = io.WriteString(w, echarts.Script())
 	})
 	mux.HandleFunc("/exported", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!DOCTYPE html><meta charset="utf-8"><link rel="icon" href="data:,"><body>%s`, cells)

@@ -17,24 +17,24 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/chartjs"
-	"github.com/rankbook/rankbook/internal/interactive"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 )
 
 // Chart is a chart, as data. It never changes.
-type Chart struct{ figure plot.Figure }
+type Chart struct{ figure model.Figure }
 
 // Titled returns the same chart under another title.
 func (c *Chart) Titled(title string) *Chart {
-	return &Chart{plot.New(title, c.figure.Note, c.figure.Plot)}
+	return &Chart{model.New(title, c.figure.Note, c.figure.Plot)}
 }
 
 // Figure returns the chart's data, from which the reports draw it. Other code calls SVG or HTML.
-func (c *Chart) Figure() plot.Figure { return c.figure }
+func (c *Chart) Figure() model.Figure { return c.figure }
 
 // SVG returns the chart as an image that needs no scripts.
-func (c *Chart) SVG() string { return c.figure.SVG() }
+func (c *Chart) SVG() string { return svg.Render(c.figure) }
 
 // HTML returns the chart for a notebook. It is the image that SVG gives, which
 // becomes interactive where the page has the chart script or can get it from
@@ -44,12 +44,12 @@ func (c *Chart) HTML() string {
 		return "<p><strong>" + html.EscapeString(c.figure.Title) + "</strong><br>" + html.EscapeString(c.figure.Note) + "</p>"
 	}
 	// Of the characters that end or alter an attribute in single quotes, the JSON has only the quote.
-	data := strings.ReplaceAll(string(interactive.JSON(c.figure)), "'", `\u0027`)
-	loader := chartjs.Loader(cmp.Or(os.Getenv("RANKBOOK_KERNELSPEC"), "rankbook"))
+	data := strings.ReplaceAll(string(echarts.JSON(c.figure)), "'", `\u0027`)
+	loader := echarts.Loader(cmp.Or(os.Getenv("RANKBOOK_KERNELSPEC"), "rankbook"))
 	// An untrusted notebook strips scripts and svg elements from its outputs, but keeps an img.
 	image := `<img alt="` + html.EscapeString(c.figure.Title) + `" style="max-width:100%" src="data:image/svg+xml;base64,` +
 		base64.StdEncoding.EncodeToString([]byte(c.SVG())) + `">`
-	return "<div " + chartjs.Marker + "='" + data + "'>" + image + "</div><script>" + loader + "</script>"
+	return "<div " + echarts.Marker + "='" + data + "'>" + image + "</div><script>" + loader + "</script>"
 }
 
 // String returns the chart's title, and why it is empty if it is.

@@ -15,8 +15,8 @@ import (
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/charts"
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/testjob"
 )
 
@@ -61,7 +61,7 @@ func allCharts(job *analysis.Job) []*charts.Chart {
 // series returns a bar chart's values in milliseconds, by category.
 func series(c *charts.Chart) string {
 	var parts []string
-	for _, s := range c.Figure().Plot.(*plot.Bars).Series {
+	for _, s := range c.Figure().Plot.(*model.Bars).Series {
 		ms := slices.Clone(s.Values)
 		for i := range ms {
 			ms[i] /= float64(time.Millisecond)
@@ -89,7 +89,7 @@ func TestValues(t *testing.T) {
 		}
 	}
 
-	heat := charts.HeatMap(job, "wait").Figure().Plot.(*plot.Heat)
+	heat := charts.HeatMap(job, "wait").Figure().Plot.(*model.Heat)
 	var cells []float64
 	for _, cell := range heat.Cells {
 		cells = append(cells, cell.Value/1e6)
@@ -98,7 +98,7 @@ func TestValues(t *testing.T) {
 		t.Errorf("heat map = %s", got)
 	}
 
-	roofline := charts.Roofline(job, 0).Figure().Plot.(*plot.Points)
+	roofline := charts.Roofline(job, 0).Figure().Plot.(*model.Points)
 	if pt := roofline.Sets[0].Points[0]; pt.X != 1000 || math.Abs(pt.Y-250e12) > 1 {
 		t.Errorf("the operator is at %v FLOP/B and %v FLOP/s, want 1000 and 250e12", pt.X, pt.Y)
 	}
@@ -108,7 +108,7 @@ func TestValues(t *testing.T) {
 	}
 
 	var spans []string
-	lanes := charts.Timeline(job, 1, 0).Figure().Plot.(*plot.Lanes)
+	lanes := charts.Timeline(job, 1, 0).Figure().Plot.(*model.Lanes)
 	for _, lane := range lanes.Lanes {
 		for _, s := range lane.Spans {
 			spans = append(spans, fmt.Sprint(lanes.Kinds[s.Kind].Key, " ", s.Start, "+", s.Length))
@@ -127,7 +127,7 @@ func TestGuessesAreHatched(t *testing.T) {
 }
 
 func TestManyRanksShowOutliers(t *testing.T) {
-	labels := charts.Bounds(manyRanks(t, analysis.Options{}, 101, 1)).Figure().Plot.(*plot.Bars).Labels
+	labels := charts.Bounds(manyRanks(t, analysis.Options{}, 101, 1)).Figure().Plot.(*model.Bars).Labels
 	for _, want := range []string{"most: rank 100", "median: rank 50", "least: rank 0"} {
 		if !slices.Contains(labels, want) {
 			t.Errorf("no bar %q among %q", want, labels)
@@ -163,38 +163,38 @@ func TestEmptyChartsSayWhy(t *testing.T) {
 
 // inspector is a canvas that fails the test for anything outside its box, and for labels that touch.
 type inspector struct {
-	canvas.SVG
+	svg.Image
 	t      *testing.T
 	name   string
-	box    canvas.Box
-	labels map[canvas.Box]string
+	box    svg.Box
+	labels map[svg.Box]string
 }
 
-func (c *inspector) inside(what string, b canvas.Box) {
+func (c *inspector) inside(what string, b svg.Box) {
 	const slack = 0.5
 	if !(b.X >= c.box.X-slack && b.Y >= c.box.Y-slack && b.Right() <= c.box.Right()+slack && b.Bottom() <= c.box.Bottom()+slack && b.W >= 0 && b.H >= 0) {
 		c.t.Errorf("%s: %s at %v is not within %v", c.name, what, b, c.box)
 	}
 }
 
-func (c *inspector) Rect(b canvas.Box, _ canvas.Style) { c.inside("a rectangle", b) }
+func (c *inspector) Rect(b svg.Box, _ svg.Style) { c.inside("a rectangle", b) }
 
-func (c *inspector) Circle(at canvas.Point, _ float64, _ canvas.Style) {
-	c.inside("a circle", canvas.Box{X: at.X, Y: at.Y})
+func (c *inspector) Circle(at svg.Point, _ float64, _ svg.Style) {
+	c.inside("a circle", svg.Box{X: at.X, Y: at.Y})
 }
 
-func (c *inspector) Line(points []canvas.Point, _ canvas.Style) {
+func (c *inspector) Line(points []svg.Point, _ svg.Style) {
 	for _, p := range points {
-		c.inside("a line", canvas.Box{X: p.X, Y: p.Y})
+		c.inside("a line", svg.Box{X: p.X, Y: p.Y})
 	}
 }
 
-func (c *inspector) Text(at canvas.Point, s string, font canvas.Font) {
+func (c *inspector) Text(at svg.Point, s string, font svg.Font) {
 	w, h := c.Width(s, font), font.Size*0.75
 	before := w * float64(font.Align) / 2
-	b := canvas.Box{X: at.X - before, Y: at.Y - h, W: w, H: h}
+	b := svg.Box{X: at.X - before, Y: at.Y - h, W: w, H: h}
 	if font.Rotate != 0 {
-		b = canvas.Box{X: at.X - h, Y: at.Y + before - w, W: h, H: w}
+		b = svg.Box{X: at.X - h, Y: at.Y + before - w, W: h, H: w}
 	}
 	c.inside(s, b)
 	for other, text := range c.labels {
@@ -217,9 +217,9 @@ func TestNothingOverlapsOrLeavesTheBox(t *testing.T) {
 	} {
 		for _, chart := range allCharts(job) {
 			for _, width := range []float64{250, 520} {
-				c := &inspector{t: t, name: fmt.Sprintf("%s, %s, %v wide", name, chart, width), labels: map[canvas.Box]string{}}
-				c.box = canvas.Box{X: 30, Y: 40, W: width, H: chart.Figure().Height(c, width)}
-				chart.Figure().Draw(c, c.box)
+				c := &inspector{t: t, name: fmt.Sprintf("%s, %s, %v wide", name, chart, width), labels: map[svg.Box]string{}}
+				c.box = svg.Box{X: 30, Y: 40, W: width, H: svg.Height(chart.Figure(), c, width)}
+				svg.Draw(chart.Figure(), c, c.box)
 			}
 			svg, page := chart.SVG(), chart.HTML()
 			if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -35,9 +35,9 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 	axis, why := valueAxis(t, values)
 	title := cmp.Or(t.Title, axis.Title+" by "+strings.ToLower(across.Title))
 	if why != "" {
-		return &Chart{plot.Empty(title, why)}
+		return &Chart{model.Empty(title, why)}
 	}
-	b := &plot.Bars{Value: axis, Stacked: stacked}
+	b := &model.Bars{Value: axis, Stacked: stacked}
 	limit := mostNamed
 	if across.Unit == table.Index {
 		b.Across, b.Upright, limit = across.Title, t.Len() > mostRows, mostUpright
@@ -46,17 +46,17 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 	for row := range shown.Rows() {
 		b.Labels = append(b.Labels, shortLabel(across.Unit, row.Value(label)))
 		if label == "rank" {
-			b.Links = append(b.Links, plot.RankLink(row.Int(label)))
+			b.Links = append(b.Links, model.RankLink(row.Int(label)))
 		}
 	}
 	for i, name := range values {
-		s := plot.Series{Category: category(column(t, name), i)}
+		s := model.Series{Category: category(column(t, name), i)}
 		for row := range shown.Rows() {
 			s.Values = append(s.Values, row.Float(name))
 		}
 		b.Series = append(b.Series, s)
 	}
-	return &Chart{plot.New(title, tableNote(t, shown, values), b)}
+	return &Chart{model.New(title, tableNote(t, shown, values), b)}
 }
 
 // Lines draws each of the y columns against the x column, joining the points in order of x.
@@ -70,41 +70,41 @@ func points(t *table.Table, x string, ys []string, joined bool) *Chart {
 	yAxis, whyY := valueAxis(t, ys)
 	title := cmp.Or(t.Title, yAxis.Title+" against "+strings.ToLower(xAxis.Title))
 	if why := cmp.Or(whyX, whyY); why != "" {
-		return &Chart{plot.Empty(title, why)}
+		return &Chart{model.Empty(title, why)}
 	}
 	shown := t.Head(mostPoints)
 	if joined {
 		shown = shown.Sort(x)
 	}
-	p := &plot.Points{X: xAxis, Y: yAxis}
+	p := &model.Points{X: xAxis, Y: yAxis}
 	first := t.Columns()[0]
 	for i, y := range ys {
 		c := column(t, y)
-		set := plot.Set{Category: category(c, i), Joined: joined}
+		set := model.Set{Category: category(c, i), Joined: joined}
 		for row := range shown.Rows() {
-			pt := plot.Point{X: row.Float(x), Y: row.Float(y)}
+			pt := model.Point{X: row.Float(x), Y: row.Float(y)}
 			pt.Tip = text.Clean(first.Title) + " " + shortLabel(first.Unit, row.At(0))
 			if first.Name != x {
-				pt.Tip += plot.TipLine(xAxis.Title, xAxis.Format(pt.X))
+				pt.Tip += model.TipLine(xAxis.Title, xAxis.Format(pt.X))
 			}
-			pt.Tip += plot.TipLine(c.Title, yAxis.Format(pt.Y))
+			pt.Tip += model.TipLine(c.Title, yAxis.Format(pt.Y))
 			set.Points = append(set.Points, pt)
 		}
 		p.Sets = append(p.Sets, set)
 	}
-	return &Chart{plot.New(title, tableNote(t, shown, append([]string{x}, ys...)), p)}
+	return &Chart{model.New(title, tableNote(t, shown, append([]string{x}, ys...)), p)}
 }
 
 // column returns the named column. Select panics, with the names to choose from, if there is none.
 func column(t *table.Table, name string) table.Column { return t.Head(0).Select(name).Columns()[0] }
 
 // valueAxis returns the axis that the columns share, or why they cannot be drawn.
-func valueAxis(t *table.Table, names []string) (axis plot.Axis, why string) {
+func valueAxis(t *table.Table, names []string) (axis model.Axis, why string) {
 	if len(names) == 0 {
-		return plot.Axis{Title: "Values"}, "Name at least one column to draw."
+		return model.Axis{Title: "Values"}, "Name at least one column to draw."
 	}
 	first := column(t, names[0])
-	axis = plot.Axis{Title: text.Clean(first.Title), Unit: first.Unit}
+	axis = model.Axis{Title: text.Clean(first.Title), Unit: first.Unit}
 	if len(names) > 1 {
 		axis.Title = cmp.Or(map[table.Unit]string{table.Duration: "Time", table.Share: "Share", table.Count: "Count", table.Bytes: "Size"}[first.Unit], "Value")
 	}
@@ -148,7 +148,7 @@ func tableNote(t, shown *table.Table, columns []string) string {
 	if lacking.Len() > 0 {
 		notes = append(notes, fmt.Sprintf("Unknown values, in %s, are not drawn.", text.Plural(lacking.Len(), "row")))
 	}
-	return plot.Sentences(append(notes, t.Note)...)
+	return model.Sentences(append(notes, t.Note)...)
 }
 
 func shortLabel(unit table.Unit, v table.Value) string {

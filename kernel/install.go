@@ -17,7 +17,7 @@ import (
 
 	"github.com/rankbook/rankbook"
 	"github.com/rankbook/rankbook/internal/atomicfile"
-	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/version"
 	"github.com/rankbook/rankbook/kernel/internal/cell"
@@ -188,7 +188,7 @@ func writeKernelspec(ctx context.Context, dir, program string, spec kernelspec) 
 	if err == nil {
 		err = os.Chmod(spec.Argv[0], 0o755)
 	}
-	write(chartjs.FileName, strings.NewReader(chartjs.Script()))
+	write(echarts.FileName, strings.NewReader(echarts.Script()))
 	write("logo-svg.svg", strings.NewReader(logo))
 	write("kernel.json", strings.NewReader(string(description)+"\n"))
 	return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	markdownhtml "github.com/yuin/goldmark/renderer/html"
 
-	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
 )
 
 //go:embed page.css
@@ -55,8 +55,8 @@ func (n *Notebook) WriteHTML(w io.Writer, page Page) error {
 		}
 	}
 	script := ""
-	if strings.Contains(body.String(), chartjs.Marker) {
-		script = "<script>" + chartjs.Script() + "</script>\n"
+	if strings.Contains(body.String(), echarts.Marker) {
+		script = "<script>" + echarts.Script() + "</script>\n"
 	}
 	_, err := fmt.Fprintf(w, `<!doctype html>
 <html lang="en">

@@ -8,7 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/jobplot"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -72,7 +72,7 @@ func figuresOfDimensions(t *table.Table) markup {
 func dimensionName(key string) string {
 	for _, d := range trace.Dimensions() {
 		if d.String() == key {
-			return jobplot.DimensionName(d)
+			return jobchart.DimensionName(d)
 		}
 	}
 	return key

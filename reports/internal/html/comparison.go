@@ -8,8 +8,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -54,20 +54,20 @@ func runFigure(which string, r diagnose.Run) content.Figure {
 	}
 }
 
-func beforeAndAfter(parts []diagnose.Part) plot.Figure {
+func beforeAndAfter(parts []diagnose.Part) model.Figure {
 	const title = "Where the time of one step goes, before and after"
-	b := &plot.Bars{Labels: []string{"Before", "After"}, Value: plot.Axis{Title: "Time", Unit: table.Duration}, Stacked: true}
+	b := &model.Bars{Labels: []string{"Before", "After"}, Value: model.Axis{Title: "Time", Unit: table.Duration}, Stacked: true}
 	for _, category := range palette.Bounds() {
 		for _, part := range parts {
 			if part.Name == category.Key && part.Before+part.After > 0 {
-				b.Series = append(b.Series, plot.Series{Category: category, Values: []float64{float64(part.Before), float64(part.After)}})
+				b.Series = append(b.Series, model.Series{Category: category, Values: []float64{float64(part.Before), float64(part.After)}})
 			}
 		}
 	}
 	if len(b.Series) == 0 {
-		return plot.Empty(title, "Neither run has a step of any length.")
+		return model.Empty(title, "Neither run has a step of any length.")
 	}
-	return plot.New(title, "", b)
+	return model.New(title, "", b)
 }
 
 func account(by string, parts []diagnose.Part, t *table.Table) section {
@@ -76,18 +76,18 @@ func account(by string, parts []diagnose.Part, t *table.Table) section {
 	}}
 }
 
-func changes(by string, parts []diagnose.Part) plot.Figure {
+func changes(by string, parts []diagnose.Part) model.Figure {
 	title := "What each " + by + " adds to a step, or takes from it"
 	if b := changeBars(parts); len(b.Labels) > 0 {
-		return plot.New(title, "", b)
+		return model.New(title, "", b)
 	}
-	return plot.Empty(title, "Nothing changed.")
+	return model.Empty(title, "Nothing changed.")
 }
 
 // changeBars has the largest changes, and the rest as one bar, so that the bars add up to the whole.
-func changeBars(parts []diagnose.Part) *plot.Bars {
+func changeBars(parts []diagnose.Part) *model.Bars {
 	const mostBars, labelWidth = 12, 48
-	b := &plot.Bars{Value: plot.Axis{Title: "Change in step time", Unit: table.Duration}, Stacked: true, Series: []plot.Series{
+	b := &model.Bars{Value: model.Axis{Title: "Change in step time", Unit: table.Duration}, Stacked: true, Series: []model.Series{
 		{Category: palette.Faster}, {Category: palette.Slower},
 	}}
 	add := func(label string, change time.Duration) {

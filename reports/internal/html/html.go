@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -51,17 +51,17 @@ func footer(s content.Settings) string {
 }
 
 // stepParts draws the report's parts of a step as one bar, under the labels that the other charts use.
-func stepParts(r *content.Report) plot.Figure {
+func stepParts(r *content.Report) model.Figure {
 	const title = "Where the time of one step goes"
 	if len(r.Parts) == 0 {
-		return plot.Empty(title, "The capture has no step of any length.")
+		return model.Empty(title, "The capture has no step of any length.")
 	}
-	b := &plot.Bars{Labels: []string{"Step"}, Value: plot.Axis{Title: "Time", Unit: table.Duration}, Stacked: true, Shares: true}
+	b := &model.Bars{Labels: []string{"Step"}, Value: model.Axis{Title: "Time", Unit: table.Duration}, Stacked: true, Shares: true}
 	for _, part := range r.Parts {
 		category, _ := palette.Lookup(part.Key)
-		b.Series = append(b.Series, plot.Series{Category: category, Values: []float64{float64(part.Time)}})
+		b.Series = append(b.Series, model.Series{Category: category, Values: []float64{float64(part.Time)}})
 	}
-	return plot.New(title, r.PartsNote, b)
+	return model.New(title, r.PartsNote, b)
 }
 
 func findingsSection(e explorer, r *content.Report) section {

@@ -20,8 +20,8 @@ import (
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/chartjs"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/testjob"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -118,7 +118,7 @@ func TestNamesStayTextInEveryScope(t *testing.T) {
 	if f, v := bytes.Count(block, []byte("\f")), bytes.Count(block, []byte("\v")); f != panels || v != panels*len(p.Scopes) {
 		t.Errorf("%d form feeds and %d vertical tabs part %d panels of %d scopes", f, v, panels, len(p.Scopes))
 	}
-	page = strings.Replace(page, strings.ReplaceAll(chartjs.Script(), "\r\n", "\n"), "", 1)
+	page = strings.Replace(page, strings.ReplaceAll(echarts.Script(), "\r\n", "\n"), "", 1)
 	for _, markup := range []string{"<img", "<!--", `<b>"`, strings.Repeat("W", longestText+1)} {
 		if strings.Contains(page, markup) || bytes.Contains(block, []byte(markup)) {
 			t.Errorf("the page holds %.20q", markup)

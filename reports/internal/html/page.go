@@ -10,7 +10,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/chartjs"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -74,7 +74,7 @@ func (*page) FirstScript() template.JS {
 
 // Script returns the chart script and the page's own.
 func (*page) Script() template.JS {
-	script := chartjs.Script() + "(function () {\n"
+	script := echarts.Script() + "(function () {\n"
 	for _, name := range []string{"page.js", "tables.js", "charts.js", "choose.js"} {
 		script += asset(name)
 	}

@@ -8,8 +8,9 @@ import (
 	"html/template"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/interactive"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/echarts"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -58,26 +59,26 @@ func join(parts ...markup) markup {
 }
 
 // chart returns a chart that the script draws, with an image for viewers that run none.
-func chart(f plot.Figure) markup {
-	return scriptedChart(f, "<noscript>"+f.SVG()+"</noscript>")
+func chart(f model.Figure) markup {
+	return scriptedChart(f, "<noscript>"+svg.Render(f)+"</noscript>")
 }
 
 // chart leaves the image out of every scope but the whole job, since only a script can choose another.
-func (s scope) chart(f plot.Figure) markup {
+func (s scope) chart(f model.Figure) markup {
 	if s.isJob() {
 		return chart(f)
 	}
 	return scriptedChart(f, "")
 }
 
-func scriptedChart(f plot.Figure, fallback string) markup {
-	return markup(`<div class="chart"><script type="application/json">` + string(interactive.JSON(f)) + `</script>` + fallback + `</div>`)
+func scriptedChart(f model.Figure, fallback string) markup {
+	return markup(`<div class="chart"><script type="application/json">` + string(echarts.JSON(f)) + `</script>` + fallback + `</div>`)
 }
 
 // option is one of several charts that share a place.
 type option struct {
 	label  string
-	figure plot.Figure
+	figure model.Figure
 }
 
 // chartChoice returns buttons, named by id, that choose between charts.

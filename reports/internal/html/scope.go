@@ -9,9 +9,9 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/internal/jobplot"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
+	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/parallel"
-	"github.com/rankbook/rankbook/internal/plot"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -36,17 +36,17 @@ type scopes struct {
 	ids  map[string]string // by set of ranks
 }
 
-func newScopes(job *analysis.Job, view *jobplot.View) *scopes {
+func newScopes(job *analysis.Job, view *jobchart.View) *scopes {
 	layout, present := job.Layout(), job.Ranks()
 	all := &scopes{ids: map[string]string{fmt.Sprint(present): jobID}}
 	// Ranks come first, so that a node with one rank goes by that rank's name.
 	stages := make([][]int, layout.PP)
 	for _, rank := range present {
-		about := jobplot.Place(layout, rank)
+		about := jobchart.Place(layout, rank)
 		if host := view.Host(rank); host != "" {
 			about += ", on " + host
 		}
-		all.add(scope{ID: plot.RankLink(rank), Label: fmt.Sprintf("Rank %d", rank), About: about, Ranks: []int{rank}, group: "Ranks"})
+		all.add(scope{ID: model.RankLink(rank), Label: fmt.Sprintf("Rank %d", rank), About: about, Ranks: []int{rank}, group: "Ranks"})
 		stage := layout.Coord(rank).PP
 		stages[stage] = append(stages[stage], rank)
 	}

@@ -3,7 +3,7 @@ package html
 import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/internal/jobplot"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 )
 
 // The sections' ids, which findings link to.
@@ -21,12 +21,12 @@ const (
 // explorer lays out the sections in which a job is explored.
 type explorer struct {
 	job    *analysis.Job
-	view   *jobplot.View
+	view   *jobchart.View
 	scopes *scopes
 }
 
 func newExplorer(job *analysis.Job) explorer {
-	view := jobplot.New(job)
+	view := jobchart.New(job)
 	return explorer{job, view, newScopes(job, view)}
 }
 
@@ -55,7 +55,7 @@ func (e explorer) ranks() section {
 		return s
 	}
 	var maps []option
-	for _, m := range jobplot.Metrics() {
+	for _, m := range jobchart.Metrics() {
 		maps = append(maps, option{m.Label, e.view.HeatMap(m.Key)})
 	}
 	help := map[string]string{}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -94,7 +94,7 @@ func (g grid) markup() markup {
 	if rows.Len() < g.Len() {
 		cut = fmt.Sprintf("This table holds the first %s of %s.", text.Integer(int64(rows.Len())), text.Plural(g.Len(), "row"))
 	}
-	return markup(b.String() + escape(text.Truncate(plot.Sentences(cut, g.Note, unknown), longestText)) + "</p></div>")
+	return markup(b.String() + escape(text.Truncate(model.Sentences(cut, g.Note, unknown), longestText)) + "</p></div>")
 }
 
 // columns leaves out those that are blank or unknown in every row, and returns a note that names the unknown ones.
@@ -186,7 +186,7 @@ func writeCell(b *strings.Builder, c shownColumn, row table.Row) {
 	}
 	switch {
 	case c.Name == "rank" && v.IsNumber():
-		fmt.Fprintf(b, `<a href="#/%s">%d</a>`, plot.RankLink(int(v.Int())), v.Int())
+		fmt.Fprintf(b, `<a href="#/%s">%d</a>`, model.RankLink(int(v.Int())), v.Int())
 	case isCategory:
 		b.WriteString(string(key(category)) + escape(category.Label))
 	case c.class == "s":

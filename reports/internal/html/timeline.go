@@ -7,7 +7,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
 )
 
 const (
@@ -65,15 +65,15 @@ func (e explorer) timelineRanks(step int) (picked, held []int) {
 	return line.Ranks, held
 }
 
-func timelinePanel(f plot.Figure, step int, picked, held []int) panel {
-	lanes, ok := f.Plot.(*plot.Lanes)
+func timelinePanel(f model.Figure, step int, picked, held []int) panel {
+	lanes, ok := f.Plot.(*model.Lanes)
 	if !ok {
 		return whole(chart(f))
 	}
 	var b strings.Builder
 	b.WriteString(`<div class="choices needs-script" role="group" aria-label="Ranks on the timeline">Ranks`)
 	for _, rank := range held {
-		if slices.ContainsFunc(lanes.Lanes, func(l plot.Lane) bool { return l.Link == plot.RankLink(rank) }) {
+		if slices.ContainsFunc(lanes.Lanes, func(l model.Lane) bool { return l.Link == model.RankLink(rank) }) {
 			fmt.Fprintf(&b, `<label class="control"><input type="checkbox" value="%d" autocomplete="off"%s>%[1]d</label>`, rank, checked(slices.Contains(picked, rank)))
 		}
 	}

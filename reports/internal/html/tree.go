@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 

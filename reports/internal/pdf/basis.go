@@ -3,8 +3,8 @@ package pdf
 import (
 	"fmt"
 
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -47,7 +47,7 @@ func (c *column) fact(f content.Fact, labelWidth float64, limit int) {
 	}
 	words := c.strip(labelWidth, c.w-labelWidth)
 	words.text(f.Text, smallFont, limit)
-	c.strip(0, labelWidth-4).text(f.Label, canvas.Font{Size: smallFont.Size, Bold: true, Color: palette.Muted}, 1)
+	c.strip(0, labelWidth-4).text(f.Label, svg.Font{Size: smallFont.Size, Bold: true, Color: palette.Muted}, 1)
 	c.continueBelow(words)
 	c.skip(1.5)
 }

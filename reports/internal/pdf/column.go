@@ -2,8 +2,8 @@ package pdf
 
 import (
 	"github.com/rankbook/rankbook/charts"
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 )
 
 const (
@@ -16,17 +16,17 @@ const (
 )
 
 var (
-	sectionFont = canvas.Font{Size: 15, Bold: true, Color: navy}
-	headingFont = canvas.Font{Size: 10.5, Bold: true, Color: palette.Ink}
-	bodyFont    = canvas.Font{Size: 9.5, Color: palette.Ink}
-	smallFont   = canvas.Font{Size: 8, Color: palette.Ink}
-	noteFont    = canvas.Font{Size: 8, Color: palette.Muted}
+	sectionFont = svg.Font{Size: 15, Bold: true, Color: navy}
+	headingFont = svg.Font{Size: 10.5, Bold: true, Color: palette.Ink}
+	bodyFont    = svg.Font{Size: 9.5, Color: palette.Ink}
+	smallFont   = svg.Font{Size: 8, Color: palette.Ink}
+	noteFont    = svg.Font{Size: 8, Color: palette.Muted}
 )
 
 // column is a strip of a page that fills from the top. Nothing is ever drawn
 // below its bottom: gofpdf would let text run off the page without a word.
 type column struct {
-	canvas.Canvas
+	svg.Canvas
 	setter          *typesetter
 	x, y, w, bottom float64
 }
@@ -65,17 +65,17 @@ func (c *column) heightOf(draw func(*column)) float64 {
 }
 
 // text writes a paragraph of at most limit lines, and fewer if the page ends.
-func (c *column) text(words string, font canvas.Font, limit int) {
+func (c *column) text(words string, font svg.Font, limit int) {
 	step := font.Size * leading
 	if limit = min(limit, int(c.room()/step+0.01)); words == "" || limit < 1 {
 		return
 	}
 	x := c.x
-	if font.Align == canvas.End {
+	if font.Align == svg.End {
 		x += c.w
 	}
 	for _, line := range c.setter.wrap(words, c.w, font.Size, font.Bold, limit) {
-		c.Text(canvas.Point{X: x, Y: c.y + font.Size}, line, font)
+		c.Text(svg.Point{X: x, Y: c.y + font.Size}, line, font)
 		c.y += step
 	}
 }
@@ -87,7 +87,7 @@ func (c *column) heading(title string) {
 }
 
 func (c *column) rule(color palette.Color) {
-	c.Line([]canvas.Point{{X: c.x, Y: c.y}, {X: c.x + c.w, Y: c.y}}, canvas.Style{Stroke: color, Width: 0.5})
+	c.Line([]svg.Point{{X: c.x, Y: c.y}, {X: c.x + c.w, Y: c.y}}, svg.Style{Stroke: color, Width: 0.5})
 }
 
 // panel draws its content on a tinted box.
@@ -95,7 +95,7 @@ func (c *column) panel(tint palette.Color, padding float64, content func(*column
 	inner := c.reserve(padding).strip(padding, c.w-2*padding)
 	inner.skip(padding)
 	height := min(c.room(), inner.heightOf(content)+2*padding)
-	c.Rect(canvas.Box{X: c.x, Y: c.y, W: c.w, H: height}, canvas.Style{Fill: tint})
+	c.Rect(svg.Box{X: c.x, Y: c.y, W: c.w, H: height}, svg.Style{Fill: tint})
 	content(inner)
 	c.skip(height)
 }
@@ -122,9 +122,9 @@ func (c *column) chart(chart *charts.Chart, limit float64) {
 		c.text(figure.Note, bodyFont, 3)
 		return
 	}
-	height := min(figure.Height(c.Canvas, c.w), limit, c.room())
+	height := min(svg.Height(figure, c.Canvas, c.w), limit, c.room())
 	if _, measuring := c.Canvas.(rehearsal); !measuring {
-		figure.Draw(c.Canvas, canvas.Box{X: c.x, Y: c.y, W: c.w, H: height})
+		svg.Draw(figure, c.Canvas, svg.Box{X: c.x, Y: c.y, W: c.w, H: height})
 	}
 	c.skip(height + 4)
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/charts"
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -62,7 +62,7 @@ func (c *column) pairs(t *table.Table) {
 		}
 		s := strips[i/down]
 		s.strip(0, width-38).text(t.Row(i).At(0).String(), smallFont, 1)
-		s.text(t.Row(i).At(1).String(), canvas.Font{Size: smallFont.Size, Color: palette.Ink, Align: canvas.End}, 1)
+		s.text(t.Row(i).At(1).String(), svg.Font{Size: smallFont.Size, Color: palette.Ink, Align: svg.End}, 1)
 	}
 	c.continueBelow(strips...)
 }

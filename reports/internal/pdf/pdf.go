@@ -12,8 +12,8 @@ import (
 
 	"github.com/jung-kurt/gofpdf"
 
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/internal/version"
 	"github.com/rankbook/rankbook/reports/internal/content"
@@ -124,12 +124,12 @@ func (d *document) footers() {
 	s, y, pages := surface{d.setter}, height-26, d.pdf.PageCount()
 	for page := 1; page <= pages; page++ {
 		d.pdf.SetPage(page)
-		left, font := d.Title, canvas.Font{Size: 7.5, Color: palette.Muted}
+		left, font := d.Title, svg.Font{Size: 7.5, Color: palette.Muted}
 		if d.Synthetic {
 			left = "SYNTHETIC JOB · " + left
 		}
-		s.Text(canvas.Point{X: margin, Y: y}, d.setter.fit(left, width-2*margin-130, font.Size, false), font)
-		font.Align = canvas.End
-		s.Text(canvas.Point{X: width - margin, Y: y}, fmt.Sprintf("rankbook %s · page %d of %d", version.Number, page, pages), font)
+		s.Text(svg.Point{X: margin, Y: y}, d.setter.fit(left, width-2*margin-130, font.Size, false), font)
+		font.Align = svg.End
+		s.Text(svg.Point{X: width - margin, Y: y}, fmt.Sprintf("rankbook %s · page %d of %d", version.Number, page, pages), font)
 	}
 }

@@ -3,15 +3,15 @@ package pdf
 import (
 	"github.com/jung-kurt/gofpdf"
 
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 )
 
 // surface is the current page as a canvas.
 type surface struct{ *typesetter }
 
 // paint sets up a style and returns gofpdf's name for it, which is empty if nothing would show.
-func (s surface) paint(style canvas.Style) string {
+func (s surface) paint(style svg.Style) string {
 	mode := ""
 	if style.Fill != "" {
 		s.pdf.SetFillColor(style.Fill.RGB())
@@ -30,13 +30,13 @@ func (s surface) paint(style canvas.Style) string {
 	return mode
 }
 
-func (s surface) Rect(box canvas.Box, style canvas.Style) {
+func (s surface) Rect(box svg.Box, style svg.Style) {
 	if mode := s.paint(style); mode != "" {
 		s.pdf.Rect(box.X, box.Y, box.W, box.H, mode)
 	}
 }
 
-func (s surface) Line(points []canvas.Point, style canvas.Style) {
+func (s surface) Line(points []svg.Point, style svg.Style) {
 	if style.Fill = ""; len(points) < 2 || s.paint(style) == "" {
 		return
 	}
@@ -47,7 +47,7 @@ func (s surface) Line(points []canvas.Point, style canvas.Style) {
 	s.pdf.DrawPath("D")
 }
 
-func (s surface) Polygon(points []canvas.Point, style canvas.Style) {
+func (s surface) Polygon(points []svg.Point, style svg.Style) {
 	corners := make([]gofpdf.PointType, len(points))
 	for i, p := range points {
 		corners[i] = gofpdf.PointType(p)
@@ -57,22 +57,22 @@ func (s surface) Polygon(points []canvas.Point, style canvas.Style) {
 	}
 }
 
-func (s surface) Circle(center canvas.Point, radius float64, style canvas.Style) {
+func (s surface) Circle(center svg.Point, radius float64, style svg.Style) {
 	if mode := s.paint(style); mode != "" {
 		s.pdf.Circle(center.X, center.Y, radius, mode)
 	}
 }
 
-func (s surface) Text(at canvas.Point, words string, font canvas.Font) {
+func (s surface) Text(at svg.Point, words string, font svg.Font) {
 	if font.Rotate != 0 {
 		s.pdf.TransformBegin()
 		s.pdf.TransformRotate(font.Rotate, at.X, at.Y)
 		defer s.pdf.TransformEnd()
 	}
 	switch font.Align {
-	case canvas.Middle:
+	case svg.Middle:
 		at.X -= s.Width(words, font) / 2
-	case canvas.End:
+	case svg.End:
 		at.X -= s.Width(words, font)
 	}
 	if font.Color == "" {
@@ -84,15 +84,15 @@ func (s surface) Text(at canvas.Point, words string, font canvas.Font) {
 	s.print(at.X, at.Y, words, font.Size, font.Bold)
 }
 
-func (s surface) Width(words string, font canvas.Font) float64 {
+func (s surface) Width(words string, font svg.Font) float64 {
 	return s.width(words, font.Size, font.Bold)
 }
 
 // rehearsal is a canvas that measures text and draws nothing.
 type rehearsal struct{ surface }
 
-func (rehearsal) Rect(canvas.Box, canvas.Style)              {}
-func (rehearsal) Line([]canvas.Point, canvas.Style)          {}
-func (rehearsal) Polygon([]canvas.Point, canvas.Style)       {}
-func (rehearsal) Circle(canvas.Point, float64, canvas.Style) {}
-func (rehearsal) Text(canvas.Point, string, canvas.Font)     {}
+func (rehearsal) Rect(svg.Box, svg.Style)              {}
+func (rehearsal) Line([]svg.Point, svg.Style)          {}
+func (rehearsal) Polygon([]svg.Point, svg.Style)       {}
+func (rehearsal) Circle(svg.Point, float64, svg.Style) {}
+func (rehearsal) Text(svg.Point, string, svg.Font)     {}

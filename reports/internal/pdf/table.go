@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -15,7 +15,7 @@ const (
 	cellGap   = 9.0
 )
 
-var headerFont = canvas.Font{Size: 7.5, Bold: true, Color: palette.Muted}
+var headerFont = svg.Font{Size: 7.5, Bold: true, Color: palette.Muted}
 
 // table draws a table under its title: at most limit rows, and fewer if the page ends.
 func (c *column) table(t *table.Table, limit int) {
@@ -49,12 +49,12 @@ func (c *column) table(t *table.Table, limit int) {
 	c.text(footnote(t, shown), noteFont, 3)
 }
 
-func (c *column) cells(columns []table.Column, widths []float64, font canvas.Font, lines int, cell func(i int) string) {
+func (c *column) cells(columns []table.Column, widths []float64, font svg.Font, lines int, cell func(i int) string) {
 	offset := 0.0
 	var strips []*column
 	for i, column := range columns {
-		if font.Align = canvas.End; isWords(column) || i == 0 {
-			font.Align = canvas.Start
+		if font.Align = svg.End; isWords(column) || i == 0 {
+			font.Align = svg.Start
 		}
 		s := c.strip(offset, widths[i])
 		s.text(cell(i), font, lines)

@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -49,19 +49,19 @@ func (v *View) exposedWait(rank int, _ stepSummary) float64 {
 }
 
 // HeatMap draws every rank at its stage and replica, coloured by the metric with that key.
-func (v *View) HeatMap(key string) plot.Figure {
+func (v *View) HeatMap(key string) model.Figure {
 	i := slices.IndexFunc(Metrics(), func(m Metric) bool { return m.Key == key })
 	if i < 0 {
 		var keys []string
 		for _, m := range Metrics() {
 			keys = append(keys, m.Key)
 		}
-		return plot.Empty("Ranks by stage and replica", fmt.Sprintf("There is no metric %q; choose from %s.", key, strings.Join(keys, ", ")))
+		return model.Empty("Ranks by stage and replica", fmt.Sprintf("There is no metric %q; choose from %s.", key, strings.Join(keys, ", ")))
 	}
 	metric, layout := Metrics()[i], v.job.Layout()
 	title := metric.Label + " per step on each rank, by stage and replica"
 	g := newGrid(layout, v.ranks)
-	h := &plot.Heat{Columns: g.columns, Rows: g.rows, Value: timeAxis(metric.Label)}
+	h := &model.Heat{Columns: g.columns, Rows: g.rows, Value: timeAxis(metric.Label)}
 	var known, unknown, missing int
 	largest := 0.0
 	for rank := range layout.World {
@@ -71,14 +71,14 @@ func (v *View) HeatMap(key string) plot.Figure {
 			continue
 		}
 		cell.Value, cell.Name = math.NaN(), "rank "+strconv.Itoa(rank)
-		cell.Tip = "Rank " + strconv.Itoa(rank) + plot.TipLine("Place", Place(layout, rank))
+		cell.Tip = "Rank " + strconv.Itoa(rank) + model.TipLine("Place", Place(layout, rank))
 		if steps, present := v.steps()[rank]; !present {
 			cell.Tip += "\nNot in the capture"
 			missing++
 		} else {
-			cell.Value, cell.Link = metric.of(v, rank, summarise(steps)), plot.RankLink(rank)
-			cell.Tip += v.hostLine(rank) + plot.TipLine(metric.Label, h.Value.Format(cell.Value))
-			if plot.Finite(cell.Value) {
+			cell.Value, cell.Link = metric.of(v, rank, summarise(steps)), model.RankLink(rank)
+			cell.Tip += v.hostLine(rank) + model.TipLine(metric.Label, h.Value.Format(cell.Value))
+			if model.Finite(cell.Value) {
 				known, largest = known+1, max(largest, cell.Value)
 			} else {
 				unknown++
@@ -88,9 +88,9 @@ func (v *View) HeatMap(key string) plot.Figure {
 	}
 	switch {
 	case known == 0:
-		return plot.Empty(title, "This is unknown on every rank: it takes the traces of at least two members of a group.")
+		return model.Empty(title, "This is unknown on every rank: it takes the traces of at least two members of a group.")
 	case largest == 0:
-		return plot.Empty(title, "This is zero on every rank.")
+		return model.Empty(title, "This is zero on every rank.")
 	case missing > 0 && unknown > 0:
 		h.Missing = "not in the capture, or unknown"
 	case missing > 0:
@@ -98,7 +98,7 @@ func (v *View) HeatMap(key string) plot.Figure {
 	default:
 		h.Missing = "unknown"
 	}
-	return plot.New(title, g.note, h)
+	return model.New(title, g.note, h)
 }
 
 // Place says where a rank sits, as in "replica 1, stage 0, tp 3".
@@ -117,7 +117,7 @@ func Place(layout *ranktree.Layout, rank int) string {
 // grid places ranks on a heat map. The ranks of one stage of one replica form a
 // block. Replicas run across and stages down; too many replicas for one row wrap.
 type grid struct {
-	columns, rows plot.Bands
+	columns, rows model.Bands
 	note          string
 	replicas      map[int]int // the place of each that is shown
 	tp, wraps     int
@@ -148,7 +148,7 @@ func newGrid(layout *ranktree.Layout, present []int) grid {
 	}
 
 	block, across := layout.TP*layout.CP, len(replicas)
-	g.columns, g.rows = plot.Bands{Title: "Replica (dp)", Size: 1}, plot.Bands{Title: "Stage (pp)"}
+	g.columns, g.rows = model.Bands{Title: "Replica (dp)", Size: 1}, model.Bands{Title: "Stage (pp)"}
 	if across > mostAcross && across > aspect*block*layout.PP {
 		for across = mostAcross / 2; across*across < layout.World*aspect && across < 2*mostAcross; {
 			across *= 2
@@ -182,14 +182,14 @@ func newGrid(layout *ranktree.Layout, present []int) grid {
 	if block > 1 {
 		notes = append(notes, fmt.Sprintf("Each block holds the %d ranks that share one stage of one replica.", block))
 	}
-	g.note = plot.Sentences(notes...)
+	g.note = model.Sentences(notes...)
 	return g
 }
 
-func (g grid) place(at ranktree.Coord) (cell plot.Cell, shown bool) {
+func (g grid) place(at ranktree.Coord) (cell model.Cell, shown bool) {
 	replica, shown := g.replicas[at.DP]
 	across, within := len(g.columns.Labels), at.CP*g.tp+at.TP
-	return plot.Cell{
+	return model.Cell{
 		Column: replica%across*g.columns.Size + within%g.columns.Size,
 		Row:    (at.PP*g.wraps+replica/across)*g.rows.Size + within/g.columns.Size,
 	}, shown

@@ -1,4 +1,4 @@
-package plot
+package model
 
 import (
 	"math"
@@ -105,24 +105,26 @@ func multiple(unit table.Unit, size float64) (divisor float64, name string) {
 	return 1, ""
 }
 
-// at returns how far along the axis a value in base units lies, from 0 to 1.
-func (s Scale) at(v float64) float64 {
+// At returns how far along the axis a value in base units lies, from 0 to 1.
+func (s Scale) At(v float64) float64 {
 	if v /= s.Divisor; s.Log {
 		return (math.Log(v) - math.Log(s.Min)) / (math.Log(s.Max) - math.Log(s.Min))
 	}
 	return (v - s.Min) / (s.Max - s.Min)
 }
 
-type tick struct {
-	at    float64 // from 0 to 1
-	label string
+// Tick is a labelled place on an axis.
+type Tick struct {
+	At    float64 // from 0 to 1
+	Label string
 }
 
-func (s Scale) ticks() []tick {
-	var ticks []tick
+// Ticks returns the round values on the axis.
+func (s Scale) Ticks() []Tick {
+	var ticks []Tick
 	add := func(v float64) {
-		if at := s.at(v * s.Divisor); at <= 1+1e-6 {
-			ticks = append(ticks, tick{at, tickLabel(v)})
+		if at := s.At(v * s.Divisor); at <= 1+1e-6 {
+			ticks = append(ticks, Tick{at, tickLabel(v)})
 		}
 	}
 	if s.Log {

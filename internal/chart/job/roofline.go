@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"cmp"
@@ -12,20 +12,20 @@ import (
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Roofline draws the ranks' longest operators, at most limit of them, against the peaks of their device.
-func (v *View) Roofline(ranks []int, limit int) plot.Figure {
+func (v *View) Roofline(ranks []int, limit int) model.Figure {
 	if _, why := v.present(ranks); why != "" {
-		return plot.Empty("Roofline", why)
+		return model.Empty("Roofline", why)
 	}
 	return rooflineOf(v.job.OperatorList(ranks...), limit)
 }
 
-func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
+func rooflineOf(operators []roofline.Operator, limit int) model.Figure {
 	const title = "Roofline: each operator's speed against the device's limits"
 	var computing, counted time.Duration
 	var placed []roofline.Operator
@@ -34,19 +34,19 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 		if o.Work.Known() {
 			counted += o.Computing
 		}
-		if o.Intensity().Value > 0 && o.FlopRate().Value > 0 && plot.Finite(o.Intensity().Value+o.FlopRate().Value) && o.Work.Family != roofline.Collective {
+		if o.Intensity().Value > 0 && o.FlopRate().Value > 0 && model.Finite(o.Intensity().Value+o.FlopRate().Value) && o.Work.Family != roofline.Collective {
 			placed = append(placed, o)
 		}
 	}
 	switch {
 	case len(operators) == 0:
-		return plot.Empty(title, "No compute kernels were recorded.")
+		return model.Empty(title, "No compute kernels were recorded.")
 	case len(placed) == 0 && counted > 0:
-		return plot.Empty(title, "The operators whose work is known only move data, so none has a rate of arithmetic.")
+		return model.Empty(title, "The operators whose work is known only move data, so none has a rate of arithmetic.")
 	case len(placed) == 0 && slices.ContainsFunc(operators, func(o roofline.Operator) bool { return o.Shapes != "" }):
-		return plot.Empty(title, "No operator's flops and bytes could be counted from its shapes.")
+		return model.Empty(title, "No operator's flops and bytes could be counted from its shapes.")
 	case len(placed) == 0:
-		return plot.Empty(title, "No operator's flops and bytes are known, because the capture has no shapes for them. With the PyTorch profiler, pass record_shapes=True.")
+		return model.Empty(title, "No operator's flops and bytes are known, because the capture has no shapes for them. With the PyTorch profiler, pass record_shapes=True.")
 	}
 	profile := commonest(placed, func(o roofline.Operator) (*device.Profile, bool) { return o.Device, true })[0]
 	all := len(placed)
@@ -56,14 +56,14 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 	slices.SortStableFunc(placed, func(a, b roofline.Operator) int { return cmp.Compare(b.Computing, a.Computing) })
 	placed = placed[:min(limit, len(placed))]
 
-	p := &plot.Points{
-		X: plot.Axis{Title: "Arithmetic intensity", Unit: table.Intensity, Log: true},
-		Y: plot.Axis{Title: "Achieved rate", Unit: table.FlopRate, Log: true},
+	p := &model.Points{
+		X: model.Axis{Title: "Arithmetic intensity", Unit: table.Intensity, Log: true},
+		Y: model.Axis{Title: "Achieved rate", Unit: table.FlopRate, Log: true},
 	}
 	var shown time.Duration
 	for _, category := range []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown} {
 		for _, c := range []palette.Category{category, category.Guessed()} {
-			set := plot.Set{Category: c}
+			set := model.Set{Category: c}
 			for _, o := range placed {
 				if operatorCategory(o) == c {
 					set.Points, shown = append(set.Points, operatorPoint(o, placed[0].Computing, computing)), shown+o.Computing
@@ -77,7 +77,7 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 	note := fmt.Sprintf("A circle is one operator with one set of shapes, and its area follows its time. Those shown take %s of computing time.",
 		text.Percent(float64(shown)/float64(max(1, computing))))
 	if p.Guides = roofs(profile, placed); p.Guides == nil {
-		return plot.New("Roofline: each operator's speed and intensity", note+" The device's peaks are not known, so there are no roofs: name it with --device.", p)
+		return model.New("Roofline: each operator's speed and intensity", note+" The device's peaks are not known, so there are no roofs: name it with --device.", p)
 	}
 	if mixed {
 		note += " Operators on other kinds of device are left out."
@@ -85,7 +85,7 @@ func rooflineOf(operators []roofline.Operator, limit int) plot.Figure {
 	if slices.ContainsFunc(placed, func(o roofline.Operator) bool { return o.Efficiency().Value > 1 }) {
 		note += " One above its roof found its data in a cache, or its work is miscounted."
 	}
-	return plot.New("Roofline: each operator's speed against the peaks of "+profile.Name, note, p)
+	return model.New("Roofline: each operator's speed against the peaks of "+profile.Name, note, p)
 }
 
 // withoutSpecks drops the operators that are far slower than the rest and take
@@ -114,22 +114,22 @@ func operatorCategory(o roofline.Operator) palette.Category {
 	return c
 }
 
-func operatorPoint(o roofline.Operator, longest, computing time.Duration) plot.Point {
+func operatorPoint(o roofline.Operator, longest, computing time.Duration) model.Point {
 	const smallest, largest = 1.8, 13
-	pt := plot.Point{X: o.Intensity().Value, Y: o.FlopRate().Value}
+	pt := model.Point{X: o.Intensity().Value, Y: o.FlopRate().Value}
 	pt.Radius = max(smallest, largest*math.Sqrt(float64(o.Computing)/float64(max(1, longest))))
 	pt.Tip = text.Short(o.Name, nameWidth)
 	if o.Shapes != "" {
 		pt.Tip += "\n" + text.Truncate(text.Clean(o.Shapes), 2*nameWidth)
 	}
-	pt.Tip += plot.TipLine("Share of computing", text.Percent(float64(o.Computing)/float64(max(1, computing)))) +
-		plot.TipLine("Time per call", text.Duration(o.Time/time.Duration(max(1, o.Calls)))) +
-		plot.TipLine("Achieved rate", text.Metric(pt.Y, "FLOP/s")) +
-		plot.TipLine("Intensity", text.Number(pt.X)+" FLOP/B")
+	pt.Tip += model.TipLine("Share of computing", text.Percent(float64(o.Computing)/float64(max(1, computing)))) +
+		model.TipLine("Time per call", text.Duration(o.Time/time.Duration(max(1, o.Calls)))) +
+		model.TipLine("Achieved rate", text.Metric(pt.Y, "FLOP/s")) +
+		model.TipLine("Intensity", text.Number(pt.X)+" FLOP/B")
 	if e := o.Efficiency(); e.Known {
-		pt.Tip += plot.TipLine("Efficiency", text.Percent(e.Value))
+		pt.Tip += model.TipLine("Efficiency", text.Percent(e.Value))
 	}
-	pt.Tip += plot.TipLine("Bound", operatorCategory(o).Label)
+	pt.Tip += model.TipLine("Bound", operatorCategory(o).Label)
 	return pt
 }
 
@@ -154,7 +154,7 @@ func commonest[K interface {
 }
 
 // roofs returns the memory's slope and a level line for each kind of arithmetic that the operators mostly do.
-func roofs(profile *device.Profile, operators []roofline.Operator) []plot.Guide {
+func roofs(profile *device.Profile, operators []roofline.Operator) []model.Guide {
 	if profile == nil || !profile.Known() || profile.Bandwidth <= 0 {
 		return nil
 	}
@@ -191,12 +191,12 @@ func roofs(profile *device.Profile, operators []roofline.Operator) []plot.Guide 
 	}
 	// The lines run to the ends of the axis, which leave room for the circles.
 	left, right = math.Pow(10, math.Floor(math.Log10(left/1.2))), math.Pow(10, math.Ceil(math.Log10(right*1.2)))
-	var guides []plot.Guide
+	var guides []model.Guide
 	for _, r := range levels {
-		guides = append(guides, plot.Guide{Label: r.label, Dashed: r.vector, Points: []plot.Point{{X: r.peak / profile.Bandwidth, Y: r.peak}, {X: right, Y: r.peak}}})
+		guides = append(guides, model.Guide{Label: r.label, Dashed: r.vector, Points: []model.Point{{X: r.peak / profile.Bandwidth, Y: r.peak}, {X: right, Y: r.peak}}})
 	}
-	return append(guides, plot.Guide{
+	return append(guides, model.Guide{
 		Label:  "Memory: " + text.Metric(profile.Bandwidth, "B/s"),
-		Points: []plot.Point{{X: left, Y: left * profile.Bandwidth}, {X: ridge, Y: top}},
+		Points: []model.Point{{X: left, Y: left * profile.Bandwidth}, {X: ridge, Y: top}},
 	})
 }

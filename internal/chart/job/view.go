@@ -1,7 +1,7 @@
-// Package jobplot turns a job's results into figures. Package charts offers
+// Package job turns a job's results into figures. Package charts offers
 // them to notebooks and the PDF; the HTML report draws them for every set of
 // ranks that a reader can choose, so a View reads each of the job's tables once.
-package jobplot
+package job
 
 import (
 	"math"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -65,7 +65,7 @@ func (v *View) hostLine(rank int) string {
 	if v.Host(rank) == "" {
 		return ""
 	}
-	return plot.TipLine("Host", v.Host(rank))
+	return model.TipLine("Host", v.Host(rank))
 }
 
 // present returns, in order and as a copy, those of the ranks that the capture holds, or why there are none.
@@ -90,7 +90,7 @@ func meanOver(ranks []int) string {
 	return "as the mean over " + text.Plural(len(ranks), "rank")
 }
 
-func timeAxis(title string) plot.Axis { return plot.Axis{Title: title, Unit: table.Duration} }
+func timeAxis(title string) model.Axis { return model.Axis{Title: title, Unit: table.Duration} }
 
 func orNaN(d table.Maybe[time.Duration]) float64 {
 	if !d.Known {
@@ -100,15 +100,15 @@ func orNaN(d table.Maybe[time.Duration]) float64 {
 }
 
 // stack returns stacked bars of time with a series for each category, and no bars yet.
-func stack(categories ...palette.Category) *plot.Bars {
-	b := &plot.Bars{Value: timeAxis("Time"), Stacked: true, Shares: true}
+func stack(categories ...palette.Category) *model.Bars {
+	b := &model.Bars{Value: timeAxis("Time"), Stacked: true, Shares: true}
 	for _, c := range categories {
-		b.Series = append(b.Series, plot.Series{Category: c})
+		b.Series = append(b.Series, model.Series{Category: c})
 	}
 	return b
 }
 
-func addBar(b *plot.Bars, label string, values ...float64) {
+func addBar(b *model.Bars, label string, values ...float64) {
 	b.Labels = append(b.Labels, label)
 	for i, v := range values {
 		b.Series[i].Values = append(b.Series[i].Values, v)
@@ -116,8 +116,8 @@ func addBar(b *plot.Bars, label string, values ...float64) {
 }
 
 // withoutEmptySeries keeps what is zero everywhere out of the legend.
-func withoutEmptySeries(b *plot.Bars) *plot.Bars {
-	used := slices.DeleteFunc(slices.Clone(b.Series), func(s plot.Series) bool {
+func withoutEmptySeries(b *model.Bars) *model.Bars {
+	used := slices.DeleteFunc(slices.Clone(b.Series), func(s model.Series) bool {
 		return !slices.ContainsFunc(s.Values, func(v float64) bool { return v != 0 })
 	})
 	if len(used) > 0 {

@@ -1,14 +1,13 @@
-package plot
+package model
 
 import (
 	"math"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 )
 
 func TestAxisFit(t *testing.T) {
@@ -28,8 +27,8 @@ func TestAxisFit(t *testing.T) {
 	} {
 		s := c.axis.fit(c.lo, c.hi)
 		var labels []string
-		for _, tick := range s.ticks() {
-			labels = append(labels, tick.label)
+		for _, tick := range s.Ticks() {
+			labels = append(labels, tick.Label)
 		}
 		if got := strings.Join(labels, " "); s.Title != c.title || got != c.ticks {
 			t.Errorf("%v to %v: %q with ticks %s, want %q with %s", c.lo, c.hi, s.Title, got, c.title, c.ticks)
@@ -42,7 +41,7 @@ func TestBarsStackBothWaysAndSkipUnknowns(t *testing.T) {
 		{Values: []float64{2, math.NaN()}}, {Values: []float64{-1, math.NaN()}}, {Values: []float64{3, math.Inf(1)}},
 	}}
 	var got [][2]float64
-	b.each(func(_, _ int, from, to float64) { got = append(got, [2]float64{from, to}) })
+	b.Each(func(_, _ int, from, to float64) { got = append(got, [2]float64{from, to}) })
 	if want := [][2]float64{{0, 2}, {-1, 0}, {2, 5}}; !slices.Equal(got, want) {
 		t.Errorf("parts = %v, want %v", got, want)
 	}
@@ -60,19 +59,6 @@ func TestHeatRangeDoesNotMagnifyNoise(t *testing.T) {
 		if lo, hi := h.Range(); lo != c.lo || hi != c.hi {
 			t.Errorf("%v and %v: range %v to %v, want %v to %v", c.a, c.b, lo, hi, c.lo, c.hi)
 		}
-	}
-}
-
-// Spans far narrower than a slot must neither vanish nor fill the lane.
-func TestShortSpansKeepTheirShares(t *testing.T) {
-	var spans []Span
-	for i := range time.Duration(10_000) {
-		spans = append(spans, Span{Start: 10 * i, Length: 2}, Span{Start: 10*i + 2, Length: 5, Kind: 1})
-	}
-	var slots [2]int
-	eachRun(spans, Scale{Divisor: 1, Max: 100_000}, 100, 2, func(s Span) int { return s.Kind }, func(kind, from, to int) { slots[kind] += to - from })
-	if slots != [2]int{20, 50} {
-		t.Errorf("the kinds got %v of 100 slots, want 20 and 50", slots)
 	}
 }
 

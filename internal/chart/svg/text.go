@@ -1,10 +1,10 @@
-package canvas
+package svg
 
 import (
 	"sort"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 )
 
 // Fit returns s, cut and ended with an ellipsis if it is wider than width.

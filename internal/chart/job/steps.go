@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -68,16 +68,16 @@ func (s stepSummary) spread() string {
 	if s.count < 2 {
 		return ""
 	}
-	return plot.TipLine(fmt.Sprintf("Shortest, on rank %d", s.shortest.rank), text.Duration(s.shortest.split.Total)) +
-		plot.TipLine(fmt.Sprintf("Longest, on rank %d", s.longest.rank), text.Duration(s.longest.split.Total))
+	return model.TipLine(fmt.Sprintf("Shortest, on rank %d", s.shortest.rank), text.Duration(s.shortest.split.Total)) +
+		model.TipLine(fmt.Sprintf("Longest, on rank %d", s.longest.rank), text.Duration(s.longest.split.Total))
 }
 
 // Steps draws the length of each step, and how it was spent.
-func (v *View) Steps(ranks []int) plot.Figure {
+func (v *View) Steps(ranks []int) model.Figure {
 	const title = "Length of each step"
 	ranks, why := v.present(ranks)
 	if why != "" {
-		return plot.Empty(title, why)
+		return model.Empty(title, why)
 	}
 	byStep := map[int][]stepSample{}
 	for _, rank := range ranks {
@@ -95,12 +95,12 @@ func (v *View) Steps(ranks []int) plot.Figure {
 		note += " Steps marked * were not recorded whole and do not count towards it."
 	}
 	if len(steps) > mostStepBars {
-		return plot.New(title+", "+meanOver(ranks), note, stepLines(steps, job.Median))
+		return model.New(title+", "+meanOver(ranks), note, stepLines(steps, job.Median))
 	}
-	return plot.New(title+" and how it was spent, "+meanOver(ranks), note, stepBars(steps))
+	return model.New(title+" and how it was spent, "+meanOver(ranks), note, stepBars(steps))
 }
 
-func stepBars(steps []stepSummary) *plot.Bars {
+func stepBars(steps []stepSummary) *model.Bars {
 	b := stack(palette.Computing, palette.Communication, palette.Copy, palette.Free)
 	b.Across, b.Upright = "Step", len(steps) > mostRows
 	for _, s := range steps {
@@ -111,24 +111,24 @@ func stepBars(steps []stepSummary) *plot.Bars {
 		if !s.longest.complete {
 			label += "*"
 		}
-		b.Details = append(b.Details, s.spread()+plot.TipLine("Ranks", text.Integer(int64(s.count))))
+		b.Details = append(b.Details, s.spread()+model.TipLine("Ranks", text.Integer(int64(s.count))))
 		addBar(b, label, s.mean(s.sum.Computing), s.mean(s.sum.Communication), s.mean(s.sum.Copy), s.mean(s.sum.Free))
 	}
 	return withoutEmptySeries(b)
 }
 
-func stepLines(steps []stepSummary, median time.Duration) *plot.Points {
-	line := plot.Set{Category: palette.Category{Label: "Step time", Color: palette.Accent}, Joined: true}
+func stepLines(steps []stepSummary, median time.Duration) *model.Points {
+	line := model.Set{Category: palette.Category{Label: "Step time", Color: palette.Accent}, Joined: true}
 	for _, s := range steps {
 		if s.longest.complete {
-			pt := plot.Point{X: float64(s.longest.step), Y: s.mean(s.sum.Total)}
-			pt.Tip = "Step " + strconv.Itoa(s.longest.step) + plot.TipLine("Length", text.Duration(time.Duration(pt.Y))) + s.spread()
+			pt := model.Point{X: float64(s.longest.step), Y: s.mean(s.sum.Total)}
+			pt.Tip = "Step " + strconv.Itoa(s.longest.step) + model.TipLine("Length", text.Duration(time.Duration(pt.Y))) + s.spread()
 			line.Points = append(line.Points, pt)
 		}
 	}
-	ends := []plot.Point{{X: float64(steps[0].longest.step), Y: float64(median)}, {X: float64(steps[len(steps)-1].longest.step), Y: float64(median)}}
-	return &plot.Points{
-		X: plot.Axis{Title: "Step", Unit: table.Index}, Y: timeAxis("Time"),
-		Sets: []plot.Set{line}, Guides: []plot.Guide{{Points: ends, Dashed: true}},
+	ends := []model.Point{{X: float64(steps[0].longest.step), Y: float64(median)}, {X: float64(steps[len(steps)-1].longest.step), Y: float64(median)}}
+	return &model.Points{
+		X: model.Axis{Title: "Step", Unit: table.Index}, Y: timeAxis("Time"),
+		Sets: []model.Set{line}, Guides: []model.Guide{{Points: ends, Dashed: true}},
 	}
 }

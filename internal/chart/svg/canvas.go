@@ -1,10 +1,10 @@
-// Package canvas is the surface on which charts are drawn as vectors. SVG
-// implements it here, and the PDF report on a page.
+// Package svg draws a model.Figure as vectors on a Canvas. Image implements
+// that as SVG, and the PDF report on a page, so both show the same drawing.
 //
 // Lengths are in points. The origin is at the top left, and y grows downwards.
-package canvas
+package svg
 
-import "github.com/rankbook/rankbook/internal/palette"
+import "github.com/rankbook/rankbook/internal/chart/palette"
 
 // Canvas draws shapes and text, each over what was drawn before.
 type Canvas interface {

@@ -1,4 +1,4 @@
-package interactive
+package echarts
 
 import (
 	"math"
@@ -8,8 +8,8 @@ import (
 	"github.com/go-echarts/go-echarts/v2/opts"
 	"github.com/go-echarts/go-echarts/v2/types"
 
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 )
 
 type end struct {
@@ -17,7 +17,7 @@ type end struct {
 	Text string `json:"text"`
 }
 
-func (s *spec) describeBars(b *plot.Bars) {
+func (s *spec) describeBars(b *model.Bars) {
 	var all []series
 	var categories []palette.Category
 	scale, stack := b.Scale(), ""
@@ -56,7 +56,7 @@ func (s *spec) describeBars(b *plot.Bars) {
 	}
 }
 
-func barTip(b *plot.Bars, i int) string {
+func barTip(b *model.Bars, i int) string {
 	lines := []string{strings.TrimSpace(b.Across + " " + b.Labels[i])}
 	for n, series := range b.Series {
 		v := series.Values[i]
@@ -64,7 +64,7 @@ func barTip(b *plot.Bars, i int) string {
 			continue
 		}
 		shown := b.Value.Format(v)
-		if b.Shares && plot.Finite(v) {
+		if b.Shares && model.Finite(v) {
 			shown += " · " + b.Caption(i, n)
 		}
 		line := series.Label + "\t" + shown + "\t" + string(series.Color)
@@ -79,11 +79,11 @@ func barTip(b *plot.Bars, i int) string {
 	return strings.Join(lines, "\n")
 }
 
-func (s *spec) describePoints(p *plot.Points) {
+func (s *spec) describePoints(p *model.Points) {
 	var all []series
 	var categories []palette.Category
 	x, y := p.Scales()
-	add := func(set plot.Set, extra seriesExtra, kind, symbol string) {
+	add := func(set model.Set, extra seriesExtra, kind, symbol string) {
 		data := []opts.LineData{}
 		for _, pt := range set.Points {
 			if !p.Shows(pt) {
@@ -105,7 +105,7 @@ func (s *spec) describePoints(p *plot.Points) {
 		if g.Label != "" {
 			extra.Captions = []string{g.Label}
 		}
-		add(plot.Set{Category: palette.Category{Color: palette.Muted}, Points: g.Points, Dashed: g.Dashed}, extra, types.ChartLine, "none")
+		add(model.Set{Category: palette.Category{Color: palette.Muted}, Points: g.Points, Dashed: g.Dashed}, extra, types.ChartLine, "none")
 	}
 	for _, set := range p.Sets {
 		extra := seriesExtra{Hatched: set.Hatched}
@@ -129,7 +129,7 @@ type ramp struct {
 	Missing string   `json:"missing,omitempty"`
 }
 
-func (s *spec) describeHeat(h *plot.Heat) {
+func (s *spec) describeHeat(h *model.Heat) {
 	lo, hi := h.Range()
 	s.Kind, s.Bands = "heat", []int{h.Columns.Size, h.Rows.Size}
 	s.Ramp = &ramp{Low: h.Value.Format(lo), High: h.Value.Format(hi)}
@@ -141,7 +141,7 @@ func (s *spec) describeHeat(h *plot.Heat) {
 	s.Series = make([]seriesExtra, len(data))
 	for _, cell := range h.Cells {
 		n, level := 0, math.Round((cell.Value-lo)/(hi-lo)*1000)/1000
-		if !plot.Finite(cell.Value) {
+		if !model.Finite(cell.Value) {
 			n, level, s.Ramp.Missing = 1, 0, h.Missing
 		}
 		data[n] = append(data[n], opts.HeatMapData{Value: []float64{float64(cell.Column), float64(cell.Row), level}})
@@ -153,7 +153,7 @@ func (s *spec) describeHeat(h *plot.Heat) {
 	s.Option.VisualMap = []opts.VisualMap{{Type: "continuous", Show: opts.Bool(false), Max: 1, InRange: &opts.VisualMapInRange{Color: s.Ramp.Colors}}}
 }
 
-func bandAxis(b plot.Bands) opts.XAxis {
+func bandAxis(b model.Bands) opts.XAxis {
 	labels := make([]string, b.Len())
 	for i := range labels {
 		labels[i] = b.Labels[i/b.Size]
@@ -177,7 +177,7 @@ type lane struct {
 	Spans []int64 `json:"spans"`
 }
 
-func (s *spec) describeLanes(l *plot.Lanes) {
+func (s *spec) describeLanes(l *model.Lanes) {
 	scale := l.Scale()
 	s.Kind, s.Legend = "lanes", legendFor(l.Legend(), nil)
 	s.Timeline = &timeline{Kinds: legendFor(l.Kinds, nil), Names: l.Names, Critical: palette.Critical.Color, Divisor: scale.Divisor}

@@ -1,4 +1,4 @@
-package canvas
+package svg
 
 import (
 	"fmt"
@@ -7,26 +7,26 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// SVG is a Canvas that becomes an SVG image.
-type SVG struct {
+// Image is a Canvas that becomes an SVG image.
+type Image struct {
 	width, height float64
 	title         string
 	body          strings.Builder
 }
 
-// NewSVG returns a white image of that size. The title is what a screen reader says of it.
-func NewSVG(width, height float64, title string) *SVG {
-	s := &SVG{width: width, height: height, title: title}
+// NewImage returns a white image of that size. The title is what a screen reader says of it.
+func NewImage(width, height float64, title string) *Image {
+	s := &Image{width: width, height: height, title: title}
 	s.Rect(Box{W: width, H: height}, Style{Fill: palette.Paper})
 	return s
 }
 
 // String returns the image, which shrinks to fit a page narrower than itself.
-func (s *SVG) String() string {
+func (s *Image) String() string {
 	const pixelsPerPoint = 4.0 / 3
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %s %s" width="%.0f" height="%.0f" `+
 		`style="max-width:100%%;height:auto" font-family="Helvetica,Arial,'Liberation Sans',sans-serif" role="img" aria-label="%s">%s</svg>`,
@@ -34,28 +34,28 @@ func (s *SVG) String() string {
 }
 
 // Rect implements Canvas.
-func (s *SVG) Rect(b Box, style Style) {
+func (s *Image) Rect(b Box, style Style) {
 	fmt.Fprintf(&s.body, `<rect x="%s" y="%s" width="%s" height="%s"%s/>`, number(b.X), number(b.Y), number(b.W), number(b.H), paint(style))
 }
 
 // Line implements Canvas.
-func (s *SVG) Line(points []Point, style Style) {
+func (s *Image) Line(points []Point, style Style) {
 	style.Fill = ""
 	fmt.Fprintf(&s.body, `<polyline points="%s"%s/>`, pointList(points), paint(style))
 }
 
 // Polygon implements Canvas.
-func (s *SVG) Polygon(points []Point, style Style) {
+func (s *Image) Polygon(points []Point, style Style) {
 	fmt.Fprintf(&s.body, `<polygon points="%s"%s/>`, pointList(points), paint(style))
 }
 
 // Circle implements Canvas.
-func (s *SVG) Circle(center Point, radius float64, style Style) {
+func (s *Image) Circle(center Point, radius float64, style Style) {
 	fmt.Fprintf(&s.body, `<circle cx="%s" cy="%s" r="%s"%s/>`, number(center.X), number(center.Y), number(radius), paint(style))
 }
 
 // Text implements Canvas.
-func (s *SVG) Text(at Point, line string, font Font) {
+func (s *Image) Text(at Point, line string, font Font) {
 	x, y := number(at.X), number(at.Y)
 	fmt.Fprintf(&s.body, `<text x="%s" y="%s" font-size="%s" fill="%s"`, x, y, number(font.Size), font.Color)
 	if font.Bold {
@@ -72,7 +72,7 @@ func (s *SVG) Text(at Point, line string, font Font) {
 
 // Width implements Canvas. The viewer picks the font, so this is an estimate,
 // wide enough for DejaVu Sans, which stands in where Helvetica is absent.
-func (s *SVG) Width(line string, font Font) float64 {
+func (s *Image) Width(line string, font Font) float64 {
 	ems := 0.0
 	for _, r := range line {
 		switch {

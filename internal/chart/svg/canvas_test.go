@@ -1,4 +1,4 @@
-package canvas
+package svg
 
 import (
 	"encoding/xml"
@@ -7,7 +7,7 @@ import (
 )
 
 // monospace makes every character as wide as the font's size.
-type monospace struct{ SVG }
+type monospace struct{ Image }
 
 func (*monospace) Width(s string, f Font) float64 { return float64(len([]rune(s))) * f.Size }
 
@@ -24,7 +24,7 @@ func TestFitAndWrap(t *testing.T) {
 }
 
 func TestSVGKeepsNamesAsText(t *testing.T) {
-	svg := NewSVG(100, 50, `"><script>`)
+	svg := NewImage(100, 50, `"><script>`)
 	svg.Text(Point{1, 2}, "</text><b>&\x00\uffff😀", Font{Size: 8, Rotate: 90})
 	var got struct {
 		Label string `xml:"aria-label,attr"`

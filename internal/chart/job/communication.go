@@ -1,12 +1,12 @@
-package jobplot
+package job
 
 import (
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -22,15 +22,15 @@ func DimensionName(d trace.Dimension) string {
 }
 
 // Communication draws what each dimension costs in one step: hidden, transferring and waiting.
-func (v *View) Communication(ranks []int) plot.Figure {
+func (v *View) Communication(ranks []int) model.Figure {
 	const title = "Communication in one step by dimension"
 	ranks, why := v.present(ranks)
 	if why != "" {
-		return plot.Empty(title, why)
+		return model.Empty(title, why)
 	}
 	costs := v.job.ProfileTime().Mean(ranks).Costs
 	if len(costs) == 0 {
-		return plot.Empty(title, "No communication was recorded in the complete steps of "+text.Ranks(ranks)+".")
+		return model.Empty(title, "No communication was recorded in the complete steps of "+text.Ranks(ranks)+".")
 	}
 	// What is exposed comes first, so that its lengths can be compared from the axis.
 	b := stack(palette.Transfer, palette.Wait, palette.Hidden)
@@ -39,7 +39,7 @@ func (v *View) Communication(ranks []int) plot.Figure {
 	var exposed, blocking time.Duration
 	for _, c := range costs {
 		addBar(b, DimensionName(c.Dimension), float64(c.ExposedTransfer), orNaN(c.ExposedWait), orNaN(c.Overlap))
-		b.Details = append(b.Details, plot.TipLine("Blocks the rank for", text.Duration(c.Blocking))+plot.TipLine("Operations", text.Number(c.Operations)))
+		b.Details = append(b.Details, model.TipLine("Blocks the rank for", text.Duration(c.Blocking))+model.TipLine("Operations", text.Number(c.Operations)))
 		exposed, blocking = exposed+c.ExposedTransfer+c.ExposedWait.Value, blocking+c.Blocking
 		if !c.ExposedWait.Known {
 			noWait = append(noWait, c.Dimension.String())
@@ -60,7 +60,7 @@ func (v *View) Communication(ranks []int) plot.Figure {
 	if exposed > blocking+blocking/50 {
 		note += " Operations that run at once each count in full; together they block a rank for " + text.Duration(blocking) + " a step."
 	}
-	return plot.New(title+", "+meanOver(ranks), plot.Sentences(note,
+	return model.New(title+", "+meanOver(ranks), model.Sentences(note,
 		about("Waiting is unknown for ", noWait, ", and is counted as transfer."),
 		about("Some members were not matched for ", someWait, ", so part of that transfer may be waiting."),
 		about("What is hidden is unknown for ", noOverlap, ", and is counted as exposed."),

@@ -1,14 +1,11 @@
-// Package chartjs holds the script that draws charts in a browser: Apache
-// ECharts 5.4.3 (echarts/, with its licences and notice) and rankbook's own
-// runtime (runtime/), which turns the output of package interactive into a chart.
-package chartjs
+package echarts
 
 import (
 	"embed"
 	"encoding/json"
 	"strings"
 
-	"github.com/rankbook/rankbook/internal/palette"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 )
 
 // FileName is the script's name in a kernelspec's folder, from which Jupyter serves it.
@@ -17,7 +14,7 @@ const FileName = "rankbook-charts.js"
 // Marker occurs in any HTML that needs the script.
 const Marker = "data-rankbook-chart"
 
-//go:embed echarts runtime
+//go:embed library runtime
 var files embed.FS
 
 func read(name string) string {
@@ -40,10 +37,10 @@ func Script() string {
 	style, _ := json.Marshal(read("runtime/chart.css"))
 
 	var b strings.Builder
-	b.WriteString("/*\n" + read("echarts/NOTICE") + "\n" + read("echarts/LICENSE") + "\n" + read("echarts/LICENSE-d3") + "*/\n")
+	b.WriteString("/*\n" + read("library/NOTICE") + "\n" + read("library/LICENSE") + "\n" + read("library/LICENSE-d3") + "*/\n")
 	b.WriteString("if (!window.rankbookCharts) (function () {\n")
 	// Given exports and module of its own, ECharts leaves RequireJS and any other copy on the page alone.
-	b.WriteString("const echarts = {};\n(function (exports, module, define) {\n" + read("echarts/echarts.min.js") + "\n})(echarts, {});\n")
+	b.WriteString("const echarts = {};\n(function (exports, module, define) {\n" + read("library/echarts.min.js") + "\n})(echarts, {});\n")
 	b.WriteString("const PALETTE = " + string(colors) + ";\nconst STYLE = " + string(style) + ";\n")
 	for _, name := range []string{"common", "bars", "points", "heat", "lanes", "chart", "page"} {
 		b.WriteString(read("runtime/" + name + ".js"))

@@ -1,17 +1,17 @@
-package jobplot
+package job
 
 import (
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Idle draws the ranks' free time by its cause.
-func (v *View) Idle(ranks []int) plot.Figure {
+func (v *View) Idle(ranks []int) model.Figure {
 	const title = "Why the device runs nothing"
 	ranks, why := v.present(ranks)
 	if why != "" {
-		return plot.Empty(title, why)
+		return model.Empty(title, why)
 	}
 	rows, note := v.idle()
 	var free, total float64
@@ -19,10 +19,10 @@ func (v *View) Idle(ranks []int) plot.Figure {
 		free, total = free+float64(v.bounds()[rank].all.Free), total+float64(v.bounds()[rank].all.Total())
 	}
 	if free == 0 {
-		return plot.Empty(title, "It is never idle.")
+		return model.Empty(title, "It is never idle.")
 	}
 	// The colour of free time is too pale for a bar that stands alone.
-	b := &plot.Bars{Value: timeAxis("Free time over the whole capture"), Series: []plot.Series{
+	b := &model.Bars{Value: timeAxis("Free time over the whole capture"), Series: []model.Series{
 		{Category: palette.Category{Label: "Free time", Color: palette.Free.Color.Mix(palette.Muted, 0.35)}},
 	}}
 	for _, cause := range []struct{ column, label string }{
@@ -41,7 +41,7 @@ func (v *View) Idle(ranks []int) plot.Figure {
 		}
 	}
 	if len(b.Labels) == 0 {
-		return plot.Empty(title, "The capture does not record when the host launched its work.")
+		return model.Empty(title, "The capture does not record when the host launched its work.")
 	}
-	return plot.New(title+", "+meanOver(ranks), plot.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", note), b)
+	return model.New(title+", "+meanOver(ranks), model.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", note), b)
 }

@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -52,7 +52,7 @@ func readBounds(job *analysis.Job) map[int]bounds {
 	return all
 }
 
-func boundStack() *plot.Bars {
+func boundStack() *model.Bars {
 	return stack(palette.MMA, palette.MMA.Guessed(), palette.GP, palette.GP.Guessed(), palette.Memory, palette.Memory.Guessed(),
 		palette.Unknown, palette.Communication, palette.Copy, palette.Free)
 }
@@ -67,11 +67,11 @@ func (b bounds) values() []float64 {
 }
 
 // Bounds draws each rank's time by what limits it.
-func (v *View) Bounds(ranks []int) plot.Figure {
+func (v *View) Bounds(ranks []int) model.Figure {
 	title := "Where each rank's time goes, over the whole capture"
 	ranks, why := v.present(ranks)
 	if why != "" {
-		return plot.Empty(title, why)
+		return model.Empty(title, why)
 	}
 	b, note := boundStack(), ""
 	b.Across, b.Upright = "Rank", len(ranks) > mostRows
@@ -94,14 +94,14 @@ func (v *View) Bounds(ranks []int) plot.Figure {
 	}
 	for _, i := range places {
 		addBar(b, label(i), v.bounds()[ranks[i]].values()...)
-		b.Links = append(b.Links, plot.RankLink(ranks[i]))
-		b.Details = append(b.Details, plot.TipLine("Place", Place(v.job.Layout(), ranks[i]))+v.hostLine(ranks[i]))
+		b.Links = append(b.Links, model.RankLink(ranks[i]))
+		b.Details = append(b.Details, model.TipLine("Place", Place(v.job.Layout(), ranks[i]))+v.hostLine(ranks[i]))
 	}
 	if len(ranks) < len(v.ranks) && !b.Upright { // a few ranks mean little without the rest beside them
 		addBar(b, "mean of all", v.meanBounds()...)
 		b.Links, b.Details = append(b.Links, ""), append(b.Details, "")
 	}
-	return plot.New(title, note, withoutEmptySeries(b))
+	return model.New(title, note, withoutEmptySeries(b))
 }
 
 // meanOfBounds is in the order of boundStack.
@@ -131,10 +131,10 @@ func percentiles(n int) (places []int, names map[int]string) {
 }
 
 // Phases draws the table that Job.Phases gives for these ranks.
-func (v *View) Phases(t *table.Table, ranks []int) plot.Figure {
+func (v *View) Phases(t *table.Table, ranks []int) model.Figure {
 	const title = "Each phase of one step by what limits it"
 	if t.Len() == 0 {
-		return plot.Empty(title, t.Note)
+		return model.Empty(title, t.Note)
 	}
 	categories := []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown, palette.Communication}
 	b := stack(categories...)
@@ -146,7 +146,7 @@ func (v *View) Phases(t *table.Table, ranks []int) plot.Figure {
 		}
 		addBar(b, row.Text("phase"), values...)
 	}
-	return plot.New(title, plot.Sentences(t.Note, v.guessNote(ranks)), withoutEmptySeries(b))
+	return model.New(title, model.Sentences(t.Note, v.guessNote(ranks)), withoutEmptySeries(b))
 }
 
 // guessNote is for charts that cannot hatch what was judged by name.

@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/ranktree"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
 )
 
 func TestGridGivesEveryRankACellOfItsOwn(t *testing.T) {
@@ -65,12 +65,12 @@ func TestPercentiles(t *testing.T) {
 }
 
 func TestMergeKeepsEachKindsTime(t *testing.T) {
-	var spans []plot.Span
+	var spans []model.Span
 	for i := range time.Duration(1000) {
-		spans = append(spans, plot.Span{Start: 10 * i, Length: 3}, plot.Span{Start: 10*i + 3, Length: 5, Kind: 1})
+		spans = append(spans, model.Span{Start: 10 * i, Length: 3}, model.Span{Start: 10*i + 3, Length: 5, Kind: 1})
 	}
-	long := plot.Span{Start: 10_000, Length: 10_000}
-	b := laneBuilder{lanes: &plot.Lanes{Names: []string{"kernel"}, Lanes: []plot.Lane{{Spans: append(spans, long)}}}, names: map[[2]string]int{}}
+	long := model.Span{Start: 10_000, Length: 10_000}
+	b := laneBuilder{lanes: &model.Lanes{Names: []string{"kernel"}, Lanes: []model.Lane{{Spans: append(spans, long)}}}, names: map[[2]string]int{}}
 	b.merge(80, 20_000)
 	merged := b.lanes.Lanes[0].Spans
 	var times [2]time.Duration

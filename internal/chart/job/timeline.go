@@ -1,4 +1,4 @@
-package jobplot
+package job
 
 import (
 	"cmp"
@@ -8,23 +8,23 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Timeline draws one step of some ranks on one clock, or of the few that matter
 // most if none is given. Past about limit events, short ones are merged.
-func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
+func (v *View) Timeline(step int, ranks []int, limit int) model.Figure {
 	title := fmt.Sprintf("What ran when in step %d", step)
 	line, err := v.job.Timeline(step, ranks...)
 	if err != nil {
-		return plot.Empty(title, "There is no timeline: "+err.Error()+".")
+		return model.Empty(title, "There is no timeline: "+err.Error()+".")
 	}
 	if len(line.Slices) == 0 {
-		return plot.Empty(title, cmp.Or(line.Note, "No kernels were recorded in this step."))
+		return model.Empty(title, cmp.Or(line.Note, "No kernels were recorded in this step."))
 	}
-	b := laneBuilder{lanes: &plot.Lanes{Time: timeAxis("Time since the step began")}, names: map[[2]string]int{}}
+	b := laneBuilder{lanes: &model.Lanes{Time: timeAxis("Time since the step began")}, names: map[[2]string]int{}}
 	var path []diagnose.Segment
 	if found, err := v.job.CriticalPath(step); err == nil { // without a path, no slice is critical
 		path = found.Segments
@@ -38,11 +38,11 @@ func (v *View) Timeline(step int, ranks []int, limit int) plot.Figure {
 		rest = rest[n:]
 	}
 	b.orderKinds()
-	note := plot.Sentences(line.Note, v.guessNote(line.Ranks))
+	note := model.Sentences(line.Note, v.guessNote(line.Ranks))
 	if len(line.Slices) > limit {
-		note = plot.Sentences(note, b.merge(limit, line.Length))
+		note = model.Sentences(note, b.merge(limit, line.Length))
 	}
-	return plot.New(title, note, b.lanes)
+	return model.New(title, note, b.lanes)
 }
 
 // criticalGaps returns, as slices, the idle time on the critical path before one rank's events.
@@ -77,7 +77,7 @@ func criticalGaps(events []diagnose.Slice, path []diagnose.Segment) []diagnose.S
 }
 
 type laneBuilder struct {
-	lanes *plot.Lanes
+	lanes *model.Lanes
 	names map[[2]string]int
 }
 
@@ -91,9 +91,9 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 			copying += e.Duration
 		}
 	}
-	lanes := [...]plot.Lane{{Label: "compute"}, {Label: "comm"}, {Label: "copy"}}
+	lanes := [...]model.Lane{{Label: "compute"}, {Label: "comm"}, {Label: "copy"}}
 	for _, e := range events {
-		span := plot.Span{Start: e.Start, Length: e.Duration, Name: b.name(e.Operator, e.Name), Critical: e.Critical}
+		span := model.Span{Start: e.Start, Length: e.Duration, Name: b.name(e.Operator, e.Name), Critical: e.Critical}
 		lane, category := &lanes[0], palette.Unknown
 		if c, ok := palette.Lookup(e.Bound); ok {
 			category = c
@@ -102,7 +102,7 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 		case trace.Communication:
 			lane, category = &lanes[1], palette.Transfer
 			if e.Wait > 0 {
-				lane.Spans = append(lane.Spans, plot.Span{Start: e.Start, Length: e.Wait, Name: span.Name, Kind: b.kind(palette.Wait)})
+				lane.Spans = append(lane.Spans, model.Span{Start: e.Start, Length: e.Wait, Name: span.Name, Kind: b.kind(palette.Wait)})
 				span.Start, span.Length = e.Start+e.Wait, e.Duration-e.Wait
 			}
 		case trace.Copy:
@@ -116,13 +116,13 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 	for _, lane := range lanes {
 		if len(lane.Spans) > 0 {
 			slices.SortStableFunc(lane.Spans, byStart)
-			lane.Label, lane.Link = fmt.Sprintf("rank %d %s", rank, lane.Label), plot.RankLink(rank)
+			lane.Label, lane.Link = fmt.Sprintf("rank %d %s", rank, lane.Label), model.RankLink(rank)
 			b.lanes.Lanes = append(b.lanes.Lanes, lane)
 		}
 	}
 }
 
-func byStart(a, b plot.Span) int { return cmp.Compare(a.Start, b.Start) }
+func byStart(a, b model.Span) int { return cmp.Compare(a.Start, b.Start) }
 
 func (b *laneBuilder) kind(c palette.Category) int {
 	if i := slices.Index(b.lanes.Kinds, c); i >= 0 {
@@ -148,7 +148,7 @@ func (b *laneBuilder) name(operator, kernel string) int {
 	if _, ok := b.names[key]; !ok {
 		tip := text.Short(operator, nameWidth)
 		if kernel != operator {
-			tip += plot.TipLine("Kernel", text.Short(kernel, 2*nameWidth))
+			tip += model.TipLine("Kernel", text.Short(kernel, 2*nameWidth))
 		}
 		b.names[key], b.lanes.Names = len(b.lanes.Names), append(b.lanes.Names, tip)
 	}
@@ -163,7 +163,7 @@ func (b *laneBuilder) merge(limit int, length time.Duration) string {
 	stretch := max(1, length*spansInStretch*time.Duration(len(b.lanes.Lanes))/time.Duration(limit))
 	name := b.name("Short events, merged", "Short events, merged")
 	for i, lane := range b.lanes.Lanes {
-		var kept, short []plot.Span
+		var kept, short []model.Span
 		flush := func() {
 			for n := 1; n < len(short); n++ {
 				short[n].Start = short[n-1].Start + short[n-1].Length
@@ -174,7 +174,7 @@ func (b *laneBuilder) merge(limit int, length time.Duration) string {
 			if len(short) > 0 && (s.Length >= stretch || s.Start/stretch != short[0].Start/stretch) {
 				flush()
 			}
-			switch n := slices.IndexFunc(short, func(o plot.Span) bool { return o.Kind == s.Kind && o.Critical == s.Critical }); {
+			switch n := slices.IndexFunc(short, func(o model.Span) bool { return o.Kind == s.Kind && o.Critical == s.Critical }); {
 			case s.Length >= stretch:
 				kept = append(kept, s)
 			case n >= 0:

@@ -1,12 +1,13 @@
-// Package interactive describes a plot.Figure to a browser: an ECharts option,
-// built with go-echarts, and the captions, tooltips and links that the script of
-// package chartjs adds to it.
+// Package echarts draws a model.Figure in a browser. JSON describes the figure,
+// and Script is what draws it: Apache ECharts 5.4.3 (library/, with its licences
+// and notice) and rankbook's own runtime (runtime/), which adds captions,
+// tooltips, links and the page's theme.
 //
-// go-echarts' own page renderer is never used. It writes names into a script
-// unescaped, so a kernel's name could run as code; here they are only ever JSON.
-// Nor is its package charts, which brings that renderer and html/template into
-// the link of every notebook cell that draws a chart.
-package interactive
+// go-echarts supplies only the Go types of the option's axes, data and zoom.
+// Its page renderer writes names into a script unescaped, so a kernel's name
+// could run as code; here they are only ever JSON. Its package charts would
+// bring that renderer and html/template into the link of every cell that draws.
+package echarts
 
 import (
 	"encoding/json"
@@ -16,8 +17,9 @@ import (
 
 	"github.com/go-echarts/go-echarts/v2/opts"
 
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/plot"
+	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 )
 
 const (
@@ -85,19 +87,19 @@ type mark struct {
 }
 
 // JSON returns the figure's description. It holds no "<", so it may stand inside a script element.
-func JSON(f plot.Figure) []byte {
+func JSON(f model.Figure) []byte {
 	s := spec{Title: f.Title, Note: f.Note}
 	if f.Plot != nil {
-		s.Height = int(f.Plot.Height(usualWidth) * pixelsPerPoint)
+		s.Height = int(svg.PlotHeight(f.Plot, usualWidth) * pixelsPerPoint)
 	}
 	switch p := f.Plot.(type) {
-	case *plot.Bars:
+	case *model.Bars:
 		s.describeBars(p)
-	case *plot.Points:
+	case *model.Points:
 		s.describePoints(p)
-	case *plot.Heat:
+	case *model.Heat:
 		s.describeHeat(p)
-	case *plot.Lanes:
+	case *model.Lanes:
 		s.describeLanes(p)
 	}
 	data, err := json.Marshal(s)
@@ -122,8 +124,8 @@ func legendFor(legend, series []palette.Category) []legendEntry {
 }
 
 // value returns v in the scale's unit, to more digits than a screen shows, or ECharts' sign for no value.
-func value(v float64, s plot.Scale) any {
-	if !plot.Finite(v) {
+func value(v float64, s model.Scale) any {
+	if !model.Finite(v) {
 		return "-"
 	}
 	digits := 5
@@ -133,7 +135,7 @@ func value(v float64, s plot.Scale) any {
 	return json.Number(strconv.FormatFloat(v/s.Divisor, 'g', digits, 64))
 }
 
-func xAxis(s plot.Scale) opts.XAxis {
+func xAxis(s model.Scale) opts.XAxis {
 	if s.Log {
 		return opts.XAxis{Type: "log", Name: s.Title, Min: s.Min, Max: s.Max, SplitNumber: int(math.Round(math.Log10(s.Max / s.Min)))}
 	}

@@ -1,21 +1,19 @@
-// Package plot holds a chart as data, and draws it as vectors on a canvas.
-// Package interactive draws the same data in a browser.
+// Package model holds a chart as data. Package svg draws it as vectors, and
+// package echarts in a browser; both take their scales and captions from here, so they agree.
 //
 // A Figure is a title and one Plot: Bars, Points, Heat or Lanes. Values are in
 // their unit's base (nanoseconds, bytes, shares of 1), and NaN is unknown. The
 // axis picks the multiple that people read.
-package plot
+package model
 
 import (
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/text"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/rankbook/rankbook/internal/canvas"
-	"github.com/rankbook/rankbook/internal/palette"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Figure is a chart.
@@ -43,9 +41,6 @@ func Sentences(parts ...string) string {
 type Plot interface {
 	// Legend lists what the colours mean.
 	Legend() []palette.Category
-	// Height returns the height in points that suits that width, without title, legend and note.
-	Height(width float64) float64
-	draw(c canvas.Canvas, box canvas.Box)
 }
 
 // Mark is what an interactive chart knows of one bar, point or cell.

@@ -1,0 +1,86 @@
+package model
+
+import (
+	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Legend implements Plot. A lone series that is no category of time is named by the axis.
+func (b *Bars) Legend() []palette.Category {
+	if len(b.Series) == 1 && b.Series[0].Key == "" {
+		return nil
+	}
+	categories := make([]palette.Category, len(b.Series))
+	for i, s := range b.Series {
+		categories[i] = s.Category
+	}
+	return legendOf(categories)
+}
+
+// Each calls f with the ends of every bar, or part of a bar, that has a value.
+func (b *Bars) Each(f func(label, series int, from, to float64)) {
+	for i := range b.Labels {
+		var above, below float64
+		for n, s := range b.Series {
+			switch v := s.Values[i]; {
+			case !Finite(v) || v == 0:
+			case !b.Stacked:
+				f(i, n, min(0, v), max(0, v))
+			case v > 0:
+				f(i, n, above, above+v)
+				above += v
+			default:
+				f(i, n, below+v, below)
+				below += v
+			}
+		}
+	}
+}
+
+// Scale returns the value axis, which always includes zero.
+func (b *Bars) Scale() Scale {
+	var lo, hi float64
+	b.Each(func(_, _ int, from, to float64) { lo, hi = min(lo, from), max(hi, to) })
+	scale := b.Value.fit(lo, hi)
+	if hi > 0 { // the longest bar fills the width
+		scale.Max = hi / scale.Divisor
+	}
+	return scale
+}
+
+// Total returns the sum of the known values at a label.
+func (b *Bars) Total(label int) float64 {
+	sum := 0.0
+	for _, s := range b.Series {
+		if Finite(s.Values[label]) {
+			sum += s.Values[label]
+		}
+	}
+	return sum
+}
+
+// Caption returns what is written in one part of a bar where there is room.
+func (b *Bars) Caption(label, series int) string {
+	v := b.Series[series].Values[label]
+	if b.Shares {
+		return text.Percent(v / b.Total(label))
+	}
+	if b.ShowsTotals() && v == b.Total(label) {
+		return ""
+	}
+	return b.Value.Format(v)
+}
+
+// ShowsTotals reports whether each bar has its total written after it.
+func (b *Bars) ShowsTotals() bool { return !b.Upright && (b.Stacked || len(b.Series) == 1) }
+
+// End returns the value at which a label's bar ends on the right, and its total as text.
+func (b *Bars) End(label int) (at float64, total string) {
+	total = text.Unknown
+	for _, s := range b.Series {
+		if v := s.Values[label]; Finite(v) {
+			at, total = at+max(0, v), b.Value.Format(b.Total(label))
+		}
+	}
+	return at, total
+}
