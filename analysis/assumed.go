@@ -26,12 +26,12 @@ func (j *Job) noteAssumedFlops() {
 	}
 }
 
-// noteWorkedOutFacts names what the Ascend reader works out where the files are
+// noteWorkedOutFacts names what a reader works out where the files are
 // silent. It goes by the marks that each leaves, so that digests give the same notes.
 func (j *Job) noteWorkedOutFacts() {
 	var groups, sizes, phases []int
 	for _, r := range j.ranks {
-		if r.Format != capture.Ascend {
+		if !r.Format.Has(capture.LinkTraffic) {
 			continue
 		}
 		if slices.ContainsFunc(r.Groups, func(g capture.Group) bool { return g.Size > 0 && g.Members == nil }) {

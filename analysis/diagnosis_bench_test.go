@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -23,7 +24,7 @@ func lockstepCapture(ranks int) *capture.Set {
 	set := &capture.Set{}
 	for id := range ranks {
 		r := &capture.Rank{
-			ID: id, World: ranks, Format: capture.Kineto, Names: []string{"sm90_gemm", "vectorized_elementwise_kernel", "ncclDevKernel_AllReduce"},
+			ID: id, World: ranks, Format: sketch.FrameworkTrace, Names: []string{"sm90_gemm", "vectorized_elementwise_kernel", "ncclDevKernel_AllReduce"},
 			Groups: []capture.Group{
 				{Name: fmt.Sprint("tp", id/8), Description: "TENSOR_MODEL_PARALLEL_GROUP", Size: 8, Members: everyone[id/8*8 : id/8*8+8]},
 				{Name: "all", Description: "default_pg", Size: ranks, Members: everyone},

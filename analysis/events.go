@@ -62,7 +62,7 @@ func (j *Job) Inputs() *table.Table {
 	)
 	for _, r := range j.ranks {
 		host := table.Maybe[string]{Value: r.Host, Known: r.Host != "", Reason: "the capture names no host"}
-		t.Add(r.ID, host, string(r.Format), r.CompleteSteps(), r.Events.Len(), strings.Join(r.Files, "; "))
+		t.Add(r.ID, host, r.Format.Name, r.CompleteSteps(), r.Events.Len(), strings.Join(r.Files, "; "))
 	}
 	return t
 }

@@ -52,14 +52,14 @@ func sight(ranks []*timeline.Rank) (sightings []*sighting, ofRank []*sighting) {
 		d := r.Device
 		props := device.Properties{Name: d.Name, MemoryBytes: d.MemoryBytes, Units: d.Units,
 			Major: d.Major, Minor: d.Minor, WarpSize: d.WarpSize, ClockMHz: d.ClockMHz}
-		if r.Format == capture.Ascend && d.Name == "" {
-			props.Name = "Ascend"
+		if d.Name == "" {
+			props.Name = r.Format.Family
 		}
 		s := seen[props]
 		if s == nil {
 			s = new(sighting)
 			s.profile, s.note = device.Detect(props)
-			s.silent = !s.profile.Known() && d.Units == 0 && (d.Name == "" || r.Format == capture.Ascend)
+			s.silent = !s.profile.Known() && d.Units == 0 && (d.Name == "" || r.Format.Family != "")
 			for _, other := range sightings {
 				if other.profile.Name == s.profile.Name && other.profile.Known() == s.profile.Known() {
 					if s.profile = other.profile; other.note == s.note {
@@ -137,9 +137,9 @@ func (d *devices) choose(name string, sightings []*sighting, all int) {
 
 func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
 	hasKernels := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() })
-	profiled := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() && r.Format != capture.EventTable })
+	profiled := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() && r.Format.Has(capture.Kernels) })
 	statesFlops := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
-		return r.Format == capture.EventTable && slices.ContainsFunc(r.Details.Unpack(), func(d capture.Detail) bool { return d.Flops > 0 })
+		return r.Format.Has(capture.Stated) && slices.ContainsFunc(r.Details.Unpack(), func(d capture.Detail) bool { return d.Flops > 0 })
 	})
 	switch {
 	case s.silent && len(recorded) == 1:

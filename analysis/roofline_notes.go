@@ -25,36 +25,46 @@ func shareOf(part, whole time.Duration) float64 { return float64(part) / float64
 func (j *Job) noteWeakEvidence() {
 	c := j.Coverage()
 	var computing time.Duration // on the ranks with kernels
-	lacking := map[capture.Format]*[bounds.Causes]time.Duration{capture.Kineto: {}, capture.Ascend: {}, capture.EventTable: {}}
+	var lacking [bounds.Causes]time.Duration
 	for _, r := range j.roofline.ranks {
-		if sum := lacking[r.Timeline.Format]; sum != nil && !r.Timeline.SummaryOnly() {
+		if !r.Timeline.SummaryOnly() {
 			computing += r.Coverage.Total()
 			for cause, d := range r.Lacking {
-				sum[cause] += d
+				lacking[cause] += d
 			}
 		}
 	}
-	kineto, ascend := lacking[capture.Kineto], lacking[capture.Ascend]
-	toLink := "profile CPU activity too, with record_shapes=True"
+	format := j.ranks[0].Format // a job's ranks are of one format
+	then := func(remedy string) string {
+		if remedy == "" {
+			return ""
+		}
+		return "; " + remedy
+	}
+	toLink := format.HowTo.Operators
 	if slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
 		toLink = "if it was launched before recording began, call torch.cuda.synchronize() first"
+	}
+	shapes := "operator shapes"
+	if format.Has(capture.Cores) {
+		shapes = "shapes or pipe counters"
+	}
+	sayNoShapes, noShapes := j.warnf, "%s of computing has no "+shapes+", so its bounds are guessed from kernel names "+
+		"and its flops are unknown"+then(format.HowTo.Shapes)
+	if format.Has(capture.Stated) {
+		sayNoShapes, noShapes = j.assumef, "The event table states no flops or bytes for %s of computing, so only names can suggest its bounds."
 	}
 	for _, gap := range []struct {
 		time    time.Duration
 		say     func(string, ...any)
 		message string
 	}{
-		{kineto[bounds.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
-			"so it has no roofline bound, only a guess from kernel names; include one step without graphs, with record_shapes=True"},
-		{kineto[bounds.NoShapes], j.warnf, "%s of computing has no operator shapes, so its bounds are guessed from kernel names " +
-			"and its flops are unknown; profile with record_shapes=True"},
-		{kineto[bounds.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names; " + toLink},
-		{ascend[bounds.NoShapes], j.warnf, "%s of computing has no shapes or pipe counters, so its bounds are guessed from kernel names " +
-			"and its flops are unknown; profile with ProfilerLevel.Level1 and record_shapes=True"},
-		{kineto[bounds.Opaque] + ascend[bounds.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
+		{lacking[bounds.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
+			"so it has no roofline bound, only a guess from kernel names" + then(format.HowTo.Graphs)},
+		{lacking[bounds.NoShapes], sayNoShapes, noShapes},
+		{lacking[bounds.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(toLink)},
+		{lacking[bounds.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
 			"from their shapes" + j.opaqueExample() + "; their kernels are judged one by one, by name."},
-		{lacking[capture.EventTable][bounds.NoShapes], j.assumef, "The event table states no flops or bytes for %s of computing, " +
-			"so only names can suggest its bounds."},
 	} {
 		if share := shareOf(gap.time, computing); share >= worthSaying {
 			gap.say("%s", strings.Replace(gap.message, "%s", text.Percent(share), 1))

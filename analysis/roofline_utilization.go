@@ -98,7 +98,7 @@ func (j *Job) matrixFlops() (executed float64, recomputed table.Maybe[float64]) 
 		}
 		recomputed.Value += r.Flops[trace.Recompute]
 		// Work of unknown phase may be recomputation, unless the rank's operators show that it does none.
-		if r.Flops[trace.UnknownPhase] > 0 && (r.Timeline.Format != capture.Kineto || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
+		if r.Flops[trace.UnknownPhase] > 0 && (!r.Timeline.Format.Has(capture.Operators) || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
 			unclear += r.Flops[trace.UnknownPhase]
 		}
 	}

@@ -114,7 +114,7 @@ func (j *Job) noteWhatStepsLeaveOut() {
 		if !r.Marked {
 			unmarked = append(unmarked, r.ID)
 		}
-		if r.Marked && r.Format == capture.Kineto && len(r.Calls) == 0 &&
+		if r.Marked && r.Format.Has(capture.Launches) && len(r.Calls) == 0 &&
 			!slices.ContainsFunc(r.Events.Flags, func(f capture.Flags) bool { return f&capture.Launched != 0 }) {
 			unlinked = append(unlinked, r.ID)
 		}

@@ -57,6 +57,7 @@ func (u *unit) asDigest(f *input.File) {
 			return nil, err
 		}
 		r := d.Rank
+		r.Format = describe(r.Format.Name)
 		d.Rank, u.digest = nil, d
 		if d.Unreadable != "" {
 			u.name, u.stated = d.Source, r.ID

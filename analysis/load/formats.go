@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/eventcsv"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/kineto"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
@@ -25,6 +26,16 @@ type format struct {
 var formats = []format{
 	{sniff: kineto.Sniff, rank: kinetoRank, read: readKineto},
 	{sniff: eventcsv.Sniff, read: readEventTable},
+}
+
+// describe returns the description of the format that a digest names.
+func describe(name string) capture.Format {
+	for _, f := range []capture.Format{kineto.Format, ascend.Format, eventcsv.Format} {
+		if f.Name == name {
+			return f
+		}
+	}
+	return capture.Format{Name: name, Noun: name}
 }
 
 // errNotTrace says that a file only began like a trace.

@@ -27,8 +27,8 @@ func checkOneJob(ranks []*capture.Rank) error {
 		var other *capture.Rank
 		var why string
 		switch {
-		case r.Format != first.Format:
-			other, why = first, fmt.Sprintf("one is %s and the other %s", formatNames[first.Format], formatNames[r.Format])
+		case r.Format.Name != first.Format.Name:
+			other, why = first, fmt.Sprintf("one is %s and the other %s", first.Format.Noun, r.Format.Noun)
 		case r.World > 0 && r.World != sized.World:
 			other, why = sized, fmt.Sprintf("their world sizes are %d and %d", sized.World, r.World)
 		case r.World == 0 && sized != nil && r.ID >= sized.World:
@@ -46,10 +46,6 @@ func checkOneJob(ranks []*capture.Rank) error {
 func contradict(a, b *capture.Declared) bool {
 	differ := func(x, y int) bool { return x != 0 && y != 0 && x != y }
 	return differ(a.TP, b.TP) || differ(a.CP, b.CP) || differ(a.DP, b.DP) || differ(a.PP, b.PP) || differ(a.EP, b.EP)
-}
-
-var formatNames = map[capture.Format]string{
-	capture.Kineto: "a PyTorch trace", capture.Ascend: "Ascend output", capture.EventTable: "an event table",
 }
 
 // farApart is more than hosts' clocks differ by, where they are set at all.

@@ -247,7 +247,7 @@ func appendWindow(r, w *capture.Rank) {
 		r.Summary = append(r.Summary, capture.StepSummary{Step: step(s.Step), Split: s.Split})
 	}
 	r.Files, r.Loading, r.Warnings = append(r.Files, w.Files...), append(r.Loading, w.Loading...), append(r.Warnings, w.Warnings...)
-	r.Memory = capture.Memory{Allocated: max(r.Memory.Allocated, w.Memory.Allocated), Reserved: max(r.Memory.Reserved, w.Memory.Reserved)}
+	r.Memory.Allocated, r.Memory.Reserved = max(r.Memory.Allocated, w.Memory.Allocated), max(r.Memory.Reserved, w.Memory.Reserved)
 	r.Synthetic, r.WithStack = r.Synthetic || w.Synthetic, r.WithStack || w.WithStack
 	r.World, r.Host, r.Declared = cmp.Or(r.World, w.World), cmp.Or(r.Host, w.Host), cmp.Or(r.Declared, w.Declared)
 }

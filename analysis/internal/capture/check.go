@@ -16,7 +16,7 @@ func (r *Rank) Check() error {
 		}
 	}
 	e, n := &r.Events, r.Events.Len()
-	lengths := []int{len(e.Dur), len(e.Launch), len(e.Stream), len(e.Kind), len(e.Phase), len(e.Flags)}
+	lengths := []int{len(e.Dur), len(e.Launch), len(e.Stream), len(e.Thread), len(e.Kind), len(e.Phase), len(e.Flags)}
 	for _, c := range []struct {
 		what   string
 		column []int32
@@ -39,6 +39,23 @@ func (r *Rank) Check() error {
 		if e.End(i) < e.Start[i] || e.Dur[i] < 0 || i > 0 && e.Start[i] < e.Start[i-1] {
 			return fmt.Errorf("event %d is out of order or ends before it starts", i)
 		}
+		index("thread", int32(e.Thread[i]), None, len(r.HostSide.Threads))
+	}
+	h := &r.HostSide
+	for i, s := range h.Spans {
+		if s.End < s.Start || i > 0 && s.Start < h.Spans[i-1].Start {
+			return fmt.Errorf("host span %d is out of order or ends before it starts", i)
+		}
+		index("name", s.Name, 0, len(h.Names))
+		index("outer span", s.Parent, None, i)
+		index("thread", int32(s.Thread), 0, len(h.Threads))
+	}
+	for _, l := range h.Unmatched {
+		index("thread", int32(l.Thread), None, len(h.Threads))
+	}
+	for _, a := range r.Memory.AtPeak {
+		index("name", a.Op, None, len(r.Names))
+		index("scope", a.Scope, None, len(r.Scopes))
 	}
 	for i, c := range r.Calls {
 		index("operator", c.Op, 0, len(r.Ops))

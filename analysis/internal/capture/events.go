@@ -23,9 +23,10 @@ type Events struct {
 
 	Name, Stream, Step, Call, Scope, Source, Comm, Detail []int32
 
-	Kind  []trace.Kind
-	Phase []trace.Phase
-	Flags []Flags
+	Thread []int16
+	Kind   []trace.Kind
+	Phase  []trace.Phase
+	Flags  []Flags
 }
 
 // Row is one event. Start from NoRow.
@@ -42,6 +43,7 @@ type Row struct {
 	// one even if it only copies; Kind says whether it communicates.
 	Comm   int32
 	Detail int32 // index into Details, or None
+	Thread int16 // index into HostSide.Threads of the thread that launched it, or None
 	// Kind is Communication from a reader only where the format says so.
 	// Kernels known by name become so when a job applies its rules.
 	Kind  trace.Kind
@@ -51,7 +53,7 @@ type Row struct {
 
 // NoRow is an event of which nothing is known.
 func NoRow() Row {
-	return Row{Step: None, Call: None, Scope: None, Source: None, Comm: None, Detail: None}
+	return Row{Step: None, Call: None, Scope: None, Source: None, Comm: None, Detail: None, Thread: None}
 }
 
 // Len returns the number of events.
@@ -68,6 +70,7 @@ func (e *Events) Grow(n int) {
 	for _, c := range []*[]int32{&e.Name, &e.Stream, &e.Step, &e.Call, &e.Scope, &e.Source, &e.Comm, &e.Detail} {
 		*c = slices.Grow(*c, n)
 	}
+	e.Thread = slices.Grow(e.Thread, n)
 	e.Kind, e.Phase, e.Flags = slices.Grow(e.Kind, n), slices.Grow(e.Phase, n), slices.Grow(e.Flags, n)
 }
 
@@ -84,6 +87,7 @@ func (e *Events) Append(r Row) {
 	e.Source = append(e.Source, r.Source)
 	e.Comm = append(e.Comm, r.Comm)
 	e.Detail = append(e.Detail, r.Detail)
+	e.Thread = append(e.Thread, r.Thread)
 	e.Kind = append(e.Kind, r.Kind)
 	e.Phase = append(e.Phase, r.Phase)
 	e.Flags = append(e.Flags, r.Flags)
@@ -95,7 +99,7 @@ func (e *Events) Row(i int) Row {
 		Start: e.Start[i], Dur: e.Dur[i], Launch: e.Launch[i],
 		Name: e.Name[i], Stream: e.Stream[i], Step: e.Step[i], Call: e.Call[i],
 		Scope: e.Scope[i], Source: e.Source[i], Comm: e.Comm[i], Detail: e.Detail[i],
-		Kind: e.Kind[i], Phase: e.Phase[i], Flags: e.Flags[i],
+		Thread: e.Thread[i], Kind: e.Kind[i], Phase: e.Phase[i], Flags: e.Flags[i],
 	}
 }
 
@@ -122,6 +126,7 @@ func (e *Events) Keep(rows []int32) {
 	for _, c := range []*[]int32{&e.Name, &e.Stream, &e.Step, &e.Call, &e.Scope, &e.Source, &e.Comm, &e.Detail} {
 		*c = pick(*c, rows)
 	}
+	e.Thread = pick(e.Thread, rows)
 	e.Kind, e.Phase, e.Flags = pick(e.Kind, rows), pick(e.Phase, rows), pick(e.Flags, rows)
 }
 

@@ -32,21 +32,12 @@ type Unreadable struct {
 	Reason string
 }
 
-// Format is the kind of file that a rank was first recorded in.
-type Format string
-
-// The formats.
-const (
-	Kineto     Format = "kineto"
-	Ascend     Format = "ascend"
-	EventTable Format = "table"
-)
-
-// Rank is one rank's capture.
+// Rank is the capture of one device, and of the process that drove it.
 type Rank struct {
 	ID        int // None until it is known
 	World     int // 0 when not recorded
 	Host      string
+	Process   Process
 	Files     []string
 	Format    Format
 	Synthetic bool
@@ -75,6 +66,7 @@ type Rank struct {
 	// Events then holds at most the communication operations.
 	Summary []StepSummary
 
+	HostSide HostSide
 	Loading  []Span // host ranges spent fetching input data, in order
 	Memory   Memory
 	Warnings []string // each names its file
@@ -160,12 +152,21 @@ type Forward struct {
 	Op   int32 // index into Ops
 }
 
-// Scope is a named host range other than a step: a user's label, or one of the
-// framework's such as "nccl:all_reduce" or "FSDP::all_gather (layers.0)". Each
-// distinct nesting is kept once.
+// Scope is a named host range other than a step: a user's label, one of the
+// framework's such as "nccl:all_reduce" or "FSDP::all_gather (layers.0)", or an
+// nn.Module. Each distinct nesting is kept once.
 type Scope struct {
 	Name   string
-	Parent int32 // has a lower index, or is None
+	Parent int32    // has a lower index, or is None
+	Kind   SpanKind // AnnotationSpan or ModuleSpan
+}
+
+// Innermost returns the scope of the given kind that is or lies around scope s, or None.
+func (r *Rank) Innermost(s int32, kind SpanKind) int32 {
+	for s != None && r.Scopes[s].Kind != kind {
+		s = r.Scopes[s].Parent
+	}
+	return s
 }
 
 // Comm is what was recorded about one communication operation. Start from NoComm.
@@ -191,9 +192,4 @@ type Comm struct {
 // NoComm is a Comm of which nothing is known.
 func NoComm() Comm {
 	return Comm{In: None, Out: None, Seq: None, Group: None, Peer: None, Label: None}
-}
-
-// Memory holds peaks of device memory in bytes. Zero values were not recorded.
-type Memory struct {
-	Allocated, Reserved int64
 }

@@ -91,7 +91,7 @@ func Resolve(ranks []*timeline.Rank) *Set {
 				return listed
 			}); at >= 0 {
 				s.Of[n][i] = named[at]
-			} else if r.Format == capture.Ascend {
+			} else if r.Format.Has(capture.LinkTraffic) {
 				// Its names are unique, and its sizes only as many ranks as this one was seen to reach.
 				add(n, i, identity{g.Name, 0, capture.None, capture.None, ""}, g)
 				if joined := s.Groups[s.Of[n][i]]; g.Size > 0 {

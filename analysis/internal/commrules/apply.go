@@ -16,10 +16,10 @@ type verdict struct {
 	collective trace.Collective
 }
 
-func (rs *Rules) judge(name string, format capture.Format) verdict {
+func (rs *Rules) judge(name string, stated bool) verdict {
 	lower := strings.ToLower(name)
 	rules := rs.rules
-	if format == capture.EventTable {
+	if stated {
 		rules = rules[:rs.own] // its author stated each event's kind
 	}
 	for i := range rules {
@@ -51,7 +51,7 @@ func (rs *Rules) Apply(r *capture.Rank) *capture.Rank {
 		}
 		v := &verdicts[r.Events.Name[i]]
 		if !v.judged {
-			*v = rs.judge(r.Name(i), r.Format)
+			*v = rs.judge(r.Name(i), r.Format.Has(capture.Stated))
 		}
 		if v.rule == nil {
 			continue

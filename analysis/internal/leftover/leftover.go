@@ -15,7 +15,7 @@ import (
 // Is reports whether event i is communication whose launch came before the recording.
 func Is(r *capture.Rank, i int) bool {
 	e := &r.Events
-	return r.Format == capture.Kineto && len(r.Steps) > 0 && e.Kind[i] == trace.Communication &&
+	return r.Format.Has(capture.Launches) && len(r.Steps) > 0 && e.Kind[i] == trace.Communication &&
 		e.Flags[i]&capture.Launched == 0 && e.Step[i] == capture.None
 }
 

@@ -223,7 +223,7 @@ func (s *sorter) assumedMembers(id int, d trace.Dimension) []int {
 		return s.grid.Along(axis, id)
 	}
 	// A table that states a dimension which the layout lacks shows that the layout is not the whole truth.
-	stated := s.in.Ranks[0].Format == capture.EventTable && (d == trace.TP || d == trace.CP || d == trace.PP)
+	stated := s.in.Ranks[0].Format.Has(capture.Stated) && (d == trace.TP || d == trace.CP || d == trace.PP)
 	if !s.several && !stated {
 		return s.grid.Along(commgroup.Everyone, id)
 	}

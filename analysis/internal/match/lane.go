@@ -42,7 +42,7 @@ func newLane(r *timeline.Rank, filed filedLane) *lane {
 		}
 		if c := r.Comm(int(i)); c != nil {
 			it.bytes, it.seq, it.collective = c.In, c.Seq, c.Collective
-			it.rough = r.Format == capture.Ascend
+			it.rough = r.Format.Has(capture.LinkTraffic)
 			if it.bytes <= 0 && c.Collective == trace.Recv {
 				it.bytes = c.Out
 			}

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,7 +66,7 @@ func (m *matcher) wasRecording(n int32, p part) bool {
 		return false
 	case p.lane.Marked && other.Marked:
 		return p.item.step != noStep && m.completeSteps[n][p.item.step] && m.completeSteps[p.lane.index][p.item.step]
-	case p.lane.Format == capture.Kineto && p.lane.Events.Flags[p.item.event]&capture.Launched == 0:
+	case p.lane.Format.Has(capture.Launches) && p.lane.Events.Flags[p.item.event]&capture.Launched == 0:
 		return false // launched before the recording began
 	}
 	offset, known := m.clocks.between(p.lane.index, n)
@@ -74,13 +75,7 @@ func (m *matcher) wasRecording(n int32, p part) bool {
 
 // groupsRemedy says how to get a capture that names each operation's members.
 func (m *matcher) groupsRemedy() string {
-	switch m.Ranks[0].Format {
-	case capture.EventTable:
-		return "fill in the table's group column"
-	case capture.Ascend:
-		return "profile at Level1, which records the groups"
-	}
-	return "record with a recent PyTorch, which names the groups"
+	return cmp.Or(m.Ranks[0].Format.HowTo.Groups, "record with a profiler that names the groups")
 }
 
 // report words what was assumed and what did not match.
@@ -140,7 +135,7 @@ func (m *matcher) report() {
 	}
 	if len(m.adrift) > 0 {
 		remedy := m.groupsRemedy()
-		if m.Ranks[0].Format == capture.Kineto {
+		if !m.Ranks[0].Format.Has(capture.MarkedCommunication) {
 			remedy += ", or give the kernels a dimension with --comm-rules"
 		}
 		warnf("the trace does not say who takes part in some operations of %s, and in a layout of several dimensions they cannot be matched, so their wait is unknown; %s", text.Ranks(m.adrift), remedy)

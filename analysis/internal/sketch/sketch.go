@@ -9,6 +9,16 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
+// Formats like those of the readers. Ranks begin as FrameworkTrace.
+var (
+	FrameworkTrace = capture.Format{Name: "framework", Noun: "a framework's trace",
+		Features: capture.Kernels | capture.Launches | capture.Operators | capture.Shapes | capture.HostSpans | capture.MemoryCounters,
+		HowTo:    capture.HowTo{Operators: "record operators", Shapes: "record shapes", Groups: "record groups", HostSpans: "record the host", Stacks: "record stacks", Memory: "record memory"}}
+	VendorProfile = capture.Format{Name: "vendor", Noun: "a vendor's profile", Family: "Ascend",
+		Features: capture.Kernels | capture.KernelOperators | capture.Shapes | capture.Cores | capture.MarkedCommunication | capture.LinkTraffic}
+	Timers = capture.Format{Name: "timers", Noun: "a table of timers", Features: capture.Stated | capture.MarkedCommunication}
+)
+
 // Rank is a capture being written. Events go into step 1 until Step says otherwise.
 type Rank struct {
 	capture.Rank
@@ -21,7 +31,7 @@ type Rank struct {
 func Ranks(world int, ids ...int) []*Rank {
 	ranks := make([]*Rank, len(ids))
 	for i, id := range ids {
-		ranks[i] = &Rank{Rank: capture.Rank{ID: id, World: world, Format: capture.Kineto, Device: capture.Device{Name: "NVIDIA H100 80GB HBM3"}}}
+		ranks[i] = &Rank{Rank: capture.Rank{ID: id, World: world, Format: FrameworkTrace, Device: capture.Device{Name: "NVIDIA H100 80GB HBM3"}}}
 		ranks[i].Step(1)
 	}
 	return ranks

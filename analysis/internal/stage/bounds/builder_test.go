@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -27,7 +28,7 @@ type builder struct {
 	now   time.Duration
 }
 
-func newBuilder() *builder { return &builder{Rank: capture.Rank{Format: capture.Kineto}} }
+func newBuilder() *builder { return &builder{Rank: capture.Rank{Format: sketch.FrameworkTrace}} }
 
 func tensor(t trace.DType, dims ...int64) trace.Arg { return trace.Arg{Type: t, Dims: dims} }
 

@@ -10,7 +10,7 @@ import (
 
 // isFunction reports whether an operator is a named range of Python, such as an autograd function.
 func (j *judge) isFunction(op *trace.Op) bool {
-	return j.capture.Format != capture.Ascend && !strings.Contains(op.Name, "::")
+	return !j.capture.Format.Has(capture.KernelOperators) && !strings.Contains(op.Name, "::")
 }
 
 // estimateBackwards gives the backward half of an autograd function, whose own

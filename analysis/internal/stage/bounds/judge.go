@@ -89,7 +89,7 @@ func (j *judge) ask(event int, estimate int32, counted bool) question {
 			peak, _ := j.Device.MatrixPeak(trace.FP32)
 			q.outruns = j.estimates[estimate].work.MatrixFlops > peak*d.Pipes.CubeMatrix.Seconds()
 		}
-		if !counted && j.capture.Format == capture.EventTable && (d.Flops > 0 || d.Bytes > 0) {
+		if !counted && j.capture.Format.Has(capture.Stated) && (d.Flops > 0 || d.Bytes > 0) {
 			q.detail = n
 		}
 	}
@@ -164,7 +164,7 @@ func (j *judge) decide(q question) roofline.Verdict {
 // plain reports whether an operator does the one thing that its name says, so
 // that its kernels are best listed under that name.
 func (j *judge) plain(op *trace.Op) bool {
-	return j.capture.Format == capture.Ascend || strings.HasPrefix(op.Name, "aten::")
+	return j.capture.Format.Has(capture.KernelOperators) || strings.HasPrefix(op.Name, "aten::")
 }
 
 // statedWork is that of an event table's row. Flops are matrix flops unless the name says otherwise.
@@ -195,7 +195,7 @@ func (j *judge) arithmeticType(w roofline.Work, g guess, q question) trace.DType
 		return trace.BF16
 	case w.Type == trace.NotTensor:
 		return trace.FP16
-	case w.Type == trace.FP32 && j.capture.Format == capture.Ascend:
+	case w.Type == trace.FP32 && j.capture.Format.Has(capture.Cores):
 		// HF32 is Ascend's tf32. It is on by default for convolutions only.
 		if has(trace.TF32) && (w.Family == roofline.Convolution || q.outruns) {
 			return trace.TF32

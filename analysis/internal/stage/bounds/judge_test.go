@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -160,7 +161,7 @@ func TestPipeCounters(t *testing.T) {
 
 func TestEvidenceOnAscendGoesShapesCountersName(t *testing.T) {
 	b := newBuilder()
-	b.Format = capture.Ascend
+	b.Format = sketch.VendorProfile
 	loading := b.detail(capture.Detail{Core: "AI_CORE", Pipes: capture.Pipes{CubeLoad: 90, CubeMatrix: 10}})
 	for _, opType := range []string{"MatMulV3", "NewCubeOp"} {
 		c := b.call(none, opType, square(4096), square(4096))
@@ -175,7 +176,7 @@ func TestEvidenceOnAscendGoesShapesCountersName(t *testing.T) {
 
 func TestWorkStatedInAnEventTable(t *testing.T) {
 	b := newBuilder()
-	b.Format = capture.EventTable
+	b.Format = sketch.Timers
 	b.kernel(none, "dense", 1*us, b.detail(capture.Detail{Flops: 1e9, Bytes: 1e5}))
 	b.kernel(none, "thin", 2*us, b.detail(capture.Detail{Flops: 1e6, Bytes: 1e6}))
 	b.kernel(none, "gelu", 3*us, b.detail(capture.Detail{Flops: 1e9, Bytes: 1e5}))

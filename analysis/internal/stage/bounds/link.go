@@ -193,7 +193,7 @@ func (j *judge) suitsDefault(c *call, e *estimate) bool {
 	if j.plain(e.op) {
 		g = g.or(j.court.guess(e.op.Name))
 	}
-	if j.capture.Format == capture.Ascend && q.core != vectorCore {
+	if j.capture.Format.Has(capture.Cores) && q.core != vectorCore {
 		return false
 	}
 	bandwidth := j.Device.Bandwidth

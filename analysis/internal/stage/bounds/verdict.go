@@ -224,7 +224,7 @@ func (r *Rank) cause(i int) Cause {
 		return NoPeak
 	case t.Events.Flags[i]&capture.FromGraph != 0:
 		return InGraph
-	case op == nil && t.Format == capture.Kineto:
+	case op == nil && t.Format.Has(capture.Operators):
 		return NoOperator
 	case op == nil || op.Inputs == nil:
 		return NoShapes

@@ -81,7 +81,7 @@ func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 		if call := r.Events.Call[i]; call != capture.None {
 			id.op = r.Calls[call].Op
 		}
-		if r.Format == capture.EventTable {
+		if r.Format.Has(capture.Stated) {
 			id.detail = r.Events.Detail[i]
 		}
 		class, ok := known[id]

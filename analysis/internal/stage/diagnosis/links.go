@@ -47,7 +47,7 @@ func (j *job) classifyComms() *comms {
 		kind := commKind{op.Dimension, op.Collective, group.Role, group.Size, op.Bytes, "", 0}
 		switch first := m.Members(op)[0]; {
 		case op.Bytes != capture.None || op.Collective.PointToPoint():
-		case j.ranks[first.Rank].Format == capture.EventTable:
+		case !j.ranks[first.Rank].Format.Has(capture.Kernels):
 			kind.name = j.ranks[first.Rank].Name(int(first.Event))
 		default:
 			kind.place = j.placeInStep(first)

@@ -18,7 +18,7 @@ import (
 func (j *job) whole(op int) bool {
 	// A profiler that records neither groups nor a world size leaves open how many ranks there were.
 	unsure := j.Matched.Groups[j.graph.Ops[op].Group].Assumed && j.Layout.Source == ranktree.Assumed &&
-		j.ranks[0].World == 0 && j.ranks[0].Format != capture.EventTable
+		j.ranks[0].World == 0 && !j.ranks[0].Format.Has(capture.Stated)
 	return j.graph.Ops[op].Whole && !unsure
 }
 

@@ -140,7 +140,7 @@ func (f *finder) fromGroups() (s ranktree.Sizes, named bool) {
 		}
 	}
 	// An event table with no groups can show only a dimension that all its ranks share.
-	if only := f.traffic.ungrouped.stated; len(f.Groups.Groups) == 0 && len(only) == 1 && f.Ranks[0].Format == capture.EventTable {
+	if only := f.traffic.ungrouped.stated; len(f.Groups.Groups) == 0 && len(only) == 1 && f.Ranks[0].Format.Has(capture.Stated) {
 		if size := sizes[commgroup.AxisOf(only[0])]; size != &dataAndContext {
 			*size, named = f.world(), true
 		}

@@ -93,7 +93,7 @@ func peersOf(r *timeline.Rank, c *capture.Comm, g *commgroup.Group) []int {
 		return []int{int(c.Peer)}
 	case g == nil || g.Purpose.Mixed || g.Size > 0 && !g.Whole():
 		return nil
-	case c.Collective == trace.SendRecv && c.Label == capture.None && r.Format == capture.Kineto:
+	case c.Collective == trace.SendRecv && c.Label == capture.None && !r.Format.Has(capture.MarkedCommunication):
 		return nil // only the kernel's name says so, and all-to-all runs under that name too
 	}
 	at, _ := slices.BinarySearch(g.Members, r.ID)

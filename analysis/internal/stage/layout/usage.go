@@ -33,7 +33,7 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 	phased := slices.Contains(e.Phase, trace.Backward)
 	t.phased = t.phased || phased
 	// A capture with operators but no backward pass is all forward.
-	allForward := !phased && r.Format == capture.Kineto && len(r.Calls) > 0
+	allForward := !phased && r.Format.Has(capture.Operators) && len(r.Calls) > 0
 	seen := make([]bool, len(r.Comms))
 	step, forward, counts := int32(capture.None), allForward, map[*usage]int{}
 	for i, kind := range e.Kind {

@@ -13,7 +13,7 @@ import (
 func Reconcile(ranks []*capture.Rank) {
 	best := map[string]capture.Group{} // by hash
 	for _, r := range ranks {
-		if r.Format != capture.Ascend {
+		if r.Format.Name != Format.Name {
 			continue
 		}
 		for _, g := range r.Groups {
@@ -40,7 +40,7 @@ func Reconcile(ranks []*capture.Rank) {
 		}
 	}
 	for _, r := range ranks {
-		if r.Format != capture.Ascend {
+		if r.Format.Name != Format.Name {
 			continue
 		}
 		for i, g := range r.Groups {

@@ -64,7 +64,7 @@ func newRecord() *record {
 		names: map[string]int32{}, ops: map[operands]int32{},
 		groupByHash: map[string]int32{}, leastSize: map[string]int{}, hostSteps: map[int]capture.Span{}, summarised: map[int]bool{},
 	}
-	rec.rank.ID, rec.rank.Format, rec.rank.Device.Index = capture.None, capture.Ascend, capture.None
+	rec.rank.ID, rec.rank.Format, rec.rank.Device.Index = capture.None, Format, capture.None
 	return rec
 }
 

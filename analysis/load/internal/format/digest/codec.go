@@ -9,12 +9,13 @@ import (
 // it and the two cannot drift apart. Writing changes nothing that it is given.
 type codec struct {
 	reading bool
+	version int
 	buf     []byte // what has been written, or is left to read
 	failed  bool
 }
 
 type integer interface {
-	~uint8 | ~int32 | ~int64 | ~int
+	~uint8 | ~int16 | ~int32 | ~int64 | ~int
 }
 
 func (c *codec) fail() { c.failed, c.buf = true, nil }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -40,6 +41,7 @@ type row struct {
 	SourceID int32 `parquet:"_source,plain"`
 	CommID   int32 `parquet:"_comm,plain"`
 	DetailID int32 `parquet:"_detail,plain"`
+	ThreadID int32 `parquet:"_thread,plain"`
 	KindID   int32 `parquet:"_kind,plain"`
 	PhaseID  int32 `parquet:"_phase,plain"`
 	Flags    int32 `parquet:"_flags,plain"`
@@ -63,7 +65,7 @@ func writeRows(out *parquet.GenericWriter[row], r *capture.Rank, version int) er
 		e, w := r.Events.Row(i), common
 		w.Start, w.Duration, w.Launch, w.Stream = int64(e.Start), int64(e.Dur), int64(e.Launch), e.Stream
 		w.NameID, w.StepID, w.CallID, w.ScopeID, w.SourceID, w.CommID, w.DetailID = e.Name, e.Step, e.Call, e.Scope, e.Source, e.Comm, e.Detail
-		w.KindID, w.PhaseID, w.Flags = int32(e.Kind), int32(e.Phase), int32(e.Flags)
+		w.ThreadID, w.KindID, w.PhaseID, w.Flags = int32(e.Thread), int32(e.Kind), int32(e.Phase), int32(e.Flags)
 		if e.Step != capture.None {
 			w.Step = &steps[e.Step]
 		}
@@ -91,8 +93,8 @@ func (w *row) describe(r *capture.Rank, e capture.Row) {
 	if e.Phase != trace.UnknownPhase {
 		w.Phase = e.Phase.String()
 	}
-	if e.Scope != capture.None {
-		w.Annotation = r.Scopes[e.Scope].Name
+	if s := r.Innermost(e.Scope, capture.AnnotationSpan); s != capture.None {
+		w.Annotation = r.Scopes[s].Name
 	}
 	if e.Source != capture.None {
 		w.Source = r.Names[e.Source]
@@ -118,7 +120,7 @@ func (w *row) describe(r *capture.Rank, e capture.Row) {
 // mostEvents keeps a footer's claim from asking for any amount of memory.
 const mostEvents = 1 << 27
 
-func readColumns(file *parquet.File, e *capture.Events) error {
+func readColumns(file *parquet.File, e *capture.Events, version int) error {
 	if n := file.NumRows(); n < 0 || n > mostEvents {
 		return fmt.Errorf("it claims %d events", n)
 	}
@@ -137,6 +139,11 @@ func readColumns(file *parquet.File, e *capture.Events) error {
 	readColumn(r, "_kind", &e.Kind)
 	readColumn(r, "_phase", &e.Phase)
 	readColumn(r, "_flags", &e.Flags)
+	if version >= 2 {
+		readColumn(r, "_thread", &e.Thread)
+	} else if e.Len() > 0 {
+		e.Thread = slices.Repeat([]int16{capture.None}, e.Len())
+	}
 	return r.err
 }
 

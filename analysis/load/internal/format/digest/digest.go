@@ -25,7 +25,7 @@ import (
 )
 
 // Version is the format that Write writes. Read takes this and every earlier one.
-const Version = 1
+const Version = 2
 
 // MaxBytes bounds a digest, which is read into memory. It is room for some 100 million events.
 const MaxBytes = 2 << 30
@@ -38,7 +38,7 @@ var (
 
 // A Digest is a rank and where it came from.
 type Digest struct {
-	// Rank has no events, and perhaps no ID, when Unreadable is set.
+	// Rank has no events, and perhaps no ID, when Unreadable is set. Of its Format only the name is stored.
 	Rank *capture.Rank
 	// Source names the input as messages do, and Key identifies it.
 	Source, Key string
@@ -117,7 +117,7 @@ func Write(w io.Writer, d *Digest) (int, error) {
 }
 
 func encode(d *Digest, version int) ([]byte, error) {
-	tables, err := packTables(d)
+	tables, err := packTables(d, version)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func Read(data []byte) (*Digest, error) {
 	case version > Version:
 		return nil, fmt.Errorf("%w (version %d, not %d); upgrade rankbook, or digest the traces again with this one", ErrNewer, version, Version)
 	}
-	d, err := parse(data)
+	d, err := parse(data, version)
 	if err == nil {
 		err = d.Rank.Check()
 	}
@@ -167,15 +167,15 @@ func Read(data []byte) (*Digest, error) {
 	return d, nil
 }
 
-func parse(data []byte) (*Digest, error) {
+func parse(data []byte, version int) (*Digest, error) {
 	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, err
 	}
 	tables, _ := file.Lookup(tablesKey)
-	d, err := unpackTables(tables)
+	d, err := unpackTables(tables, version)
 	if err != nil {
 		return nil, err
 	}
-	return d, readColumns(file, &d.Rank.Events)
+	return d, readColumns(file, &d.Rank.Events, version)
 }

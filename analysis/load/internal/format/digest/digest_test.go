@@ -30,6 +30,10 @@ func fill(t testing.TB, v reflect.Value, next *int) {
 		v.Set(reflect.ValueOf(packed))
 		return
 	}
+	if v.Type() == reflect.TypeFor[capture.Format]() {
+		v.Set(reflect.ValueOf(capture.Format{Name: "toy"})) // the rest is its reader's to say
+		return
+	}
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
@@ -45,7 +49,7 @@ func fill(t testing.TB, v reflect.Value, next *int) {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(t, v.Elem(), next)
-	case reflect.Int32:
+	case reflect.Int16, reflect.Int32:
 		v.SetInt(int64(1 + *next%(length-1)))
 	case reflect.Int, reflect.Int64:
 		v.SetInt(int64(*next) << 10)
@@ -75,7 +79,10 @@ func written(t testing.TB, d *Digest, version int) []byte {
 func TestEveryFieldIsStored(t *testing.T) {
 	want := new(Digest)
 	fill(t, reflect.ValueOf(want).Elem(), new(int))
-	got, err := parse(written(t, want, Version))
+	for i := range want.Rank.Scopes {
+		want.Rank.Scopes[i].Parent = int32(i - 1) // a loop would never be left
+	}
+	got, err := parse(written(t, want, Version), Version)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -173,18 +180,18 @@ func TestOtherParquetIsNoDigest(t *testing.T) {
 }
 
 func FuzzTables(f *testing.F) {
-	c := new(codec)
+	c := &codec{version: Version}
 	walk(c, small(0))
 	f.Add(c.buf)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		d, err := decodeTables(data)
+		d, err := decodeTables(data, Version)
 		if err != nil {
 			return
 		}
 		_ = d.Rank.Check()
-		first, second := new(codec), new(codec)
+		first, second := &codec{version: Version}, &codec{version: Version}
 		walk(first, d)
-		if d, err = decodeTables(first.buf); err != nil {
+		if d, err = decodeTables(first.buf, Version); err != nil {
 			t.Fatal(err)
 		}
 		if walk(second, d); !bytes.Equal(first.buf, second.buf) {

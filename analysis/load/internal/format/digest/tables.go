@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -17,17 +18,17 @@ var (
 )
 
 // packTables gives text, because Parquet's metadata must be UTF-8.
-func packTables(d *Digest) (string, error) {
+func packTables(d *Digest, version int) (string, error) {
 	z, err := packer()
 	if err != nil {
 		return "", err
 	}
-	c := new(codec)
+	c := &codec{version: version}
 	walk(c, d)
 	return base64.StdEncoding.EncodeToString(z.EncodeAll(c.buf, nil)), nil
 }
 
-func unpackTables(packed string) (*Digest, error) {
+func unpackTables(packed string, version int) (*Digest, error) {
 	z, err := unpacker()
 	if err != nil {
 		return nil, err
@@ -39,11 +40,11 @@ func unpackTables(packed string) (*Digest, error) {
 	if data, err = z.DecodeAll(data, nil); err != nil {
 		return nil, err
 	}
-	return decodeTables(data)
+	return decodeTables(data, version)
 }
 
-func decodeTables(data []byte) (*Digest, error) {
-	d, c := &Digest{Rank: new(capture.Rank)}, &codec{reading: true, buf: data}
+func decodeTables(data []byte, version int) (*Digest, error) {
+	d, c := &Digest{Rank: new(capture.Rank)}, &codec{reading: true, version: version, buf: data}
 	if walk(c, d); c.failed || len(c.buf) > 0 {
 		return nil, errors.New("its tables are malformed")
 	}
@@ -66,7 +67,7 @@ func walk(c *codec, d *Digest) {
 	numbers(c, &r.ID, &r.World)
 	text(c, &r.Host)
 	list(c, &r.Files, text)
-	text(c, &r.Format)
+	text(c, &r.Format.Name)
 	c.flags(&r.Synthetic, &r.WithStack)
 	device(c, &r.Device)
 	optional(c, &r.Declared, func(c *codec, l *capture.Declared) {
@@ -87,12 +88,7 @@ func walk(c *codec, d *Digest) {
 	var place, previous int32
 	list(c, &r.Calls, func(c *codec, call *capture.Call) {
 		number(c, &call.Op)
-		inner := call.Parent != capture.None
-		if c.flags(&inner); inner {
-			offset(c, &call.Parent, place)
-		} else if c.reading {
-			call.Parent = capture.None
-		}
+		parent(c, &call.Parent, place)
 		place++
 	})
 	list(c, &r.Forwards, func(c *codec, f *capture.Forward) {
@@ -118,6 +114,70 @@ func walk(c *codec, d *Digest) {
 	list(c, &r.Loading, span)
 	numbers(c, &r.Memory.Allocated, &r.Memory.Reserved)
 	list(c, &r.Warnings, text)
+	if c.version < 2 {
+		return
+	}
+	number(c, &r.Process.ID)
+	text(c, &r.Process.Name)
+	for i := range r.Scopes {
+		number(c, &r.Scopes[i].Kind)
+	}
+	hostSide(c, &r.HostSide)
+	memory(c, &r.Memory)
+}
+
+func hostSide(c *codec, h *capture.HostSide) {
+	list(c, &h.Threads, func(c *codec, t *capture.Thread) {
+		number(c, &t.ID)
+		text(c, &t.Name)
+		number(c, &t.Role)
+	})
+	list(c, &h.Names, text)
+	var place int32
+	var previous time.Duration
+	list(c, &h.Spans, func(c *codec, s *capture.HostSpan) {
+		offset(c, &s.Start, previous)
+		offset(c, &s.End, s.Start)
+		number(c, &s.Name)
+		parent(c, &s.Parent, place)
+		number(c, &s.Thread)
+		number(c, &s.Kind)
+		number(c, &s.Flags)
+		place, previous = place+1, s.Start
+	})
+	numbers(c, &h.Omitted, &h.Launches)
+	list(c, &h.Unmatched, func(c *codec, l *capture.Launch) {
+		offset(c, &l.Time, previous)
+		number(c, &l.Thread)
+		previous = l.Time
+	})
+}
+
+func memory(c *codec, m *capture.Memory) {
+	var previous capture.MemorySample
+	list(c, &m.Samples, func(c *codec, s *capture.MemorySample) {
+		offset(c, &s.Time, previous.Time)
+		offset(c, &s.Allocated, previous.Allocated)
+		offset(c, &s.Reserved, previous.Reserved)
+		previous = *s
+	})
+	list(c, &m.AtPeak, func(c *codec, a *capture.Allocation) {
+		offset(c, &a.Time, previous.Time)
+		number(c, &a.Bytes)
+		numbers(c, &a.Op, &a.Scope)
+		number(c, &a.Phase)
+		previous.Time = a.Time
+	})
+}
+
+// parent stores the index of what lies around the item at place.
+func parent(c *codec, index *int32, place int32) {
+	inner := *index != capture.None
+	if c.flags(&inner); inner {
+		offset(c, index, place)
+	} else if c.reading {
+		*index = capture.None
+	}
 }
 
 func span(c *codec, s *capture.Span) {

@@ -167,7 +167,7 @@ func (t *reader) addRow() error {
 	b := t.ranks[int(id)]
 	if b == nil {
 		b = &builder{names: map[string]int32{}}
-		b.ID, b.Format, b.Device.Index = int(id), capture.EventTable, capture.None
+		b.ID, b.Format, b.Device.Index = int(id), Format, capture.None
 		t.ranks[b.ID] = b
 	}
 	if b.Host == "" {

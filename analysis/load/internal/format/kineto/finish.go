@@ -27,7 +27,7 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 		h.base = 0
 	}
 	r := &capture.Rank{
-		ID: h.rank, World: h.world, Host: h.host, Format: capture.Kineto,
+		ID: h.rank, World: h.world, Host: h.host, Format: Format,
 		Synthetic: h.synthetic, WithStack: h.withStack, Details: capture.PackDetails(c.details.Values),
 	}
 	events := c.work.sorted(func(w *work) int64 { return int64(w.start) }, nil)

@@ -1,0 +1,33 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Memory is what the framework's allocator held on the device, in bytes. Zero values were not recorded.
+type Memory struct {
+	Allocated, Reserved int64 // the peaks
+	// Samples is in order of time, on the host's clock. A long recording is thinned,
+	// keeping the highest and the lowest sample of each stretch.
+	Samples []MemorySample
+	// AtPeak lists the allocations that were made during the recording and live when
+	// most was allocated. What they leave of the peak was allocated before recording began.
+	AtPeak []Allocation
+}
+
+// MemorySample is the allocator's counters just after an allocation or a release.
+type MemorySample struct {
+	Time                time.Duration
+	Allocated, Reserved int64
+}
+
+// Allocation is one block of device memory.
+type Allocation struct {
+	Time  time.Duration
+	Bytes int64
+	Op    int32 // index into Rank.Names of the operator that asked for it, or None
+	Scope int32 // index into Rank.Scopes, or None
+	Phase trace.Phase
+}
