@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
+	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -80,18 +81,19 @@ func BenchmarkDiagnosis(b *testing.B) {
 				runtime.ReadMemStats(&m)
 				return float64(m.HeapAlloc)
 			}
-			j.diagnosis = diagnosisState{}
+			r := j.results
+			r.Diagnosis = nil
 			before := heap()
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := analyseCauses(b.Context(), j); err != nil {
+				if r.Diagnosis, err = diagnosis.Run(b.Context(), r.Steps, r.Layout, r.Comm, r.Bounds); err != nil {
 					b.Fatal(err)
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*ranks*20_000), "ns/event")
 			b.ReportMetric((heap()-before)/(1<<20), "MiB-kept")
-			if !slices.ContainsFunc(j.diagnosis.Findings, func(f diagnose.Finding) bool { return f.Kind == diagnose.SlowRank }) {
-				b.Errorf("found %v", j.diagnosis.Findings)
+			if !slices.ContainsFunc(r.Diagnosis.Findings, func(f diagnose.Finding) bool { return f.Kind == diagnose.SlowRank }) {
+				b.Errorf("found %v", r.Diagnosis.Findings)
 			}
 		})
 	}

@@ -2,11 +2,9 @@ package analysis
 
 import (
 	"iter"
-	"strings"
 
-	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/timeline"
-	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -18,12 +16,14 @@ func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
 	}
 	return func(yield func(trace.Event) bool) {
 		for _, id := range ranks {
-			n, ok := j.rankIndex(id)
+			n, ok := j.results.Steps.Index(id)
 			if !ok {
 				continue
 			}
-			for i := range j.ranks[n].Events.Len() {
-				if !yield(eventAt(j.ranks[n], i)) {
+			r, ops := j.results.Steps.Ranks[n], copies[trace.Op]{}
+			for i := range r.Events.Len() {
+				e := r.Event(i)
+				if e.Op = ops.of(e.Op, copyOp); !yield(e) {
 					return
 				}
 			}
@@ -31,38 +31,24 @@ func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
 	}
 }
 
-func eventAt(r *timeline.Rank, i int) trace.Event {
-	c := &r.Events
-	e := trace.Event{
-		Rank: r.ID, Name: r.Name(i), Kind: c.Kind[i], Start: c.Start[i], Duration: c.Dur[i],
-		Stream: int(c.Stream[i]), Step: r.Windows[r.WindowOf(i)].Number, Phase: c.Phase[i], Op: r.Op(i),
-		Launched: c.Flags[i]&capture.Launched != 0, Launch: c.Launch[i],
+// Verdicts yields the same events as Events, each with the verdict on its
+// operator. That is nil for communication and copies. Within one loop, equal verdicts are the same pointer.
+func (j *Job) Verdicts(ranks ...int) iter.Seq2[trace.Event, *roofline.Verdict] {
+	return func(yield func(trace.Event, *roofline.Verdict) bool) {
+		verdicts, profiles := copies[roofline.Verdict]{}, copies[device.Profile]{}
+		copyVerdict := func(v *roofline.Verdict) *roofline.Verdict {
+			c := *v
+			c.Device = profiles.of(v.Device, (*device.Profile).Clone)
+			return &c
+		}
+		for _, r := range j.results.Bounds.Of(ranks) {
+			ops := copies[trace.Op]{}
+			for i := range r.Timeline.Events.Len() {
+				e := r.Timeline.Event(i)
+				if e.Op = ops.of(e.Op, copyOp); !yield(e, verdicts.of(r.Of(i), copyVerdict)) {
+					return
+				}
+			}
+		}
 	}
-	if s := c.Scope[i]; s != capture.None {
-		e.Annotation = r.Scopes[s].Name
-	}
-	if s := c.Source[i]; s != capture.None {
-		e.Source = r.Names[s]
-	}
-	if comm := r.Comm(i); comm != nil && e.Kind == trace.Communication {
-		e.Collective = comm.Collective
-	}
-	return e
-}
-
-// Inputs returns where each rank's figures came from.
-func (j *Job) Inputs() *table.Table {
-	t := table.New("Inputs",
-		table.Column{Name: "rank", Unit: table.Index},
-		table.Column{Name: "host"},
-		table.Column{Name: "format", Help: "The kind of file that the profiler wrote."},
-		table.Column{Name: "steps", Unit: table.Count, NoSum: true, Help: "Complete steps."},
-		table.Column{Name: "events", Unit: table.Count, Help: "Device events read."},
-		table.Column{Name: "files"},
-	)
-	for _, r := range j.ranks {
-		host := table.Maybe[string]{Value: r.Host, Known: r.Host != "", Reason: "the capture names no host"}
-		t.Add(r.ID, host, r.Format.Name, r.CompleteSteps(), r.Events.Len(), strings.Join(r.Files, "; "))
-	}
-	return t
 }

@@ -2,42 +2,30 @@
 // questions that it answers. Get a Job from load.Open.
 //
 // Most methods return a table, which shows itself in a notebook and can be
-// filtered, sorted, grouped and saved. A Job never changes, and is safe to use
-// from several goroutines.
+// filtered, sorted, grouped and saved. A Job never changes: what it returns is
+// a copy. It is safe to use from several goroutines.
 package analysis
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/project"
-	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/internal/results"
 	"github.com/rankbook/rankbook/analysis/plan"
-	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/progress"
 )
 
 // Job is an analysed capture.
 type Job struct {
 	set     *capture.Set // as read, for analysing again
 	options Options
+	results *results.Job
 
-	ranks    []*timeline.Rank // those present, in order
-	stepTime trace.StepTime
-
-	topology  topologyState
-	roofline  rooflineState
-	diagnosis diagnosisState
-	measured  func() *project.Measured // worked out on first use
-
-	warnings    []string
-	assumptions []string
-
-	engines engines
+	measured func() *project.Measured // worked out on first use
+	engines  engines
 }
 
 // engines are a job's ways into the code that does the heavy work. A notebook
@@ -55,28 +43,17 @@ func New(ctx context.Context, set *capture.Set, options Options) (*Job, error) {
 	if len(set.Ranks) == 0 {
 		return nil, errors.New("there are no ranks to analyse")
 	}
-	j := &Job{set: set, options: options, warnings: slices.Clone(set.Warnings)}
-	j.engines = engines{New, projectJob, planCapacity}
+	found, err := results.Run(ctx, set, options.forStages())
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{set: set, options: options.clone(), results: found, engines: engines{New, projectJob, planCapacity}}
 	j.measured = sync.OnceValue(func() *project.Measured { return measure(j) })
-	for _, r := range set.Ranks {
-		j.warnings = append(j.warnings, r.Warnings...)
-	}
-	stages := []func(context.Context, *Job) error{analyseTime, analyseTopology, analyseRoofline, analyseCauses}
-	for i, stage := range stages {
-		progress.Report(ctx, "analysing", int64(i), int64(len(stages)))
-		if err := stage(ctx, j); err != nil {
-			return nil, err
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-	}
-	progress.Report(ctx, "analysing", int64(len(stages)), int64(len(stages)))
 	return j, nil
 }
 
 // Options returns the options that the job was analysed with.
-func (j *Job) Options() Options { return j.options }
+func (j *Job) Options() Options { return j.options.clone() }
 
 // Reanalyze analyses the same capture again without reading it again: with
 // other options, or after registering an estimator or a classifier.
@@ -85,37 +62,16 @@ func (j *Job) Reanalyze(ctx context.Context, options Options) (*Job, error) {
 }
 
 // Warnings lists what is wrong with the input, and the figures that this cost.
-func (j *Job) Warnings() []string { return slices.Clone(j.warnings) }
+func (j *Job) Warnings() []string { return slices.Clone(j.results.Warnings) }
 
 // Assumptions lists what was assumed or left out where the capture is silent.
-func (j *Job) Assumptions() []string { return slices.Clone(j.assumptions) }
-
-func (j *Job) warnf(format string, args ...any) {
-	j.warnings = append(j.warnings, fmt.Sprintf(format, args...))
-}
-
-func (j *Job) assumef(format string, args ...any) {
-	j.assumptions = append(j.assumptions, fmt.Sprintf(format, args...))
-}
+func (j *Job) Assumptions() []string { return slices.Clone(j.results.Assumptions) }
 
 // Ranks lists the ranks present in the capture, in order.
-func (j *Job) Ranks() []int {
-	ids := make([]int, len(j.ranks))
-	for i, r := range j.ranks {
-		ids[i] = r.ID
-	}
-	return ids
-}
-
-// rankIndex returns the place in j.ranks of the rank with that id.
-func (j *Job) rankIndex(id int) (int, bool) {
-	return slices.BinarySearchFunc(j.ranks, id, func(r *timeline.Rank, id int) int { return r.ID - id })
-}
+func (j *Job) Ranks() []int { return j.results.Steps.IDs() }
 
 // Sources lists the paths that the job was read from.
 func (j *Job) Sources() []string { return slices.Clone(j.set.Sources) }
 
 // Synthetic reports whether any rank was generated and not measured.
-func (j *Job) Synthetic() bool {
-	return slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return r.Synthetic })
-}
+func (j *Job) Synthetic() bool { return j.results.Steps.Synthetic() }

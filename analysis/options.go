@@ -1,8 +1,13 @@
 package analysis
 
 import (
+	"slices"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/results"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 )
 
@@ -34,4 +39,21 @@ type Options struct {
 	TokensPerStep float64
 	// ModelFlops is the model's arithmetic in one step over the whole job, for MFU.
 	ModelFlops float64
+}
+
+func (o Options) clone() Options {
+	o.Steps = slices.Clone(o.Steps)
+	return o
+}
+
+func (o Options) forStages() results.Options {
+	return results.Options{
+		Steps: steps.Options{CommRules: o.CommRules, Steps: o.Steps, Unprofiled: o.StepTime},
+		Layout: layout.Given{
+			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP},
+			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
+		},
+		Device: o.Device,
+		Bounds: bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops},
+	}
 }

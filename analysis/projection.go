@@ -55,20 +55,20 @@ func projectJob(j *Job, target plan.Target, calibration []*Job) (*plan.Projectio
 
 // measure gathers what every projection starts from.
 func measure(j *Job) *project.Measured {
-	overhead, communication := j.Overhead(), j.ProfileTime()
+	overhead, communication := j.Overhead(), j.results.Comm.Model
 	m := &project.Measured{
-		Device: j.Device(), Layout: j.Layout(), Step: j.StepSplit(), Operators: j.OperatorList(), Communication: communication,
+		Device: j.Device(), Layout: j.Layout(), Step: j.StepSplit(), Operators: j.results.Bounds.Operators, Communication: communication,
 		Work: project.Workload{
 			Microbatches: communication.Pipeline.Microbatches.Value, Chunks: communication.Pipeline.Chunks.Value,
 			GathersEachMicrobatch: j.FSDPGathers().Len() > 0,
 		},
 	}
-	m.Work.Survey(j.ranks, m.Layout, func(rank, event int) *roofline.Verdict { return j.roofline.ranks[rank].Of(event) })
+	m.Work.Survey(j.results.Steps.Ranks, m.Layout, func(rank, event int) *roofline.Verdict { return j.results.Bounds.Ranks[rank].Of(event) })
 	m.Step.Total -= overhead.PerStep.Value
 	m.Step.Free -= overhead.PerStep.Value
 	m.Gain = func(change diagnose.Change) (float64, bool) {
 		after := j.WhatIf(change)
-		return max(0, min(1, float64(j.stepTime.Median-after.Value)/float64(m.Step.Total-m.Step.Free))), after.Known
+		return max(0, min(1, float64(j.StepTime().Median-after.Value)/float64(m.Step.Total-m.Step.Free))), after.Known
 	}
 	switch {
 	case overhead.PerStep.Value > 0:
@@ -79,8 +79,8 @@ func measure(j *Job) *project.Measured {
 	case m.Step.Free > m.Step.Total/20:
 		m.Assumptions = append(m.Assumptions, "Idle time may include the profiler's own cost; --step-time takes that out.")
 	}
-	if len(j.ranks) < m.Layout.World {
-		m.Assumptions = append(m.Assumptions, fmt.Sprintf("The %s not in the capture behave like those in it.", text.Plural(m.Layout.World-len(j.ranks), "rank")))
+	if len(j.results.Steps.Ranks) < m.Layout.World {
+		m.Assumptions = append(m.Assumptions, fmt.Sprintf("The %s not in the capture behave like those in it.", text.Plural(m.Layout.World-len(j.results.Steps.Ranks), "rank")))
 	}
 	return m
 }
@@ -95,7 +95,7 @@ func (j *Job) Memory() *table.Table {
 		table.Column{Name: "headroom", Unit: table.Bytes, NoSum: true, Help: "Capacity less the larger peak. The driver and communication buffers take some of it."},
 		table.Column{Name: "headroom_share", Unit: table.Share, Help: "Headroom over capacity."},
 	)
-	for _, r := range j.ranks {
+	for _, r := range j.results.Steps.Ranks {
 		t.Add(memoryCells(r, j.DeviceOf(r.ID))...)
 	}
 	return t

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 )
 
 // WithoutOperators analyses a one-rank job again as if the chosen events had no operator.
@@ -21,6 +22,6 @@ func (j *Job) WithoutOperators(ctx context.Context, chosen func(event int) bool)
 
 // RooflineAgain repeats only the roofline's part of the analysis.
 func (j *Job) RooflineAgain(ctx context.Context) error {
-	again := &Job{set: j.set, options: j.options, ranks: j.ranks, stepTime: j.stepTime}
-	return analyseRoofline(ctx, again)
+	_, err := bounds.Run(ctx, j.results.Steps, j.results.Layout, j.results.Bounds.Devices, bounds.Options{})
+	return err
 }

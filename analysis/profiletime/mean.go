@@ -4,46 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/tally"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
-
-// tally adds up times of which some may be unknown.
-type tally struct {
-	sum, least     time.Duration
-	known, unknown int
-	reason         string
-}
-
-func (t *tally) add(v Time) {
-	if !v.Known {
-		if t.unknown++; t.reason == "" {
-			t.reason = v.Reason
-		}
-		return
-	}
-	if t.known == 0 || v.Value < t.least {
-		t.least = v.Value
-	}
-	t.known++
-	t.sum += v.Value
-}
-
-// whole is the sum, unless a term is unknown.
-func (t *tally) whole() Time {
-	if t.unknown > 0 {
-		return table.Unknown[time.Duration](t.reason)
-	}
-	return table.Known(t.sum)
-}
-
-// atLeast is the sum of the known terms, unless all are unknown.
-func (t *tally) atLeast() Time {
-	if t.known == 0 {
-		return t.whole()
-	}
-	return table.Known(t.sum)
-}
 
 // mean averages profiles. One that lacks a dimension spent no time in it.
 func mean(profiles []*Profile) Profile {
@@ -60,19 +24,19 @@ func mean(profiles []*Profile) Profile {
 			if f.dimension != d || f.of == nil {
 				continue
 			}
-			var t tally
+			var t tally.Time
 			for _, p := range having {
-				t.add(*f.of(p))
+				t.Add(*f.of(p))
 			}
-			v := t.atLeast()
+			v := t.AtLeast()
 			switch {
-			case t.known == 0:
+			case t.Known == 0:
 			case f.traits&isShortest != 0:
-				v.Value /= time.Duration(t.known)
+				v.Value /= time.Duration(t.Known)
 			case f.traits&isWait != 0:
 				v.Value /= n
 			default: // over those for which it is known
-				v.Value /= n - time.Duration(t.unknown)
+				v.Value /= n - time.Duration(t.Unknown)
 			}
 			*f.of(&out) = v
 		}
@@ -83,7 +47,7 @@ func mean(profiles []*Profile) Profile {
 
 func meanCost(profiles []*Profile, d trace.Dimension, n time.Duration) Cost {
 	out := Cost{Dimension: d}
-	var wait, overlap, exposedWait tally
+	var wait, overlap, exposedWait tally.Time
 	var withOverlap time.Duration // the total of those whose overlap is known
 	for _, p := range profiles {
 		c, _ := p.Cost(d)
@@ -93,21 +57,21 @@ func meanCost(profiles []*Profile, d trace.Dimension, n time.Duration) Cost {
 			continue // only held up by another step's operation: its zeros say nothing of waiting
 		}
 		out.WaitIsLowerBound = out.WaitIsLowerBound || c.WaitIsLowerBound
-		wait.add(c.Wait)
-		overlap.add(c.Overlap)
-		exposedWait.add(c.ExposedWait)
+		wait.Add(c.Wait)
+		overlap.Add(c.Overlap)
+		exposedWait.Add(c.ExposedWait)
 		if c.Overlap.Known {
 			withOverlap += c.Total
 		}
 	}
-	out.Wait, out.Overlap, out.ExposedWait = wait.atLeast(), overlap.whole(), exposedWait.atLeast()
-	if overlap.unknown > 0 && withOverlap > 0 {
+	out.Wait, out.Overlap, out.ExposedWait = wait.AtLeast(), overlap.Whole(), exposedWait.AtLeast()
+	if overlap.Unknown > 0 && withOverlap > 0 {
 		// The ranks whose kernels were recorded stand for the others.
 		scale := float64(out.Total) / float64(withOverlap)
-		out.Overlap = table.Known(min(out.Total, time.Duration(float64(overlap.sum)*scale)))
-		out.ExposedWait.Value = min(time.Duration(float64(exposedWait.sum)*scale), out.Total-out.Overlap.Value, out.Wait.Value)
+		out.Overlap = table.Known(min(out.Total, time.Duration(float64(overlap.Sum)*scale)))
+		out.ExposedWait.Value = min(time.Duration(float64(exposedWait.Sum)*scale), out.Total-out.Overlap.Value, out.Wait.Value)
 	}
-	out.WaitIsLowerBound = out.Wait.Known && (out.WaitIsLowerBound || wait.unknown > 0 && wait.reason != aloneInGroup)
+	out.WaitIsLowerBound = out.Wait.Known && (out.WaitIsLowerBound || wait.Unknown > 0 && wait.Reason != tally.AloneInGroup)
 	for _, t := range []*time.Duration{&out.Total, &out.Blocking, &out.Wait.Value, &out.Overlap.Value, &out.ExposedWait.Value} {
 		*t /= n
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// Model is a job's communication, by dimension. Do not change one that a job gave you.
+// Model is a job's communication, by dimension.
 type Model struct {
 	// PerStep is one step of one rank: the mean over ranks of their means over complete steps.
 	PerStep Profile

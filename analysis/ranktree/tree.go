@@ -76,7 +76,7 @@ func (n *Node) Missing() []int {
 }
 
 // Tree nests a job's ranks as ROOT > DP > PP > CP > TP. Ranks missing from the
-// capture stay in it. Do not change a tree that a job gave you.
+// capture stay in it.
 type Tree struct {
 	Layout *Layout
 	Root   *Node

@@ -22,10 +22,22 @@ type Key struct {
 	Device string
 }
 
-var registered = struct {
-	sync.RWMutex
-	byKey map[Key]Estimator
-}{byKey: map[Key]Estimator{}}
+// Estimators is the registry as it stood at one moment, so that one analysis
+// judges all its ranks alike. The zero value holds only the built-in estimators.
+type Estimators struct{ byKey map[Key]Estimator }
+
+// registered is replaced on each change, and never changed in place.
+var registered struct {
+	sync.Mutex
+	Estimators
+}
+
+// CurrentEstimators returns the registry as it is now. Later changes do not reach it.
+func CurrentEstimators() Estimators {
+	registered.Lock()
+	defer registered.Unlock()
+	return registered.Estimators
+}
 
 // RegisterEstimator adds an estimator for the jobs analysed from now on;
 // Job.Reanalyze applies it to one that is already open. It answers for every
@@ -35,28 +47,36 @@ func RegisterEstimator(key Key, e Estimator) {
 	key.Device = strings.ToLower(key.Device)
 	registered.Lock()
 	defer registered.Unlock()
-	if registered.byKey[key] = e; e == nil {
-		delete(registered.byKey, key)
+	byKey := map[Key]Estimator{}
+	maps.Copy(byKey, registered.byKey)
+	if byKey[key] = e; e == nil {
+		delete(byKey, key)
 	}
+	registered.byKey = byKey
 }
 
 // Registered reports whether RegisterEstimator has added one for the operator on that device.
-func Registered(operator string, p *device.Profile) bool { return registeredFor(operator, p) != nil }
+func Registered(operator string, p *device.Profile) bool {
+	return CurrentEstimators().Registered(operator, p)
+}
 
-func registeredFor(operator string, p *device.Profile) Estimator {
-	registered.RLock()
-	defer registered.RUnlock()
-	if len(registered.byKey) == 0 {
+// Registered reports whether RegisterEstimator had added one for the operator on that device.
+func (s Estimators) Registered(operator string, p *device.Profile) bool {
+	return s.find(operator, p) != nil
+}
+
+func (s Estimators) find(operator string, p *device.Profile) Estimator {
+	if len(s.byKey) == 0 {
 		return nil
 	}
 	if p != nil {
 		for _, name := range append([]string{p.Name}, p.Aliases...) {
-			if e := registered.byKey[Key{operator, strings.ToLower(name)}]; e != nil {
+			if e := s.byKey[Key{operator, strings.ToLower(name)}]; e != nil {
 				return e
 			}
 		}
 	}
-	return registered.byKey[Key{Operator: operator}]
+	return s.byKey[Key{Operator: operator}]
 }
 
 // Estimate returns the work in one call, by the estimator for the operator on
@@ -64,10 +84,15 @@ func registeredFor(operator string, p *device.Profile) Estimator {
 // false if there is no such estimator, or if the arguments give no sound count:
 // a missing shape, an unknown data type, or a size that no device could hold.
 func Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
+	return CurrentEstimators().Estimate(op, p)
+}
+
+// Estimate is the package's Estimate, by these estimators.
+func (s Estimators) Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
 	if op == nil {
 		return Work{}, false
 	}
-	if e := registeredFor(op.Name, p); e != nil {
+	if e := s.find(op.Name, p); e != nil {
 		if w, ok := e(op); ok {
 			return sound(w)
 		}

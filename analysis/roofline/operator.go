@@ -15,7 +15,7 @@ type Verdict struct {
 	Shapes string
 	// Within names the operator around a kernel that is judged by itself, if there is one.
 	Within string
-	// Device is shared between verdicts: do not change it.
+	// Device is shared between the verdicts that one call returns.
 	Device *device.Profile
 	// Work is that of one call. Its Family is always set, and the rest only where Work.Known.
 	Work Work

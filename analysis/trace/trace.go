@@ -18,8 +18,8 @@ type Event struct {
 	Stream   int
 	Step     int // the step's number, or LeadIn
 	Phase    Phase
-	// Op is the innermost operator that launched the event, or nil. It is
-	// shared between events: do not change it.
+	// Op is the innermost operator that launched the event, or nil. The events
+	// of one loop over a job share it.
 	Op *Op
 	// Launched says whether the host's launch was recorded, at the time Launch.
 	Launched bool

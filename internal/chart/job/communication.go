@@ -28,7 +28,7 @@ func (v *View) Communication(ranks []int) model.Figure {
 	if why != "" {
 		return model.Empty(title, why)
 	}
-	costs := v.job.ProfileTime().Mean(ranks).Costs
+	costs := v.comm().Mean(ranks).Costs
 	if len(costs) == 0 {
 		return model.Empty(title, "No communication was recorded in the complete steps of "+text.Ranks(ranks)+".")
 	}

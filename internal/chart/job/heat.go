@@ -32,7 +32,7 @@ func Metrics() []Metric {
 
 // exposedWait adds up the dimensions whose wait is known. It is unknown if the rank communicates and none is.
 func (v *View) exposedWait(rank int, _ stepSummary) float64 {
-	r := v.job.ProfileTime().Rank(rank)
+	r := v.comm().Rank(rank)
 	if r == nil {
 		return math.NaN()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
@@ -26,6 +27,7 @@ const (
 type View struct {
 	job        *analysis.Job
 	ranks      []int
+	comm       func() *profiletime.Model
 	steps      func() map[int][]stepSample
 	bounds     func() map[int]bounds
 	meanBounds func() []float64
@@ -36,7 +38,7 @@ type View struct {
 // New returns a view of the job. It does no work until it is asked for a figure.
 func New(job *analysis.Job) *View {
 	v := &View{
-		job: job, ranks: job.Ranks(),
+		job: job, ranks: job.Ranks(), comm: sync.OnceValue(job.ProfileTime),
 		steps:  sync.OnceValue(func() map[int][]stepSample { return readSteps(job.Steps()) }),
 		bounds: sync.OnceValue(func() map[int]bounds { return readBounds(job) }),
 		idle: sync.OnceValues(func() (map[int]table.Row, string) {

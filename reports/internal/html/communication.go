@@ -15,9 +15,9 @@ import (
 // communicationOf returns the job's model as it would be with only the scope's ranks.
 func (e explorer) communicationOf(s scope) *profiletime.Model {
 	if s.isJob() {
-		return e.job.ProfileTime()
+		return e.model
 	}
-	model := *e.job.ProfileTime()
+	model := *e.model
 	model.PerStep = model.Mean(s.Ranks)
 	return &model
 }
@@ -28,11 +28,11 @@ func (e explorer) communication() section {
 		Lead:   "A faster network shortens transfers. Waiting shrinks only when the last rank to arrive comes sooner. What is hidden under computing costs nothing.",
 		Panels: []panel{scoped(func(s scope) markup { return s.chart(e.view.Communication(s.Ranks)) })},
 	}
-	if len(e.job.ProfileTime().Collectives) == 0 && e.job.Communication().Len() == 0 {
+	if len(e.model.Collectives) == 0 && e.job.Communication().Len() == 0 {
 		s.Lead = ""
 		return s
 	}
-	byRank := collectivesByRank(e.job.ProfileTime().Collectives)
+	byRank := collectivesByRank(e.model.Collectives)
 	s.Panels = append(s.Panels,
 		scoped(func(s scope) markup { return tabled(e.communicationOf(s).Table()) }),
 		scoped(func(s scope) markup { return figuresOfDimensions(e.communicationOf(s).Figures()) }),
@@ -97,7 +97,7 @@ func collectivesByRank(all []profiletime.Collective) map[int][]int {
 
 func (e explorer) collectives(s scope, byRank map[int][]int) markup {
 	const mostCollectives = 200
-	model := *e.job.ProfileTime()
+	model := *e.model
 	chosen := model.Collectives
 	if !s.isJob() {
 		places := slices.Clone(byRank[anyRank])

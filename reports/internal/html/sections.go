@@ -2,6 +2,7 @@ package html
 
 import (
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 )
@@ -23,11 +24,12 @@ type explorer struct {
 	job    *analysis.Job
 	view   *jobchart.View
 	scopes *scopes
+	model  *profiletime.Model
 }
 
 func newExplorer(job *analysis.Job) explorer {
 	view := jobchart.New(job)
-	return explorer{job, view, newScopes(job, view)}
+	return explorer{job, view, newScopes(job, view), job.ProfileTime()}
 }
 
 func (e explorer) sections() []section {

@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -87,7 +88,7 @@ func (b *builder) judgeOn(t testing.TB, name string) *Rank {
 	}
 	b.Names = b.names.Values
 	b.Events.Sort()
-	return new(Court).Judge(timeline.New(&b.Rank), p)
+	return (&Analyzer{Estimators: roofline.CurrentEstimators()}).Judge(timeline.New(&b.Rank), p)
 }
 
 // expect compares a rank's operators, each as "name bound evidence xCALLS time", in any order.

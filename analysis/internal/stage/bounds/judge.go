@@ -12,8 +12,8 @@ import (
 // judge holds what is needed only while one rank is judged.
 type judge struct {
 	*Rank
-	court   *Court
-	capture *capture.Rank
+	analyzer *Analyzer
+	capture  *capture.Rank
 
 	guesses   []*guess // by name, as they are needed
 	estimates []estimate
@@ -34,17 +34,17 @@ type question struct {
 	outruns  bool // the matrix pipe took less time than fp32 would need
 }
 
-func newJudge(c *Court, r *Rank) *judge {
+func newJudge(c *Analyzer, r *Rank) *judge {
 	t := r.Timeline.Rank
 	return &judge{
-		Rank: r, court: c, capture: t, guesses: make([]*guess, len(t.Names)),
+		Rank: r, analyzer: c, capture: t, guesses: make([]*guess, len(t.Names)),
 		rows: map[*roofline.Verdict]int32{}, decided: map[question]int32{},
 	}
 }
 
 func (j *judge) guessOf(name int32) *guess {
 	if j.guesses[name] == nil {
-		j.guesses[name] = j.court.guess(j.capture.Names[name])
+		j.guesses[name] = j.analyzer.guess(j.capture.Names[name])
 	}
 	return j.guesses[name]
 }
@@ -101,7 +101,7 @@ func (j *judge) answer(q question) int32 {
 	if ok {
 		return row
 	}
-	v := j.court.intern(j.decide(q))
+	v := j.analyzer.intern(j.decide(q))
 	if row, ok = j.rows[v]; !ok {
 		row = int32(len(j.Rows))
 		j.rows[v] = row
@@ -117,7 +117,7 @@ func (j *judge) decide(q question) roofline.Verdict {
 	g := *j.guessOf(q.name)
 	if q.estimate != capture.None {
 		e := &j.estimates[q.estimate]
-		ofOp := j.court.guess(e.op.Name)
+		ofOp := j.analyzer.guess(e.op.Name)
 		// With no shapes to judge a matrix operator by, the copies that it runs are judged as copies.
 		helper := ofOp.family.Matrix() && g.family != "" && !g.family.Matrix()
 		if q.counted || j.plain(e.op) && !helper {

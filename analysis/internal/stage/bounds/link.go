@@ -99,11 +99,11 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 			}
 		}
 	}()
-	registered := roofline.Registered(op.Name, j.Device)
+	registered := j.analyzer.Estimators.Registered(op.Name, j.Device)
 	if op.Inputs == nil && !registered {
 		return e
 	}
-	if e.work, e.known = roofline.Estimate(op, j.Device); e.known {
+	if e.work, e.known = j.analyzer.Estimators.Estimate(op, j.Device); e.known {
 		e.work.Transfer = nil // a kernel that counts as computing is judged by that part of its work
 		e.registered = registered
 		e.matrixOnly = !registered && j.isFunction(op) && e.work.Family.Matrix()
@@ -191,7 +191,7 @@ func (j *judge) suitsDefault(c *call, e *estimate) bool {
 	q := j.ask(int(c.carrier), c.estimate, true)
 	g := *j.guessOf(q.name)
 	if j.plain(e.op) {
-		g = g.or(j.court.guess(e.op.Name))
+		g = g.or(j.analyzer.guess(e.op.Name))
 	}
 	if j.capture.Format.Has(capture.Cores) && q.core != vectorCore {
 		return false

@@ -1,7 +1,7 @@
 package bounds
 
 import (
-	_ "embed" // for the rules
+	_ "embed"
 	"strings"
 	"sync"
 
@@ -76,7 +76,7 @@ func named[T interface {
 	panic("names.txt: unknown word " + name) // the file is part of the program
 }
 
-func (c *Court) guess(name string) *guess {
+func (c *Analyzer) guess(name string) *guess {
 	g, ok := c.names.Load(name)
 	if !ok {
 		g, _ = c.names.LoadOrStore(name, new(guessFrom(name)))

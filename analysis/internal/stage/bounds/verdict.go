@@ -107,16 +107,18 @@ func (r *Rank) Bound(i int) roofline.Bound {
 	return roofline.Unknown
 }
 
-// Court judges the ranks of one job, and holds what they share. The zero value
-// is ready, and safe to use from several goroutines.
-type Court struct {
+// Analyzer judges the ranks of one job, and holds what they share. The zero value
+// has the built-in estimators only. It is safe to use from several goroutines.
+type Analyzer struct {
+	Estimators roofline.Estimators
+
 	names    sync.Map // a kernel's name to its guess
 	mu       sync.Mutex
 	verdicts map[roofline.Verdict]*roofline.Verdict
 }
 
 // Judge gives verdicts on a rank that ran on the given device.
-func (c *Court) Judge(t *timeline.Rank, p *device.Profile) *Rank {
+func (c *Analyzer) Judge(t *timeline.Rank, p *device.Profile) *Rank {
 	r := &Rank{Timeline: t, Device: p, Windows: make([]Window, len(t.Windows)), marks: make([]mark, t.Events.Len())}
 	r.groups, r.gathers = sync.OnceValue(r.group), sync.OnceValue(r.findGathers)
 	if len(t.Windows) == 0 {
@@ -131,7 +133,7 @@ func (c *Court) Judge(t *timeline.Rank, p *device.Profile) *Rank {
 	return r
 }
 
-func (c *Court) intern(v roofline.Verdict) *roofline.Verdict {
+func (c *Analyzer) intern(v roofline.Verdict) *roofline.Verdict {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	shared := c.verdicts[v]

@@ -13,6 +13,11 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/internal/stage/comm"
+	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -20,6 +25,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Input is what the other analyses have found. Ranks are named by their place in Matched.Ranks.
@@ -42,6 +48,7 @@ type Input struct {
 
 // Result is a job's diagnosis.
 type Result struct {
+	stage.Notes
 	Graph    *replay.Graph
 	Findings []diagnose.Finding // largest saving first
 	Replay   diagnose.Replay
@@ -50,6 +57,7 @@ type Result struct {
 	// every detector into the link of each notebook cell that holds a job.
 	WhatIf func(diagnose.Change) table.Maybe[time.Duration]
 
+	ranks      []*timeline.Rank
 	stragglers replay.Scenario // mends them all
 }
 
@@ -78,8 +86,13 @@ type candidate struct {
 	whole time.Duration
 }
 
-// Diagnose replays a job and finds what is wrong with it.
-func Diagnose(ctx context.Context, in Input) (*Result, error) {
+// Run replays a job and finds what is wrong with it.
+func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, communication *comm.Result, roofs *bounds.Result) (*Result, error) {
+	in := Input{
+		Matched: communication.Matched, Layout: placed.Layout, Communication: communication.Model, Step: times.Split,
+		Operators: roofs.Operators, OperatorOf: roofs.OperatorFinder(),
+		Unprofiled: times.Unprofiled, Overhead: times.Overhead.PerStep.Value, WithStack: times.Overhead.WithStack,
+	}
 	graph, err := replay.Build(ctx, in.Matched.Ranks, operations(in.Matched))
 	if err != nil {
 		return nil, err
@@ -96,7 +109,11 @@ func Diagnose(ctx context.Context, in Input) (*Result, error) {
 	j.kernels = sync.OnceValue(func() *kernels { return classifyKernels(j.ranks) })
 	j.comms = sync.OnceValue(j.classifyComms)
 	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
-	result := &Result{Graph: graph, Replay: j.fit(), Findings: []diagnose.Finding{}}
+	result := &Result{ranks: j.ranks, Graph: graph, Replay: j.fit(), Findings: []diagnose.Finding{}}
+	if n := graph.Cycles; n > 0 {
+		result.Warnf("ranks wait for each other in a cycle, so the replay leaves %s unmatched and savings may be too low; check that the files come from one run",
+			text.Plural(n, "operation"))
+	}
 	result.WhatIf = func(change diagnose.Change) table.Maybe[time.Duration] { return j.whatIf(result, change) }
 	if in.Step.Total <= 0 {
 		return result, nil

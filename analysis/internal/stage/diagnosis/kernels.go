@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -44,12 +43,11 @@ type rankKernels struct {
 }
 
 func classifyKernels(ranks []*timeline.Rank) *kernels {
-	k := &kernels{ranks: make([]rankKernels, len(ranks))}
+	k := new(kernels)
 	keys := make([][]kernelKey, len(ranks))
-	// The work returns no error, and is too short to need cancelling.
-	_ = parallel.Each(context.Background(), len(ranks), func(i int) error {
-		k.ranks[i], keys[i] = classifyRank(ranks[i])
-		return nil
+	k.ranks = parallel.Map(len(ranks), func(i int) (r rankKernels) {
+		r, keys[i] = classifyRank(ranks[i])
+		return r
 	})
 	var all capture.Interner[kernelKey]
 	for i := range ranks {

@@ -1,4 +1,4 @@
-package profiletime
+package comm
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/tally"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -40,7 +42,7 @@ type row struct {
 	first              match.Member
 }
 
-func listCollectives(in Input) []Collective {
+func listCollectives(in input) []profiletime.Collective {
 	matched := in.Matched
 	sizes := map[series]map[int64]bool{}
 	for i := range matched.Ops {
@@ -68,11 +70,11 @@ func listCollectives(in Input) []Collective {
 		}
 		r.add(matched, op)
 	}
-	out := make([]Collective, len(rows))
+	out := make([]profiletime.Collective, len(rows))
 	for i, r := range rows {
 		out[i] = r.collective(&matched.Groups[r.group], in.Devices[r.first.Rank])
 	}
-	slices.SortStableFunc(out, func(a, b Collective) int { return cmp.Compare(b.Total, a.Total) })
+	slices.SortStableFunc(out, func(a, b profiletime.Collective) int { return cmp.Compare(b.Total, a.Total) })
 	return out
 }
 
@@ -111,8 +113,8 @@ func (r *row) add(matched *match.Result, op *match.Op) {
 	}
 }
 
-func (r *row) collective(g *match.Group, profile *device.Profile) Collective {
-	c := Collective{
+func (r *row) collective(g *match.Group, profile *device.Profile) profiletime.Collective {
+	c := profiletime.Collective{
 		Group: g.Label, Members: g.Members, Dimension: r.dimension, Kind: r.kind,
 		Count: r.count, Total: r.total, Transfer: r.transfer, Partial: r.partial,
 		GroupSize: table.Unknown[int]("the group's size was not recorded"),
@@ -144,7 +146,7 @@ func (r *row) collective(g *match.Group, profile *device.Profile) Collective {
 		}
 		return table.Known(v)
 	}
-	figure(0, g.Size == 1, aloneInGroup)
+	figure(0, g.Size == 1, tally.AloneInGroup)
 	figure(0, r.transfer == 0, "the operations took no time")
 	c.AlgorithmBandwidth = figure(rate, r.moved <= 0, "the size was not recorded")
 	c.BusBandwidth = figure(rate*factor, !hasFactor, "the kind of operation or the group's size is not known")
@@ -161,7 +163,7 @@ func (r *row) collective(g *match.Group, profile *device.Profile) Collective {
 func (r *row) link(g *match.Group, profile *device.Profile) (device.Link, string) {
 	switch {
 	case g.Size == 1:
-		return device.Link{}, aloneInGroup
+		return device.Link{}, tally.AloneInGroup
 	case len(profile.Links) == 0:
 		return device.Link{}, "the device's links are not known"
 	case len(g.Members) == 0 || g.Size == 0:

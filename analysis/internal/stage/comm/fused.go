@@ -1,4 +1,4 @@
-package profiletime
+package comm
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -94,11 +95,11 @@ func medians(times map[product][]time.Duration) map[product]time.Duration {
 type matmulSources struct{ measured, counters, modelled int }
 
 // matmulTime returns what the multiplication in a fused kernel would take alone.
-func (m *meter) matmulTime(p *part) Time {
+func (m *meter) matmulTime(p *part) profiletime.Time {
 	if m.Events.Kind[p.event] != trace.Compute {
 		return table.Unknown[time.Duration]("only the communication was recorded, and not the fused kernel")
 	}
-	from := func(count *int, d time.Duration) Time {
+	from := func(count *int, d time.Duration) profiletime.Time {
 		*count++
 		return table.Known(min(d, p.duration()))
 	}

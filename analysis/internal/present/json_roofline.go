@@ -1,4 +1,4 @@
-package analysis
+package present
 
 import (
 	"time"
@@ -35,15 +35,15 @@ type rooflineStepDocument struct {
 	Bounds roofline.Breakdown `json:"bound_ns"`
 }
 
-func (j *Job) describeRoofline(doc *document) {
-	operators := j.roofline.operators
+func (j View) describeRoofline(doc *document) {
+	operators := j.Bounds.Operators
 	listed := min(len(operators), mostOperatorsInJSON)
 	doc.rooflineDocument = rooflineDocument{
-		Device: j.devices().usual, StepBounds: j.StepBreakdown(), NodeBounds: j.NodeBounds(), Utilization: j.Utilization(),
-		Operators: j.operatorTable(operators[:listed], nil), OperatorsLeftOut: len(operators) - listed,
-		Phases: j.Phases(), Annotations: j.Annotations(), SourceLines: j.SourceLines(), FSDPGathers: j.FSDPGathers(),
+		Device: j.Bounds.Devices.Usual, StepBounds: j.Bounds.StepBreakdown(), NodeBounds: j.Bounds.NodeBounds(), Utilization: j.Bounds.Utilization,
+		Operators: j.Bounds.Tabulate(operators[:listed], nil), OperatorsLeftOut: len(operators) - listed,
+		Phases: j.Bounds.Phases(), Annotations: j.Bounds.Annotations(), SourceLines: j.Bounds.SourceLines(), FSDPGathers: j.Bounds.FSDPGathers(),
 	}
-	for n, r := range j.roofline.ranks {
+	for n, r := range j.Bounds.Ranks {
 		rank := &doc.Ranks[n]
 		rank.rooflineRankDocument = rooflineRankDocument{r.Device.Name, r.Bounds, r.Coverage, r.Coverage.Borrowed}
 		for w, window := range r.Windows {

@@ -1,4 +1,4 @@
-package analysis
+package bounds
 
 import (
 	"fmt"
@@ -7,35 +7,28 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stage"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// devices says what each rank ran on. Ranks on the same part share one profile.
-type devices struct {
-	ofRank []*device.Profile // parallel to Job.ranks, and never nil
-	usual  *device.Profile
-
-	warnings, assumptions []string
-	err                   error
+// Devices says what each rank ran on. Ranks on the same part share one profile.
+type Devices struct {
+	stage.Notes
+	OfRank []*device.Profile // parallel to the ranks, and never nil
+	Usual  *device.Profile
 }
 
-// devices may be called by any stage of the analysis after the first.
-func (j *Job) devices() *devices {
-	j.roofline.detect.Do(func() { j.roofline.devices = findDevices(j.ranks, j.options.Device) })
-	return &j.roofline.devices
-}
-
-// sighting is a device as some ranks recorded it.
-type sighting struct {
+// recordedDevice is a device as some ranks recorded it.
+type recordedDevice struct {
 	profile *device.Profile
 	note    string
 	silent  bool // the ranks recorded too little to tell
 	ranks   []*timeline.Rank
 }
 
-func (s *sighting) where(all int) string {
+func (s *recordedDevice) where(all int) string {
 	if len(s.ranks) == all {
 		return ""
 	}
@@ -46,8 +39,8 @@ func (s *sighting) where(all int) string {
 	return " on " + text.Ranks(ids)
 }
 
-func sight(ranks []*timeline.Rank) (sightings []*sighting, ofRank []*sighting) {
-	seen := map[device.Properties]*sighting{}
+func recordedDevices(ranks []*timeline.Rank) (parts []*recordedDevice, ofRank []*recordedDevice) {
+	seen := map[device.Properties]*recordedDevice{}
 	for _, r := range ranks {
 		d := r.Device
 		props := device.Properties{Name: d.Name, MemoryBytes: d.MemoryBytes, Units: d.Units,
@@ -57,10 +50,10 @@ func sight(ranks []*timeline.Rank) (sightings []*sighting, ofRank []*sighting) {
 		}
 		s := seen[props]
 		if s == nil {
-			s = new(sighting)
+			s = new(recordedDevice)
 			s.profile, s.note = device.Detect(props)
 			s.silent = !s.profile.Known() && d.Units == 0 && (d.Name == "" || r.Format.Family != "")
-			for _, other := range sightings {
+			for _, other := range parts {
 				if other.profile.Name == s.profile.Name && other.profile.Known() == s.profile.Known() {
 					if s.profile = other.profile; other.note == s.note {
 						s = other
@@ -69,35 +62,38 @@ func sight(ranks []*timeline.Rank) (sightings []*sighting, ofRank []*sighting) {
 				}
 			}
 			if seen[props] = s; len(s.ranks) == 0 {
-				sightings = append(sightings, s)
+				parts = append(parts, s)
 			}
 		}
 		s.ranks, ofRank = append(s.ranks, r), append(ofRank, s)
 	}
-	return sightings, ofRank
+	return parts, ofRank
 }
 
-func findDevices(ranks []*timeline.Rank, chosen string) devices {
-	var d devices
-	sightings, ofRank := sight(ranks)
+// FindDevices gives each rank a profile: the one that the user chose, or else the one that fits what it recorded.
+func FindDevices(ranks []*timeline.Rank, chosen string) (*Devices, error) {
+	d := new(Devices)
+	parts, ofRank := recordedDevices(ranks)
 	var recorded []*device.Profile
-	for _, s := range sightings {
+	for _, s := range parts {
 		if !s.silent && !slices.Contains(recorded, s.profile) {
 			recorded = append(recorded, s.profile)
 		}
 	}
 	if chosen != "" {
-		d.choose(chosen, sightings, len(ranks))
+		if err := d.choose(chosen, parts, len(ranks)); err != nil {
+			return nil, err
+		}
 	} else {
-		for _, s := range sightings {
+		for _, s := range parts {
 			d.accept(s, recorded, len(ranks))
 		}
 	}
 	count := map[*device.Profile]int{}
 	for _, s := range ofRank {
-		d.ofRank = append(d.ofRank, s.profile)
-		if count[s.profile]++; count[s.profile] > count[d.usual] {
-			d.usual = s.profile
+		d.OfRank = append(d.OfRank, s.profile)
+		if count[s.profile]++; count[s.profile] > count[d.Usual] {
+			d.Usual = s.profile
 		}
 	}
 	if chosen == "" && len(recorded) > 1 {
@@ -105,37 +101,33 @@ func findDevices(ranks []*timeline.Rank, chosen string) devices {
 		for _, p := range recorded {
 			names = append(names, p.Name)
 		}
-		d.assumef("The ranks ran on different devices (%s); each is judged by its own peaks.", strings.Join(names, ", "))
+		d.Assumef("The ranks ran on different devices (%s); each is judged by its own peaks.", strings.Join(names, ", "))
 	}
 	d.noteUnverified()
-	return d
-}
-
-func (d *devices) assumef(format string, args ...any) {
-	d.assumptions = append(d.assumptions, fmt.Sprintf(format, args...))
+	return d, nil
 }
 
 // choose gives every rank the device that the user named.
-func (d *devices) choose(name string, sightings []*sighting, all int) {
+func (d *Devices) choose(name string, parts []*recordedDevice, all int) error {
 	p, err := device.Lookup(name)
 	if err != nil {
-		d.err = err
-		return
+		return err
 	}
 	builtIn, _ := device.Lookup(p.Name)
-	for _, s := range sightings {
+	for _, s := range parts {
 		// A user's own file is likely to describe the recorded part better than ours.
 		if s.profile.Known() && s.note == "" && s.profile.Name != p.Name && builtIn != nil {
-			d.warnings = append(d.warnings, fmt.Sprintf(
+			d.Warnings = append(d.Warnings, fmt.Sprintf(
 				"--device says %s, but the capture says %s%s; bounds and efficiencies use the peaks of %[1]s",
 				p.Name, s.profile.Name, s.where(all)))
 		}
 		s.profile = p
 	}
-	d.assumef("The device is %s, as given.", p.Name)
+	d.Assumef("The device is %s, as given.", p.Name)
+	return nil
 }
 
-func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
+func (d *Devices) accept(s *recordedDevice, recorded []*device.Profile, all int) {
 	hasKernels := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() })
 	profiled := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool { return !r.SummaryOnly() && r.Format.Has(capture.Kernels) })
 	statesFlops := slices.ContainsFunc(s.ranks, func(r *timeline.Rank) bool {
@@ -144,23 +136,23 @@ func (d *devices) accept(s *sighting, recorded []*device.Profile, all int) {
 	switch {
 	case s.silent && len(recorded) == 1:
 		if s.profile = recorded[0]; hasKernels {
-			d.assumef("No device is recorded%s; it is taken to be the other ranks' %s.", s.where(all), s.profile.Name)
+			d.Assumef("No device is recorded%s; it is taken to be the other ranks' %s.", s.where(all), s.profile.Name)
 		}
 	case !s.profile.Known() && profiled:
-		d.warnings = append(d.warnings, fmt.Sprintf(
+		d.Warnings = append(d.Warnings, fmt.Sprintf(
 			"%s%s, so no peaks are assumed and efficiencies and utilization are unknown; give --device a name from 'rankbook devices' or a YAML file",
 			s.note, s.where(all)))
 	case !s.profile.Known() && statesFlops: // no fault of the input, which has no place for one
-		d.assumef("An event table names no device, so no peaks are assumed and efficiencies and utilization are unknown; --device gives one.")
-	case s.profile.Known() && s.note != "" && !slices.Contains(d.assumptions, s.note):
-		d.assumptions = append(d.assumptions, s.note)
+		d.Assumef("An event table names no device, so no peaks are assumed and efficiencies and utilization are unknown; --device gives one.")
+	case s.profile.Known() && s.note != "" && !slices.Contains(d.Assumptions, s.note):
+		d.Assumptions = append(d.Assumptions, s.note)
 	}
 }
 
 // noteUnverified names doubtful figures that bounds rest on. Those of links matter only to projections, and fp64 hardly ever.
-func (d *devices) noteUnverified() {
+func (d *Devices) noteUnverified() {
 	var noted []*device.Profile
-	for _, p := range d.ofRank {
+	for _, p := range d.OfRank {
 		if slices.Contains(noted, p) {
 			continue
 		}
@@ -169,20 +161,20 @@ func (d *devices) noteUnverified() {
 			return strings.HasPrefix(key, "links.") || strings.HasSuffix(key, ".fp64")
 		})
 		if len(figures) > 0 {
-			d.assumef("These figures of %s are unverified: %s.", p.Name, strings.Join(figures, ", "))
+			d.Assumef("These figures of %s are unverified: %s.", p.Name, strings.Join(figures, ", "))
 		}
 	}
 }
 
-// Devices returns each rank's device: what the capture recorded, and the profile that it is judged by.
-func (j *Job) Devices() *table.Table {
+// DeviceTable returns each rank's device: what the capture recorded, and the profile that it is judged by.
+func (res *Result) DeviceTable() *table.Table {
 	t := table.New("Devices by rank",
 		table.Column{Name: "rank", Unit: table.Index},
 		table.Column{Name: "device", Help: "The profile whose peaks the rank is judged by."},
 		table.Column{Name: "recorded", Title: "Recorded as", Help: "The device's name in the capture."},
 	)
-	for n, r := range j.ranks {
-		p := j.devices().ofRank[n]
+	for n, r := range res.times.Ranks {
+		p := res.Devices.OfRank[n]
 		t.Add(r.ID, table.Maybe[string]{Value: p.Name, Known: p.Known(), Reason: "the device was not recognised"},
 			table.Maybe[string]{Value: r.Device.Name, Known: r.Device.Name != "", Reason: "the capture names no device"})
 	}

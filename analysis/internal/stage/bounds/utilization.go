@@ -1,4 +1,4 @@
-package analysis
+package bounds
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -17,16 +16,16 @@ import (
 // leastKnownShare is the share of matrix time whose flops must be known for their sum to mean anything.
 const leastKnownShare = 0.5
 
-// Utilization returns the flops that each device achieves, HFU, MFU and tokens
+// utilization returns the flops that each device achieves, HFU, MFU and tokens
 // a second. With Options.StepTime they are for the step time without the profiler.
-func (j *Job) Utilization() roofline.Utilization {
+func (res *Result) utilization(options Options) roofline.Utilization {
 	unknown := table.Unknown[float64]
-	step := j.stepTime.Median - j.Overhead().PerStep.Value
+	step := res.times.Time.Median - res.times.Overhead.PerStep.Value
 	u := roofline.Utilization{
-		StepTime: step, KnownShare: j.knownMatrixShare(), MFUBasis: "the executed matrix flops less recomputation",
+		StepTime: step, KnownShare: res.knownMatrixShare(), MFUBasis: "the executed matrix flops less recomputation",
 		TokensPerSecond: unknown("the tokens in a step were not given (--tokens-per-step)"),
 	}
-	u.Peak, u.PeakName = j.matrixPeak()
+	u.Peak, u.PeakName = res.matrixPeak()
 	perDevice := func(amount, steps float64) table.Maybe[float64] {
 		if step <= 0 || steps == 0 {
 			return unknown("there is no complete step")
@@ -43,8 +42,8 @@ func (j *Job) Utilization() roofline.Utilization {
 		return table.Known(rate.Value / u.Peak.Value)
 	}
 
-	executed, recomputed := j.matrixFlops()
-	steps, _ := bounds.Steps(j.roofline.ranks)
+	executed, recomputed := res.matrixFlops()
+	steps, _ := Steps(res.Ranks)
 	switch share := u.KnownShare; {
 	case !share.Known:
 		u.FlopRate = share
@@ -57,8 +56,8 @@ func (j *Job) Utilization() roofline.Utilization {
 	}
 	u.HFU = ofPeak(u.FlopRate)
 	switch {
-	case j.options.ModelFlops > 0:
-		u.MFU, u.MFUBasis = ofPeak(perDevice(j.options.ModelFlops, float64(j.Layout().World))), "the model's flops as given"
+	case options.ModelFlops > 0:
+		u.MFU, u.MFUBasis = ofPeak(perDevice(options.ModelFlops, float64(res.placed.Layout.World))), "the model's flops as given"
 	case !u.HFU.Known:
 		u.MFU = u.HFU
 	case !recomputed.Known:
@@ -66,16 +65,16 @@ func (j *Job) Utilization() roofline.Utilization {
 	default:
 		u.MFU = ofPeak(perDevice(executed-recomputed.Value, float64(steps)))
 	}
-	if j.options.TokensPerStep > 0 {
-		u.TokensPerSecond = perDevice(j.options.TokensPerStep, float64(j.Layout().World))
+	if options.TokensPerStep > 0 {
+		u.TokensPerSecond = perDevice(options.TokensPerStep, float64(res.placed.Layout.World))
 	}
 	return u
 }
 
 // knownMatrixShare counts kernels that nothing identifies as matrix time, since they may be.
-func (j *Job) knownMatrixShare() table.Maybe[float64] {
+func (res *Result) knownMatrixShare() table.Maybe[float64] {
 	var known, all time.Duration
-	for _, o := range j.roofline.operators {
+	for _, o := range res.Operators {
 		if o.Work.MatrixFlops > 0 {
 			known += o.InSteps.Time
 		}
@@ -90,9 +89,9 @@ func (j *Job) knownMatrixShare() table.Maybe[float64] {
 }
 
 // matrixFlops sums the complete steps of all ranks.
-func (j *Job) matrixFlops() (executed float64, recomputed table.Maybe[float64]) {
+func (res *Result) matrixFlops() (executed float64, recomputed table.Maybe[float64]) {
 	var unclear float64
-	for _, r := range j.roofline.ranks {
+	for _, r := range res.Ranks {
 		for _, flops := range r.Flops {
 			executed += flops
 		}
@@ -110,11 +109,11 @@ func (j *Job) matrixFlops() (executed float64, recomputed table.Maybe[float64]) 
 
 // mainType returns the type with the most matrix flops or, where few are known,
 // the one that kernel names give the most time. It is NotTensor if nothing tells.
-func (j *Job) mainType() trace.DType {
+func (res *Result) mainType() trace.DType {
 	var weights [trace.Complex128 + 1]float64
-	counted := j.knownMatrixShare().Value >= leastKnownShare
+	counted := res.knownMatrixShare().Value >= leastKnownShare
 	main := trace.NotTensor
-	for _, o := range j.roofline.operators {
+	for _, o := range res.Operators {
 		t := o.Work.Type
 		switch {
 		case t <= trace.UnknownType || int(t) >= len(weights):
@@ -132,17 +131,17 @@ func (j *Job) mainType() trace.DType {
 }
 
 // matrixPeak returns the mean over the ranks of the dense peak for the job's main type.
-func (j *Job) matrixPeak() (table.Maybe[float64], string) {
-	t, assumed := j.mainType(), ""
+func (res *Result) matrixPeak() (table.Maybe[float64], string) {
+	t, assumed := res.mainType(), ""
 	if t == trace.NotTensor {
 		t, assumed = trace.BF16, " (type assumed)"
-		if _, ok := j.devices().usual.MatrixPeak(t); !ok {
+		if _, ok := res.Devices.Usual.MatrixPeak(t); !ok {
 			t = trace.FP16
 		}
 	}
 	var sum float64
 	var names []string
-	for _, p := range j.devices().ofRank {
+	for _, p := range res.Devices.OfRank {
 		peak, ok := p.MatrixPeak(t)
 		switch {
 		case !p.Known():
@@ -155,8 +154,8 @@ func (j *Job) matrixPeak() (table.Maybe[float64], string) {
 		sum += peak
 	}
 	name := fmt.Sprintf("%s dense %s%s", strings.Join(names, " and "), t, assumed)
-	if slices.Contains(j.devices().usual.Unverified, "matrix_tflops."+t.String()) {
+	if slices.Contains(res.Devices.Usual.Unverified, "matrix_tflops."+t.String()) {
 		name += " (unverified)"
 	}
-	return table.Known(sum / float64(len(j.ranks))), name
+	return table.Known(sum / float64(len(res.times.Ranks))), name
 }

@@ -1,4 +1,4 @@
-package analysis
+package present
 
 import (
 	"context"
@@ -17,18 +17,12 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// ExportOptions chooses what Export writes. An empty list chooses all.
-type ExportOptions struct {
-	Ranks, Steps []int
-}
-
 // Export writes ranks and steps as one clock-aligned trace for Perfetto, in
 // Chrome's JSON format. The critical path of each complete step, which is found
 // over all ranks of the job, has a track of its own, and its events are in the category "critical".
-func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
-	ids, steps := options.Ranks, options.Steps
+func (j View) Export(ctx context.Context, w io.Writer, ids, steps []int) error {
 	if len(ids) == 0 {
-		ids = j.Ranks()
+		ids = j.Steps.IDs()
 	}
 	places, err := j.rankPlaces(ids)
 	if err != nil {
@@ -44,7 +38,7 @@ func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) er
 			return errNoKernels
 		}
 	}
-	g := j.diagnosis.Graph
+	g := j.Diagnosis.Graph
 	chosen, critical := map[int]bool{}, map[[2]int]bool{}
 	var path []replay.Leg
 	for _, step := range steps {
@@ -61,7 +55,7 @@ func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) er
 		origin = min(origin, leg.Start)
 	}
 	for _, rank := range places {
-		r := j.ranks[rank]
+		r := j.Steps.Ranks[rank]
 		for i := range r.Events.Len() {
 			if chosen[r.Windows[r.WindowOf(i)].Number] {
 				origin = min(origin, r.Events.Start[i]-g.Clocks[rank].Offset)
@@ -74,7 +68,7 @@ func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) er
 	out.Process(0, "Critical path")
 	for _, leg := range path {
 		s := perfetto.Slice{Track: "path", Name: "(idle)", Category: "free", Start: leg.Start, Duration: leg.Duration}
-		s.Args.Rank = j.ranks[leg.Rank].ID
+		s.Args.Rank = j.Steps.Ranks[leg.Rank].ID
 		if leg.Event >= 0 {
 			s.Name, s.Category = j.label(leg.Rank, leg.Event)
 		}
@@ -88,14 +82,14 @@ func (j *Job) Export(ctx context.Context, w io.Writer, options ExportOptions) er
 		j.exportRank(out, rank, chosen, critical)
 	}
 	progress.Report(ctx, "writing", int64(len(places)), int64(len(places)))
-	return out.Close(perfetto.Metadata{Synthetic: j.Synthetic(), Note: j.alignmentNote(places)})
+	return out.Close(perfetto.Metadata{Synthetic: j.Steps.Synthetic(), Note: j.alignmentNote(places)})
 }
 
-func (j *Job) exportRank(out *perfetto.Writer, rank int, steps map[int]bool, critical map[[2]int]bool) {
-	r := j.ranks[rank]
+func (j View) exportRank(out *perfetto.Writer, rank int, steps map[int]bool, critical map[[2]int]bool) {
+	r := j.Steps.Ranks[rank]
 	name := fmt.Sprint("Rank ", r.ID)
-	if j.Layout().PP > 1 {
-		name += fmt.Sprint(", stage ", j.Layout().Coord(r.ID).PP)
+	if j.Layout.Layout.PP > 1 {
+		name += fmt.Sprint(", stage ", j.Layout.Layout.Coord(r.ID).PP)
 	}
 	if r.Host != "" {
 		name += ", " + text.Truncate(text.Clean(r.Host), 60)
@@ -108,7 +102,7 @@ func (j *Job) exportRank(out *perfetto.Writer, rank int, steps map[int]bool, cri
 		if steps[w.Number] && w.Number != trace.LeadIn && !r.SummaryOnly() {
 			out.Slice(perfetto.Slice{
 				Track: "steps", Name: fmt.Sprint("step ", w.Number), Category: "step", Args: perfetto.Args{Rank: r.ID},
-				Start: w.Start - j.diagnosis.Graph.Clocks[rank].Offset, Duration: w.End - w.Start,
+				Start: w.Start - j.Diagnosis.Graph.Clocks[rank].Offset, Duration: w.End - w.Start,
 			})
 		}
 	}

@@ -1,10 +1,11 @@
-package profiletime
+package comm
 
 import (
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -85,7 +86,7 @@ const lookBack = 8
 // ringWork measures the computing that goes with a step's ring transfers. Each
 // transfer can hide behind one attention call: the one running as it starts, or
 // else the next. The last call of a forward pass has no transfer, and is left out.
-func (m *meter) ringWork(transfers []*part) (forward, backward, vector Time) {
+func (m *meter) ringWork(transfers []*part) (forward, backward, vector profiletime.Time) {
 	if m.SummaryOnly() {
 		unknown := table.Unknown[time.Duration](noKernels)
 		return unknown, unknown, unknown

@@ -1,79 +1,81 @@
-package profiletime
+package comm
 
 import (
 	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/tally"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// account gathers one rank's operations over a step or over the capture.
-type account struct {
-	costs [dimensionCount]costAccount
+// sums gathers one rank's operations over a step or over the capture.
+type sums struct {
+	costs [dimensionCount]costSums
 
-	fixedTotal, fixedWait                       tally
-	matmul                                      tally
-	attentionForward, attentionBackward, vector tally
-	overlapReduce, overlapGather                tally
+	fixedTotal, fixedWait                       tally.Time
+	matmul                                      tally.Time
+	attentionForward, attentionBackward, vector tally.Time
+	overlapReduce, overlapGather                tally.Time
 	expert, other                               groupTime
-	allToAlls                                   tally
-	transfers, startBubble, endBubble, ppWait   tally
+	allToAlls                                   tally.Time
+	transfers, startBubble, endBubble, ppWait   tally.Time
 }
 
-type costAccount struct {
+type costSums struct {
 	operations                 int
 	total, blocking            time.Duration
-	wait, overlap, exposedWait tally
+	wait, overlap, exposedWait tally.Time
 	lowerBound                 bool
 }
 
 // groupTime is the time on one kind of data-parallel group.
 type groupTime struct{ total, gather, reduce time.Duration }
 
-func (a *account) addBlocking(blocking byDimension) {
+func (a *sums) addBlocking(blocking byDimension) {
 	for d, t := range blocking {
 		a.costs[d].blocking += t
 	}
 }
 
 // add counts an operation. matmul is for a fused one, and exchange says that it moves tokens between experts.
-func (a *account) add(p *part, matmul Time, exchange bool) {
+func (a *sums) add(p *part, matmul profiletime.Time, exchange bool) {
 	c, own := &a.costs[p.Dimension], table.Known(p.duration())
 	c.operations++
 	c.total += own.Value
-	c.wait.add(p.wait)
-	c.overlap.add(p.overlap)
-	c.exposedWait.add(p.exposedWait)
+	c.wait.Add(p.wait)
+	c.overlap.Add(p.overlap)
+	c.exposedWait.Add(p.exposedWait)
 	c.lowerBound = c.lowerBound || p.lowerBound
 
 	switch p.Dimension {
 	case trace.TP:
 		if !p.overlap.Known {
-			a.fixedTotal.add(p.overlap)
-			a.fixedWait.add(p.overlap)
+			a.fixedTotal.Add(p.overlap)
+			a.fixedWait.Add(p.overlap)
 		} else if p.overlap.Value == 0 {
-			a.fixedTotal.add(own)
-			a.fixedWait.add(p.wait)
+			a.fixedTotal.Add(own)
+			a.fixedWait.Add(p.wait)
 		}
 	case trace.MC2:
-		a.matmul.add(matmul)
+		a.matmul.Add(matmul)
 	case trace.DP:
 		a.addDataParallel(p)
 	case trace.EP:
 		if exchange {
-			a.allToAlls.add(own)
+			a.allToAlls.Add(own)
 		}
 	case trace.PP:
 		if p.Collective.PointToPoint() {
-			a.transfers.add(own)
+			a.transfers.Add(own)
 		}
 	default:
 	}
 }
 
-func (a *account) addDataParallel(p *part) {
+func (a *sums) addDataParallel(p *part) {
 	group := &a.other
 	if p.role == match.Expert {
 		group = &a.expert
@@ -82,16 +84,16 @@ func (a *account) addDataParallel(p *part) {
 	switch p.Collective {
 	case trace.AllGather:
 		group.gather += p.duration()
-		a.overlapGather.add(p.overlap)
+		a.overlapGather.Add(p.overlap)
 	case trace.AllReduce, trace.ReduceScatter, trace.Reduce:
 		group.reduce += p.duration()
-		a.overlapReduce.add(p.overlap)
+		a.overlapReduce.Add(p.overlap)
 	default:
 	}
 }
 
 // addBubbles counts a step's bubbles. transfers holds the pipeline's sends and receives among its parts, in order.
-func (a *account) addBubbles(parts []part, transfers []*part, firstStage bool) {
+func (a *sums) addBubbles(parts []part, transfers []*part, firstStage bool) {
 	first := transfers[0]
 	last := slices.MaxFunc(transfers, func(x, y *part) int { return int(x.end - y.end) })
 	start := table.Known[time.Duration](0)
@@ -101,75 +103,74 @@ func (a *account) addBubbles(parts []part, transfers []*part, firstStage bool) {
 			start.Value = first.duration() - start.Value
 		}
 	}
-	a.startBubble.add(start)
+	a.startBubble.Add(start)
 	for i := range parts {
 		switch p := &parts[i]; {
 		case !p.wait.Known && !p.lowerBound: // a group of one waits for nobody
 		case p.start >= last.end && p != last:
-			a.endBubble.add(p.wait)
+			a.endBubble.Add(p.wait)
 		case p.Dimension == trace.PP && (p != first || firstStage):
-			a.ppWait.add(p.wait)
+			a.ppWait.Add(p.wait)
 		}
 	}
 }
 
-func (a *account) profile() Profile {
-	var p Profile
+func (a *sums) profile() profiletime.Profile {
+	var p profiletime.Profile
 	for _, d := range trace.Dimensions() {
 		c := &a.costs[d]
 		if c.operations == 0 && c.blocking == 0 {
 			continue
 		}
-		cost := Cost{
+		cost := profiletime.Cost{
 			Dimension: d, Total: c.total, Blocking: c.blocking, Operations: float64(c.operations),
-			Wait: c.wait.atLeast(), Overlap: c.overlap.whole(), ExposedWait: c.exposedWait.atLeast(),
+			Wait: c.wait.AtLeast(), Overlap: c.overlap.Whole(), ExposedWait: c.exposedWait.AtLeast(),
 		}
 		cost.WaitIsLowerBound = cost.Wait.Known && c.lowerBound
 		cost.ExposedTransfer = cost.Total - cost.Overlap.Value - cost.ExposedWait.Value
 		p.Costs = append(p.Costs, cost)
 		a.fill(&p, d)
 	}
-	p.setHiddenShare()
 	return p
 }
 
 // fill sets the figures that only dimension d has.
-func (a *account) fill(p *Profile, d trace.Dimension) {
-	// given returns v if the tally has any terms.
-	given := func(t *tally, v Time, reason string) Time {
-		if t.known+t.unknown == 0 {
+func (a *sums) fill(p *profiletime.Profile, d trace.Dimension) {
+	// given returns v if the tally.Time has any terms.
+	given := func(t *tally.Time, v profiletime.Time, reason string) profiletime.Time {
+		if t.Known+t.Unknown == 0 {
 			return table.Unknown[time.Duration](reason)
 		}
 		return v
 	}
 	switch d {
 	case trace.TP:
-		p.TP = TP{FixedTotal: a.fixedTotal.whole(), FixedWait: a.fixedWait.atLeast()}
+		p.TP = profiletime.TP{FixedTotal: a.fixedTotal.Whole(), FixedWait: a.fixedWait.AtLeast()}
 	case trace.MC2:
-		p.MC2 = MC2{MatmulCompute: a.matmul.whole(), Communication: a.matmul.whole()}
+		p.MC2 = profiletime.MC2{MatmulCompute: a.matmul.Whole(), Communication: a.matmul.Whole()}
 		if p.MC2.Communication.Known {
-			p.MC2.Communication.Value = a.costs[d].total - a.matmul.sum
+			p.MC2.Communication.Value = a.costs[d].total - a.matmul.Sum
 		}
 	case trace.CP:
-		p.CP = CP{
-			AttentionForward:  given(&a.vector, a.attentionForward.atLeast(), noRing),
-			AttentionBackward: given(&a.vector, a.attentionBackward.atLeast(), noRing),
-			Vector:            given(&a.vector, a.vector.atLeast(), noRing),
+		p.CP = profiletime.CP{
+			AttentionForward:  given(&a.vector, a.attentionForward.AtLeast(), noRing),
+			AttentionBackward: given(&a.vector, a.attentionBackward.AtLeast(), noRing),
+			Vector:            given(&a.vector, a.vector.AtLeast(), noRing),
 		}
 	case trace.DP:
-		p.DP = DP{
-			OverlapGradReduce: a.overlapReduce.whole(), OverlapParamGather: a.overlapGather.whole(),
+		p.DP = profiletime.DP{
+			OverlapGradReduce: a.overlapReduce.Whole(), OverlapParamGather: a.overlapGather.Whole(),
 			ExpertTotal: table.Known(a.expert.total), ExpertGather: table.Known(a.expert.gather), ExpertReduce: table.Known(a.expert.reduce),
 			OtherTotal: table.Known(a.other.total), OtherGather: table.Known(a.other.gather), OtherReduce: table.Known(a.other.reduce),
 		}
 	case trace.EP:
-		p.EP.Minimum = given(&a.allToAlls, table.Known(time.Duration(a.allToAlls.known)*a.allToAlls.least), noAllToAll)
+		p.EP.Minimum = given(&a.allToAlls, table.Known(time.Duration(a.allToAlls.Known)*a.allToAlls.Least), noAllToAll)
 	case trace.PP:
-		p.PP = PP{
-			EachTransfer: given(&a.transfers, table.Known(a.transfers.least), noTransfers),
-			StartBubble:  given(&a.transfers, a.startBubble.whole(), noTransfers),
-			EndBubble:    given(&a.transfers, a.endBubble.atLeast(), noTransfers),
-			OtherWait:    given(&a.transfers, a.ppWait.atLeast(), noTransfers),
+		p.PP = profiletime.PP{
+			EachTransfer: given(&a.transfers, table.Known(a.transfers.Least), noTransfers),
+			StartBubble:  given(&a.transfers, a.startBubble.Whole(), noTransfers),
+			EndBubble:    given(&a.transfers, a.endBubble.AtLeast(), noTransfers),
+			OtherWait:    given(&a.transfers, a.ppWait.AtLeast(), noTransfers),
 		}
 	default:
 	}

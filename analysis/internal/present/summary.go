@@ -1,4 +1,4 @@
-package analysis
+package present
 
 import (
 	"cmp"
@@ -16,12 +16,9 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// String returns the summary for a screen of 100 columns and 40 lines.
-func (j *Job) String() string { return j.Summary(100, 40) }
-
 // Summary returns what is wrong with the job and where its time goes, in as
 // much detail as fits a screen of that size. It needs about 80 by 22.
-func (j *Job) Summary(columns, lines int) string {
+func (j View) Summary(columns, lines int) string {
 	parts := j.summaryParts(max(columns, 60))
 	shown := make([]int, len(parts))
 	render := func() (all []string) {
@@ -52,7 +49,7 @@ type summaryPart struct {
 	lines        func(n int) []string
 }
 
-func (j *Job) summaryParts(columns int) []summaryPart {
+func (j View) summaryParts(columns int) []summaryPart {
 	const mostFindings, mostRanks, mostOperators = 5, 8, 5
 	grid := func(t *table.Table) []string {
 		lines := strings.Split("\n"+t.Text(t.Len()), "\n")
@@ -73,7 +70,7 @@ func (j *Job) summaryParts(columns int) []summaryPart {
 	for _, line := range j.headline() {
 		opening = append(opening, text.Wrap("", line, columns)...)
 	}
-	findings, notes := j.Diagnosis(), j.summaryNotes()
+	findings, notes := j.Diagnosis.Findings, j.summaryNotes()
 	order, essential := byNeed(findings)
 	return []summaryPart{
 		{0, 0, func(int) []string { return opening }},
@@ -84,7 +81,7 @@ func (j *Job) summaryParts(columns int) []summaryPart {
 			}
 			return lines
 		}},
-		{0, min(mostRanks, len(j.ranks)), func(n int) []string { return grid(j.boundsInBrief(n)) }},
+		{0, min(mostRanks, len(j.Steps.Ranks)), func(n int) []string { return grid(j.boundsInBrief(n)) }},
 		rows(j.communicationInBrief(), 7),
 		rows(j.operatorsInBrief(mostOperators, columns-46), mostOperators),
 		{1, len(notes), func(n int) []string {
@@ -122,11 +119,11 @@ func sentence(f diagnose.Finding) string {
 	return f.Text
 }
 
-func (j *Job) findingsHeading(shown int) string {
-	switch all := len(j.Diagnosis()); {
-	case all == 0 && !j.Replay().Measured.Known:
-		return "No finding, since " + j.Replay().Measured.Reason + "."
-	case all == 0 && len(j.ranks) < j.Layout().World:
+func (j View) findingsHeading(shown int) string {
+	switch all := len(j.Diagnosis.Findings); {
+	case all == 0 && !j.Diagnosis.Replay.Measured.Known:
+		return "No finding, since " + j.Diagnosis.Replay.Measured.Reason + "."
+	case all == 0 && len(j.Steps.Ranks) < j.Layout.Layout.World:
 		return "No finding: nothing stands out on the ranks present."
 	case all == 0:
 		return "No finding: nothing stands out."
@@ -139,13 +136,13 @@ func (j *Job) findingsHeading(shown int) string {
 }
 
 // headline says what the job is and how fast it runs.
-func (j *Job) headline() []string {
-	layout, step := j.Layout(), j.stepTime
+func (j View) headline() []string {
+	layout, step := j.Layout.Layout, j.Steps.Time
 	what := text.Plural(layout.World, "rank")
-	if len(j.ranks) < layout.World {
-		what = text.Integer(int64(len(j.ranks))) + " of " + what
+	if len(j.Steps.Ranks) < layout.World {
+		what = text.Integer(int64(len(j.Steps.Ranks))) + " of " + what
 	}
-	if name := j.Device().Name; name != "unknown" {
+	if name := j.Bounds.Devices.Usual.Name; name != "unknown" {
 		what += " on " + name
 	} else {
 		what += ", device not named"
@@ -153,7 +150,7 @@ func (j *Job) headline() []string {
 	if layout.World > 1 {
 		what += "; " + layout.String()
 	}
-	if j.Synthetic() {
+	if j.Steps.Synthetic() {
 		what = "SYNTHETIC job: " + what
 	}
 	speed := "Step time " + text.Duration(step.Median)
@@ -162,7 +159,7 @@ func (j *Job) headline() []string {
 	} else {
 		speed += " (1 step)"
 	}
-	u := j.Utilization()
+	u := j.Bounds.Utilization
 	if u.HFU.Known {
 		least := ""
 		if u.KnownShare.Value < 0.99 {
@@ -179,20 +176,20 @@ func (j *Job) headline() []string {
 	return []string{what, speed}
 }
 
-func (j *Job) summaryNotes() []string {
+func (j View) summaryNotes() []string {
 	var notes []string
-	if o, step := j.Overhead(), j.StepSplit(); o.WithStack && !o.PerStep.Known && 10*step.Free > step.Total {
+	if o, step := j.Steps.Overhead, j.Steps.Split; o.WithStack && !o.PerStep.Known && 10*step.Free > step.Total {
 		notes = append(notes, "Python stacks were recorded (with_stack), which may cause much of the free time; give --step-time to take that out.")
 	}
-	if note := j.Evidence().Note; note != "" {
+	if note := j.Bounds.EvidenceNote(); note != "" {
 		notes = append(notes, note)
 	}
-	return append(notes, j.assumptions...)
+	return append(notes, j.Assumptions...)
 }
 
 // boundsInBrief has a row for the job's step and at most n more: every rank,
 // or else every stage, or else ranks spread from the least computing to the most.
-func (j *Job) boundsInBrief(n int) *table.Table {
+func (j View) boundsInBrief(n int) *table.Table {
 	columns := []table.Column{{Name: "of", Title: "Time by bound"}, {Name: "total", Unit: table.Duration}}
 	for _, name := range []string{"matrix", "vector", "memory", "unknown", "comm", "copy", "free"} {
 		columns = append(columns, table.Column{Name: name, Unit: table.Share})
@@ -205,13 +202,13 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		}
 		t.Add(cells...)
 	}
-	add("one step", j.StepBreakdown(), 1)
+	add("one step", j.Bounds.StepBreakdown(), 1)
 	var whole string
-	if n > 0 && slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return len(r.Windows) > 1 }) {
+	if n > 0 && slices.ContainsFunc(j.Steps.Ranks, func(r *timeline.Rank) bool { return len(r.Windows) > 1 }) {
 		whole = ", all steps"
 	}
 
-	ranks, layout := j.Ranks(), j.Layout()
+	ranks, layout := j.Steps.IDs(), j.Layout.Layout
 	if len(ranks) > n && layout.PP > 1 && layout.PP <= n {
 		stages := make([][]int, layout.PP)
 		for _, rank := range ranks {
@@ -220,7 +217,7 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		}
 		for stage, members := range stages {
 			if len(members) > 0 {
-				add(fmt.Sprintf("stage %d%s", stage, whole), j.Breakdown(members...), len(members))
+				add(fmt.Sprintf("stage %d%s", stage, whole), j.Bounds.Breakdown(members...), len(members))
 			}
 		}
 		return t
@@ -229,22 +226,22 @@ func (j *Job) boundsInBrief(n int) *table.Table {
 		ranks = j.ranksByComputing(n)
 	}
 	for _, rank := range ranks {
-		add(fmt.Sprintf("rank %d%s", rank, whole), j.Breakdown(rank), 1)
+		add(fmt.Sprintf("rank %d%s", rank, whole), j.Bounds.Breakdown(rank), 1)
 	}
-	if len(ranks) > 0 && len(ranks) < len(j.ranks) {
-		t.Note = fmt.Sprintf("%d of %s, from the least computing to the most", len(ranks), text.Plural(len(j.ranks), "rank"))
+	if len(ranks) > 0 && len(ranks) < len(j.Steps.Ranks) {
+		t.Note = fmt.Sprintf("%d of %s, from the least computing to the most", len(ranks), text.Plural(len(j.Steps.Ranks), "rank"))
 	}
 	return t
 }
 
 // ranksByComputing picks n ranks evenly, from the one that computes least to the one that computes most.
-func (j *Job) ranksByComputing(n int) []int {
+func (j View) ranksByComputing(n int) []int {
 	if n < 2 {
 		return nil
 	}
-	order := j.Ranks()
+	order := j.Steps.IDs()
 	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Compare(j.Breakdown(a).Computing(), j.Breakdown(b).Computing())
+		return cmp.Compare(j.Bounds.Breakdown(a).Computing(), j.Bounds.Breakdown(b).Computing())
 	})
 	picked := make([]int, n)
 	for i := range picked {
@@ -253,27 +250,27 @@ func (j *Job) ranksByComputing(n int) []int {
 	return picked
 }
 
-func (j *Job) communicationInBrief() *table.Table {
+func (j View) communicationInBrief() *table.Table {
 	t := table.New("", table.Column{Name: "dimension", Title: "Communication in a step"},
 		table.Column{Name: "total", Unit: table.Duration}, table.Column{Name: "wait", Unit: table.Duration},
 		table.Column{Name: "hidden", Unit: table.Duration}, table.Column{Name: "exposed", Unit: table.Duration})
-	for _, c := range j.ProfileTime().PerStep.Costs {
+	for _, c := range j.Comm.Model.PerStep.Costs {
 		var wait any = table.Maybe[time.Duration]{Value: c.Wait.Value, Known: c.Wait.Known}
 		if c.Wait.Known && c.WaitIsLowerBound {
 			wait = "≥ " + text.Duration(c.Wait.Value)
 		}
 		t.Add(c.Dimension, c.Total, wait, table.Maybe[time.Duration]{Value: c.Overlap.Value, Known: c.Overlap.Known}, c.Blocking)
-		if c.Overlap.Known && 20*(c.Total-c.Overlap.Value-c.Blocking) > j.stepTime.Median {
+		if c.Overlap.Known && 20*(c.Total-c.Overlap.Value-c.Blocking) > j.Steps.Time.Median {
 			t.Note = "Operations that run at once count in full in Total and Wait, once in Exposed."
 		}
 	}
 	return t.SortDesc("exposed")
 }
 
-func (j *Job) operatorsInBrief(n, nameWidth int) *table.Table {
+func (j View) operatorsInBrief(n, nameWidth int) *table.Table {
 	t := table.New("", table.Column{Name: "operator", Title: "Top operators"}, table.Column{Name: "in_a_step", Unit: table.Duration},
 		table.Column{Name: "bound"}, table.Column{Name: "evidence"}, table.Column{Name: "efficiency", Unit: table.Share})
-	operators := j.OperatorList()
+	operators := j.Bounds.Operators
 	for _, o := range operators[:min(n, len(operators))] {
 		efficiency := o.Efficiency()
 		efficiency.Reason = ""
@@ -284,7 +281,7 @@ func (j *Job) operatorsInBrief(n, nameWidth int) *table.Table {
 }
 
 // HTML returns the summary for a notebook.
-func (j *Job) HTML() string {
+func (j View) HTML() string {
 	const mostFindings, mostRanks, mostOperators, mostWarnings = 5, 16, 5, 10
 	var b strings.Builder
 	list := func(title string, items []string) {
@@ -296,10 +293,10 @@ func (j *Job) HTML() string {
 	}
 	headline := j.headline()
 	fmt.Fprintf(&b, "<p><strong>%s</strong><br>%s</p>", html.EscapeString(text.Clean(headline[0])), html.EscapeString(headline[1]))
-	if n := len(j.warnings); n > 0 {
-		list(text.Plural(n, "warning"), j.warnings[:min(n, mostWarnings)])
+	if n := len(j.Warnings); n > 0 {
+		list(text.Plural(n, "warning"), j.Warnings[:min(n, mostWarnings)])
 	}
-	findings := j.Diagnosis()
+	findings := j.Diagnosis.Findings
 	order, essential := byNeed(findings)
 	order = order[:min(max(mostFindings, essential), len(order))]
 	fmt.Fprintf(&b, "<div><strong>%s</strong></div><ol>", html.EscapeString(j.findingsHeading(len(order))))

@@ -1,21 +1,17 @@
-package analysis
+package bounds
 
 import (
-	"slices"
-
-	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// OperatorList returns what Operators shows, as values to compute with. Ranks
-// with only a summary have no operators.
-func (j *Job) OperatorList(ranks ...int) []roofline.Operator {
+// OperatorsOf returns the operators of the given ranks, or of all. Do not change them.
+func (res *Result) OperatorsOf(ranks ...int) []roofline.Operator {
 	if len(ranks) == 0 {
-		return slices.Clone(j.roofline.operators)
+		return res.Operators
 	}
-	return bounds.Operators(j.judged(ranks), j.stepTime.Median)
+	return Operators(res.Of(ranks), res.times.Time.Median)
 }
 
 var operatorColumns = []table.Column{
@@ -44,22 +40,23 @@ var operatorColumns = []table.Column{
 	{Name: "note", Help: "What its count of flops and bytes assumes."},
 }
 
-// Operators returns a row for each operator and shape on the given ranks, or
+// OperatorTable returns a row for each operator and shape on the given ranks, or
 // on all, with the largest part of a step first.
-func (j *Job) Operators(ranks ...int) *table.Table {
-	return j.operatorTable(j.OperatorList(ranks...), ranks)
+func (res *Result) OperatorTable(ranks ...int) *table.Table {
+	return res.Tabulate(res.OperatorsOf(ranks...), ranks)
 }
 
-func (j *Job) operatorTable(operators []roofline.Operator, ranks []int) *table.Table {
+// Tabulate lays out some operators of the given ranks.
+func (res *Result) Tabulate(operators []roofline.Operator, ranks []int) *table.Table {
 	t := table.New("Operators", operatorColumns...)
-	t.Note = summaryNote(j.judged(ranks))
+	t.Note = summaryNote(res.Of(ranks))
 	for _, o := range operators {
 		counted := func(v float64, known bool) table.Maybe[float64] {
 			return table.Maybe[float64]{Value: v, Known: known, Reason: "it could not be counted from the capture"}
 		}
 		dtype := table.Maybe[trace.DType]{Value: o.Work.Type, Known: o.Work.Type > trace.UnknownType, Reason: "it was not recorded"}
 		t.Add(o.Name, o.Shapes, string(o.Work.Family), o.Bound, o.Evidence, o.Calls, o.Time, o.PerStep,
-			float64(o.PerStep)/float64(j.stepTime.Median), o.Efficiency(), o.GainPerStep(),
+			float64(o.PerStep)/float64(res.times.Time.Median), o.Efficiency(), o.GainPerStep(),
 			counted(o.Work.Flops(), o.FlopRate().Known), counted(o.Work.Bytes, o.Work.Bytes > 0), o.Intensity(), o.FlopRate(), o.ByteRate(),
 			dtype, flagOf(o), o.Borrowed, o.Within, o.Kernel, o.Device.Name, o.Work.Note)
 	}

@@ -1,6 +1,7 @@
-package analysis
+package present
 
 import (
+	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -44,9 +45,6 @@ type nodeDocument struct {
 	Children    []*nodeDocument      `json:"children,omitempty"`
 }
 
-// mostListedChildren is the number beyond which a node lists only the children that have a rank present.
-const mostListedChildren = 1024
-
 func describeCosts(p *profiletime.Profile) costsDocument {
 	costs := costsDocument{}
 	for _, c := range p.Costs {
@@ -55,12 +53,12 @@ func describeCosts(p *profiletime.Profile) costsDocument {
 	return costs
 }
 
-func (j *Job) describeNode(n *ranktree.Node) *nodeDocument {
-	p := j.topology.model.Mean(n.Present)
+func (j View) describeNode(n *ranktree.Node) *nodeDocument {
+	p := j.Comm.Model.Mean(n.Present)
 	doc := &nodeDocument{Node: n, StepComm: describeCosts(&p), StepFigures: &p}
 	if len(n.Present) > 0 {
 		for _, child := range n.Children {
-			if len(child.Present) == 0 && len(n.Children) > mostListedChildren {
+			if len(child.Present) == 0 && len(n.Children) > layout.MostListedChildren {
 				continue
 			}
 			doc.Children = append(doc.Children, j.describeNode(child))
@@ -69,10 +67,10 @@ func (j *Job) describeNode(n *ranktree.Node) *nodeDocument {
 	return doc
 }
 
-func (j *Job) describeTopology(doc *document) {
-	layout, model := j.topology.layout, j.topology.model
+func (j View) describeTopology(doc *document) {
+	layout, model := j.Layout.Layout, j.Comm.Model
 	doc.topologyDocument = topologyDocument{
-		Layout: layout, MissingRanks: j.MissingRanks(), Tree: j.describeNode(j.topology.tree.Root),
+		Layout: layout, MissingRanks: j.Layout.Tree.Root.Missing(), Tree: j.describeNode(j.Layout.Tree.Root),
 		StepComm: describeCosts(&model.PerStep), StepCommFigure: &model.PerStep,
 		Collectives: make([]collectiveDocument, len(model.Collectives)),
 	}

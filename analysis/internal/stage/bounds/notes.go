@@ -1,13 +1,13 @@
-package analysis
+package bounds
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
@@ -22,11 +22,11 @@ const clockTick = time.Microsecond
 func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // noteWeakEvidence says why bounds rest on less than shapes, and what would mend that.
-func (j *Job) noteWeakEvidence() {
-	c := j.Coverage()
+func (res *Result) noteWeakEvidence() {
+	c := res.Coverage()
 	var computing time.Duration // on the ranks with kernels
-	var lacking [bounds.Causes]time.Duration
-	for _, r := range j.roofline.ranks {
+	var lacking [Causes]time.Duration
+	for _, r := range res.Ranks {
 		if !r.Timeline.SummaryOnly() {
 			computing += r.Coverage.Total()
 			for cause, d := range r.Lacking {
@@ -34,7 +34,7 @@ func (j *Job) noteWeakEvidence() {
 			}
 		}
 	}
-	format := j.ranks[0].Format // a job's ranks are of one format
+	format := res.times.Ranks[0].Format // a job's ranks are of one format
 	then := func(remedy string) string {
 		if remedy == "" {
 			return ""
@@ -42,42 +42,42 @@ func (j *Job) noteWeakEvidence() {
 		return "; " + remedy
 	}
 	toLink := format.HowTo.Operators
-	if slices.ContainsFunc(j.ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
+	if slices.ContainsFunc(res.times.Ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
 		toLink = "if it was launched before recording began, call torch.cuda.synchronize() first"
 	}
 	shapes := "operator shapes"
 	if format.Has(capture.Cores) {
 		shapes = "shapes or pipe counters"
 	}
-	sayNoShapes, noShapes := j.warnf, "%s of computing has no "+shapes+", so its bounds are guessed from kernel names "+
+	sayNoShapes, noShapes := res.Warnf, "%s of computing has no "+shapes+", so its bounds are guessed from kernel names "+
 		"and its flops are unknown"+then(format.HowTo.Shapes)
 	if format.Has(capture.Stated) {
-		sayNoShapes, noShapes = j.assumef, "The event table states no flops or bytes for %s of computing, so only names can suggest its bounds."
+		sayNoShapes, noShapes = res.Assumef, "The event table states no flops or bytes for %s of computing, so only names can suggest its bounds."
 	}
 	for _, gap := range []struct {
 		time    time.Duration
 		say     func(string, ...any)
 		message string
 	}{
-		{lacking[bounds.InGraph], j.warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
+		{lacking[InGraph], res.Warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
 			"so it has no roofline bound, only a guess from kernel names" + then(format.HowTo.Graphs)},
-		{lacking[bounds.NoShapes], sayNoShapes, noShapes},
-		{lacking[bounds.NoOperator], j.warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(toLink)},
-		{lacking[bounds.Opaque], j.assumef, "%s of computing is in operators whose work cannot be counted " +
-			"from their shapes" + j.opaqueExample() + "; their kernels are judged one by one, by name."},
+		{lacking[NoShapes], sayNoShapes, noShapes},
+		{lacking[NoOperator], res.Warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(toLink)},
+		{lacking[Opaque], res.Assumef, "%s of computing is in operators whose work cannot be counted " +
+			"from their shapes" + res.opaqueExample() + "; their kernels are judged one by one, by name."},
 	} {
 		if share := shareOf(gap.time, computing); share >= worthSaying {
 			gap.say("%s", strings.Replace(gap.message, "%s", text.Percent(share), 1))
 		}
 	}
 	if share := shareOf(c.Borrowed, c.Total()); share >= 0.001 {
-		j.assumef("%s of computing has no operator of its own, and borrows the shapes of the same kernel sequence elsewhere in the capture.",
+		res.Assumef("%s of computing has no operator of its own, and borrows the shapes of the same kernel sequence elsewhere in the capture.",
 			text.Percent(share))
 	}
 }
 
-func (j *Job) opaqueExample() string {
-	for _, o := range j.roofline.operators {
+func (res *Result) opaqueExample() string {
+	for _, o := range res.Operators {
 		if o.Work.Known() || o.Evidence > roofline.ByName {
 			continue
 		}
@@ -91,18 +91,18 @@ func (j *Job) opaqueExample() string {
 }
 
 // noteDoubtfulCounts warns of work that the device could not have done, and names assumed counts.
-func (j *Job) noteDoubtfulCounts() {
+func (res *Result) noteDoubtfulCounts() {
 	var failures, lacking []string
-	for _, r := range j.roofline.ranks {
+	for _, r := range res.Ranks {
 		failures = append(failures, r.Failures...)
 	}
 	slices.Sort(failures)
 	for _, failure := range slices.Compact(failures) {
-		j.warnf("%s, so its kernels are judged without shapes", failure)
+		res.Warnf("%s, so its kernels are judged without shapes", failure)
 	}
 	var impossible []roofline.Operator
 	var stated bool
-	for _, o := range j.roofline.operators {
+	for _, o := range res.Operators {
 		if o.Work.MatrixFlops == 0 {
 			continue
 		}
@@ -117,23 +117,23 @@ func (j *Job) noteDoubtfulCounts() {
 	}
 	slices.Sort(lacking)
 	for _, lack := range slices.Compact(lacking) {
-		j.warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
+		res.Warnf("%s, which the capture uses, so those operators have no efficiency; check --device", lack)
 	}
-	j.noteAssumedFlops()
+	res.noteAssumedFlops()
 	if stated {
-		j.assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
+		res.Assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
 			"Where it states no bytes, the bound is a guess.")
 	}
 	if len(impossible) > 0 {
 		o := impossible[0]
-		j.warnf("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; check --device",
+		res.Warnf("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; check --device",
 			text.Plural(len(impossible), "operator"), o.Device.Name, text.Short(o.Name, 60), text.Percent(o.Efficiency().Value))
 	}
 }
 
-// evidenceNote says in a sentence what the bounds rest on.
-func (j *Job) evidenceNote() string {
-	c := j.Coverage()
+// EvidenceNote says in a sentence what the bounds rest on.
+func (res *Result) EvidenceNote() string {
+	c := res.Coverage()
 	var parts []string
 	add := func(d time.Duration, what string) {
 		if d > 0 {
@@ -155,7 +155,7 @@ func (j *Job) evidenceNote() string {
 }
 
 // summaryNote names the ranks that figures about kernels leave out.
-func summaryNote(ranks []*bounds.Rank) string {
+func summaryNote(ranks []*Rank) string {
 	var ids []int
 	for _, r := range ranks {
 		if r.Timeline.SummaryOnly() {
@@ -166,4 +166,21 @@ func summaryNote(ranks []*bounds.Rank) string {
 		return ""
 	}
 	return "Leaves out " + text.Ranks(ids) + ", where no kernels were recorded."
+}
+
+// noteAssumedFlops names the assumptions on which a fair share of the matrix flops, and so HFU, rests.
+func (res *Result) noteAssumedFlops() {
+	var all float64
+	byNote := map[string]float64{}
+	for _, o := range res.Operators {
+		flops := o.Work.MatrixFlops * float64(o.Calls)
+		if all += flops; o.Work.Note != "" && flops > 0 {
+			byNote[o.Work.Note] += flops
+		}
+	}
+	for _, note := range slices.Sorted(maps.Keys(byNote)) {
+		if share := byNote[note] / all; share >= worthSaying {
+			res.Assumef("%s of the matrix flops rest on an assumption: %s.", text.Percent(share), note)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package analysis
+package present
 
 import (
 	"cmp"
@@ -17,12 +17,12 @@ import (
 )
 
 // TypicalStep returns the number of the complete step whose length is nearest the job's step time.
-func (j *Job) TypicalStep() int {
-	g := j.diagnosis.Graph
+func (j View) TypicalStep() int {
+	g := j.Diagnosis.Graph
 	step, nearest := 0, time.Duration(math.MaxInt64)
 	for s, length := range g.Measured.Steps {
 		// The first step holds the start skew, so it loses a tie.
-		if off := (length - j.stepTime.Median).Abs(); off < nearest || (s == 1 && off <= nearest+j.stepTime.Median/200) {
+		if off := (length - j.Steps.Time.Median).Abs(); off < nearest || (s == 1 && off <= nearest+j.Steps.Time.Median/200) {
 			step, nearest = g.Steps[s], off
 		}
 	}
@@ -30,15 +30,15 @@ func (j *Job) TypicalStep() int {
 }
 
 // CriticalPath returns the chain of events, across ranks, that decided when a step ended.
-func (j *Job) CriticalPath(step int) (*diagnose.Path, error) {
+func (j View) CriticalPath(step int) (*diagnose.Path, error) {
 	if err := j.checkStep(step); err != nil {
 		return nil, err
 	}
 	path := &diagnose.Path{Step: step}
-	for _, leg := range j.diagnosis.Graph.CriticalPath(step) {
-		s := diagnose.Segment{Rank: j.ranks[leg.Rank].ID, Start: path.Length, Duration: leg.Duration, Name: "(idle)", Operator: "(idle)", Bound: "free"}
+	for _, leg := range j.Diagnosis.Graph.CriticalPath(step) {
+		s := diagnose.Segment{Rank: j.Steps.Ranks[leg.Rank].ID, Start: path.Length, Duration: leg.Duration, Name: "(idle)", Operator: "(idle)", Bound: "free"}
 		if leg.Event >= 0 {
-			s.Name = j.ranks[leg.Rank].Name(leg.Event)
+			s.Name = j.Steps.Ranks[leg.Rank].Name(leg.Event)
 			s.Operator, s.Bound = j.label(leg.Rank, leg.Event)
 		}
 		path.Segments, path.Length = append(path.Segments, s), path.Length+leg.Duration
@@ -47,11 +47,11 @@ func (j *Job) CriticalPath(step int) (*diagnose.Path, error) {
 }
 
 // recordedSteps returns the numbers of all steps with events, complete or not.
-func (j *Job) recordedSteps() []int {
+func (j View) recordedSteps() []int {
 	steps := map[int]bool{}
-	for i, r := range j.ranks {
+	for i, r := range j.Steps.Ranks {
 		for _, w := range r.Windows {
-			if j.diagnosis.Graph.Replayed(i) {
+			if j.Diagnosis.Graph.Replayed(i) {
 				steps[w.Number] = true
 			}
 		}
@@ -61,7 +61,7 @@ func (j *Job) recordedSteps() []int {
 
 var errNoKernels = errors.New("the capture holds only summaries of its steps; record kernels to see a timeline or a critical path")
 
-func (j *Job) checkStep(step int) error {
+func (j View) checkStep(step int) error {
 	steps := j.recordedSteps()
 	if len(steps) == 0 {
 		return errNoKernels
@@ -74,12 +74,12 @@ func (j *Job) checkStep(step int) error {
 }
 
 // label returns the operator and the bound that an event is shown under.
-func (j *Job) label(rank, event int) (operator, bound string) {
-	r := j.ranks[rank]
+func (j View) label(rank, event int) (operator, bound string) {
+	r := j.Steps.Ranks[rank]
 	operator, kind := r.Name(event), r.Events.Kind[event]
 	if kind == trace.Communication {
-		if op, ok := j.topology.matched.OpAt(rank, event); ok {
-			if o := j.topology.matched.Ops[op]; o.Collective.PointToPoint() {
+		if op, ok := j.Comm.Matched.OpAt(rank, event); ok {
+			if o := j.Comm.Matched.Ops[op]; o.Collective.PointToPoint() {
 				operator = o.Dimension.String() + " " + trace.SendRecv.String()
 			} else if o.Collective != trace.UnknownCollective {
 				operator = o.Dimension.String() + " " + o.Collective.String()
@@ -93,7 +93,7 @@ func (j *Job) label(rank, event int) (operator, bound string) {
 	if kind == trace.Copy {
 		return operator, kind.String()
 	}
-	if v := j.roofline.ranks[rank].Of(event); v != nil {
+	if v := j.Bounds.Ranks[rank].Of(event); v != nil {
 		return cmp.Or(v.Within, v.Name), v.Bound.String()
 	}
 	return operator, roofline.Unknown.String()
@@ -101,11 +101,11 @@ func (j *Job) label(rank, event int) (operator, bound string) {
 
 // Timeline returns one step of the given ranks on one clock, with the critical
 // path marked. Given no ranks, it picks the few that matter most to the step.
-func (j *Job) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) {
+func (j View) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) {
 	if err := j.checkStep(step); err != nil {
 		return nil, err
 	}
-	legs := j.diagnosis.Graph.CriticalPath(step)
+	legs := j.Diagnosis.Graph.CriticalPath(step)
 	places, err := j.rankPlaces(ranks)
 	if err != nil {
 		return nil, err
@@ -116,8 +116,8 @@ func (j *Job) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) {
 	line := &diagnose.Timeline{Step: step, Note: j.alignmentNote(places)}
 	critical := criticalEvents(legs)
 	for _, rank := range places {
-		line.Ranks = append(line.Ranks, j.ranks[rank].ID)
-		r := j.ranks[rank]
+		line.Ranks = append(line.Ranks, j.Steps.Ranks[rank].ID)
+		r := j.Steps.Ranks[rank]
 		for i := range r.Events.Len() {
 			if r.Windows[r.WindowOf(i)].Number == step {
 				line.Slices = append(line.Slices, j.slice(rank, i, critical))
@@ -146,8 +146,8 @@ func criticalEvents(legs []replay.Leg) map[[2]int]bool {
 }
 
 // slice describes an event, with its start on the common clock.
-func (j *Job) slice(rank, event int, critical map[[2]int]bool) diagnose.Slice {
-	r, g := j.ranks[rank], j.diagnosis.Graph
+func (j View) slice(rank, event int, critical map[[2]int]bool) diagnose.Slice {
+	r, g := j.Steps.Ranks[rank], j.Diagnosis.Graph
 	s := diagnose.Slice{
 		Rank: r.ID, Stream: int(r.Events.Stream[event]), Name: r.Name(event), Kind: r.Events.Kind[event],
 		Start: r.Events.Start[event] - g.Clocks[rank].Offset, Duration: r.Events.Dur[event], Critical: critical[[2]int{rank, event}],
@@ -159,13 +159,13 @@ func (j *Job) slice(rank, event int, critical map[[2]int]bool) diagnose.Slice {
 	return s
 }
 
-// rankPlaces returns the places in j.ranks of some ids, in order and each once.
-func (j *Job) rankPlaces(ids []int) ([]int, error) {
+// rankPlaces returns the places in j.Steps.Ranks of some ids, in order and each once.
+func (j View) rankPlaces(ids []int) ([]int, error) {
 	var places []int
 	for _, id := range ids {
-		place, ok := j.rankIndex(id)
+		place, ok := j.Steps.Index(id)
 		if !ok {
-			return nil, fmt.Errorf("the capture does not hold rank %d; choose from its %s", id, text.Ranks(j.Ranks()))
+			return nil, fmt.Errorf("the capture does not hold rank %d; choose from its %s", id, text.Ranks(j.Steps.IDs()))
 		}
 		places = append(places, place)
 	}
@@ -175,16 +175,16 @@ func (j *Job) rankPlaces(ids []int) ([]int, error) {
 
 // tellingRanks picks a few ranks to show: those that findings blame, those that
 // carry the critical path, and then others from across the job to set them against.
-func (j *Job) tellingRanks(legs []replay.Leg) []int {
+func (j View) tellingRanks(legs []replay.Leg) []int {
 	const most, mostOnPath = 6, 4
 	var places []int
 	add := func(limit int, rank int) {
-		if len(places) < limit && j.diagnosis.Graph.Replayed(rank) && !slices.Contains(places, rank) {
+		if len(places) < limit && j.Diagnosis.Graph.Replayed(rank) && !slices.Contains(places, rank) {
 			places = append(places, rank)
 		}
 	}
-	for _, f := range j.diagnosis.Findings {
-		if rank, ok := j.rankIndex(f.Ranks[0]); ok && f.Straggler {
+	for _, f := range j.Diagnosis.Findings {
+		if rank, ok := j.Steps.Index(f.Ranks[0]); ok && f.Straggler {
 			add(2, rank)
 		}
 	}
@@ -197,27 +197,27 @@ func (j *Job) tellingRanks(legs []replay.Leg) []int {
 		add(mostOnPath, rank)
 	}
 	for n := range most {
-		add(most, n*len(j.ranks)/most)
+		add(most, n*len(j.Steps.Ranks)/most)
 	}
 	slices.Sort(places)
 	return places
 }
 
 // alignmentNote says which of some ranks are not shown in full, or not on the common clock.
-func (j *Job) alignmentNote(places []int) string {
-	clocks := j.diagnosis.Graph.Clocks
+func (j View) alignmentNote(places []int) string {
+	clocks := j.Diagnosis.Graph.Clocks
 	var adrift, summarised []int
 	for _, rank := range places {
 		if clocks[rank].Reference != clocks[places[0]].Reference {
-			adrift = append(adrift, j.ranks[rank].ID)
+			adrift = append(adrift, j.Steps.Ranks[rank].ID)
 		}
-		if j.ranks[rank].SummaryOnly() {
-			summarised = append(summarised, j.ranks[rank].ID)
+		if j.Steps.Ranks[rank].SummaryOnly() {
+			summarised = append(summarised, j.Steps.Ranks[rank].ID)
 		}
 	}
 	var note string
 	if len(adrift) > 0 {
-		note = fmt.Sprintf("No matched communication ties %s to rank %d, so clocks are as recorded and may differ.", text.Ranks(adrift), j.ranks[places[0]].ID)
+		note = fmt.Sprintf("No matched communication ties %s to rank %d, so clocks are as recorded and may differ.", text.Ranks(adrift), j.Steps.Ranks[places[0]].ID)
 	}
 	if len(summarised) > 0 {
 		if note != "" {

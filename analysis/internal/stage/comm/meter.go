@@ -1,4 +1,4 @@
-package profiletime
+package comm
 
 import (
 	"cmp"
@@ -9,21 +9,22 @@ import (
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/interval"
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/tally"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // Why a figure is unknown.
 const (
-	aloneInGroup = "the group has one member"
-	noPartner    = "the other members' parts of the operations were not found"
-	noMembers    = "the trace does not say who takes part"
-	noKernels    = "the rank's kernels were not recorded"
-	noTransfers  = "there are no sends or receives"
-	noRing       = "context parallelism runs no ring of sends and receives here"
-	noAttention  = "no attention kernel was found beside the ring's transfers"
-	noAllToAll   = "there are no all-to-alls"
+	noPartner   = "the other members' parts of the operations were not found"
+	noMembers   = "the trace does not say who takes part"
+	noKernels   = "the rank's kernels were not recorded"
+	noTransfers = "there are no sends or receives"
+	noRing      = "context parallelism runs no ring of sends and receives here"
+	noAttention = "no attention kernel was found beside the ring's transfers"
+	noAllToAll  = "there are no all-to-alls"
 )
 
 const dimensionCount = trace.MC2 + 1
@@ -41,7 +42,7 @@ type meter struct {
 	sources    matmulSources
 }
 
-func newMeter(in Input, n int, matmuls *matmulTimes) *meter {
+func newMeter(in input, n int, matmuls *matmulTimes) *meter {
 	r := in.Matched.Ranks[n]
 	return &meter{
 		Rank: r, index: n, matched: in.Matched, firstStage: in.Tree.Layout.Coord(r.ID).PP == 0,
@@ -55,14 +56,14 @@ type part struct {
 	event                      int
 	start, end                 time.Duration
 	role                       match.Role
-	wait, overlap, exposedWait Time
+	wait, overlap, exposedWait profiletime.Time
 	// lowerBound says that the true wait may be longer.
 	lowerBound bool
 }
 
 func (p *part) duration() time.Duration { return p.end - p.start }
 
-func (m *meter) measure() Rank {
+func (m *meter) measure() profiletime.Rank {
 	windows := make([][]part, len(m.Windows))
 	links, fused := m.matched.Links(m.index), m.matched.Fused.Links(m.index)
 	if len(links)+len(fused) > 0 {
@@ -80,23 +81,18 @@ func (m *meter) measure() Rank {
 		windows[w] = append(windows[w], m.partIn(m.matched.Fused, l, w))
 	}
 
-	out := Rank{ID: m.ID, Steps: make([]Step, len(m.Windows))}
-	out.unlisted = m.SummaryOnly() && m.Events.Len() == 0 && m.Split.Communication+m.Split.Overlapped > 0
+	out := profiletime.Rank{ID: m.ID, Steps: make([]profiletime.Step, len(m.Windows))}
 	blocking := m.blocking(windows)
-	var whole account
-	var complete []*Profile
+	var whole sums
 	for w, window := range m.Windows {
-		var step account
-		for _, a := range []*account{&step, &whole} {
+		var step sums
+		for _, a := range []*sums{&step, &whole} {
 			a.addBlocking(blocking[w])
 		}
 		m.addStep(windows[w], &step, &whole)
-		out.Steps[w] = Step{Number: window.Number, Complete: window.Complete, Profile: step.profile()}
-		if window.Complete {
-			complete = append(complete, &out.Steps[w].Profile)
-		}
+		out.Steps[w] = profiletime.Step{Number: window.Number, Complete: window.Complete, Profile: step.profile()}
 	}
-	out.Capture, out.PerStep = whole.profile(), mean(complete)
+	out.Capture = whole.profile()
 	return out
 }
 
@@ -127,19 +123,19 @@ func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
 func whyNoWait(g *match.Group) string {
 	switch {
 	case g.Size == 1:
-		return aloneInGroup
+		return tally.AloneInGroup
 	case g.Members == nil:
 		return noMembers
 	}
 	return noPartner
 }
 
-// addStep adds one step's operations to each account.
-func (m *meter) addStep(parts []part, accounts ...*account) {
+// addStep adds one step's operations to each sums.
+func (m *meter) addStep(parts []part, totals ...*sums) {
 	var pipeline, ring []*part
 	for i := range parts {
 		p := &parts[i]
-		var matmul Time
+		var matmul profiletime.Time
 		switch {
 		case p.Dimension == trace.MC2:
 			matmul = m.matmulTime(p)
@@ -150,21 +146,21 @@ func (m *meter) addStep(parts []part, accounts ...*account) {
 		}
 		// Expert kernels that only tell the peers what is coming carry no tokens.
 		exchange := p.Dimension == trace.EP && p.Collective == trace.AllToAll && !strings.Contains(m.Name(p.event), "notify")
-		for _, a := range accounts {
+		for _, a := range totals {
 			a.add(p, matmul, exchange)
 		}
 	}
 	if len(pipeline) > 0 {
-		for _, a := range accounts {
+		for _, a := range totals {
 			a.addBubbles(parts, pipeline, m.firstStage)
 		}
 	}
 	if len(ring) > 0 {
 		forward, backward, vector := m.ringWork(ring)
-		for _, a := range accounts {
-			a.attentionForward.add(forward)
-			a.attentionBackward.add(backward)
-			a.vector.add(vector)
+		for _, a := range totals {
+			a.attentionForward.Add(forward)
+			a.attentionBackward.Add(backward)
+			a.vector.Add(vector)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package profiletime
+package comm
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -27,9 +28,9 @@ type hops struct {
 type schedule struct{ passes, chunks int }
 
 // findPipeline counts the microbatches from each stage's transfers, and goes by what most steps show.
-func findPipeline(matched *match.Result, layout *ranktree.Layout) Pipeline {
-	p := Pipeline{Stages: layout.PP}
-	unknown := func(reason string) Pipeline {
+func findPipeline(matched *match.Result, layout *ranktree.Layout) profiletime.Pipeline {
+	p := profiletime.Pipeline{Stages: layout.PP}
+	unknown := func(reason string) profiletime.Pipeline {
 		p.Microbatches, p.Chunks, p.BubbleShare = table.Unknown[int](reason), table.Unknown[int](reason), table.Unknown[float64](reason)
 		return p
 	}

@@ -1,13 +1,17 @@
-package analysis
+package present
 
 import (
 	"encoding/json"
+	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// schemaVersion changes only if a field of the JSON ever changes its meaning.
-const schemaVersion = 1
+// SchemaVersion changes only if a field of the JSON ever changes its meaning.
+const SchemaVersion = 1
 
 // document is a job as JSON. Each analysis brings its own fields.
 type document struct {
@@ -15,9 +19,11 @@ type document struct {
 	Synthetic bool           `json:"synthetic"`
 	Step      trace.StepTime `json:"step_ns"`
 	StepSplit trace.Split    `json:"step_split_ns"`
-	Overhead  Overhead       `json:"profiler_overhead"`
+	Overhead  steps.Overhead `json:"profiler_overhead"`
 	topologyDocument
-	diagnosisDocument
+	Slowdown table.Maybe[float64] `json:"straggler_slowdown"`
+	Findings []diagnose.Finding   `json:"findings"`
+	Replay   diagnose.Replay      `json:"replay"`
 	rooflineDocument
 	Ranks       []rankDocument `json:"ranks"`
 	Assumptions []string       `json:"assumptions"`
@@ -31,8 +37,8 @@ type rankDocument struct {
 	Time        trace.Split `json:"time_ns"`
 	topologyRankDocument
 	rooflineRankDocument
-	diagnosisRankDocument
-	Steps []stepDocument `json:"steps"`
+	ClockOffset table.Maybe[time.Duration] `json:"clock_offset_ns"`
+	Steps       []stepDocument             `json:"steps"`
 }
 
 type stepDocument struct {
@@ -43,15 +49,16 @@ type stepDocument struct {
 	rooflineStepDocument
 }
 
-// MarshalJSON gives what `rankbook analyze --json` prints.
-func (j *Job) MarshalJSON() ([]byte, error) {
+// JSON gives what `rankbook analyze --json` prints.
+func (j View) JSON() ([]byte, error) {
 	doc := document{
-		Schema: schemaVersion, Synthetic: j.Synthetic(),
-		Step: j.stepTime, StepSplit: j.StepSplit(), Overhead: j.Overhead(),
-		Assumptions: append([]string{}, j.assumptions...), Warnings: append([]string{}, j.warnings...),
+		Schema: SchemaVersion, Synthetic: j.Steps.Synthetic(),
+		Step: j.Steps.Time, StepSplit: j.Steps.Split, Overhead: j.Steps.Overhead,
+		Slowdown: j.Diagnosis.Replay.Slowdown, Findings: j.Diagnosis.Findings, Replay: j.Diagnosis.Replay,
+		Assumptions: append([]string{}, j.Assumptions...), Warnings: append([]string{}, j.Warnings...),
 	}
-	for _, r := range j.ranks {
-		rank := rankDocument{Rank: r.ID, Host: r.Host, SummaryOnly: r.SummaryOnly(), Time: r.Split}
+	for i, r := range j.Steps.Ranks {
+		rank := rankDocument{Rank: r.ID, Host: r.Host, SummaryOnly: r.SummaryOnly(), Time: r.Split, ClockOffset: j.Diagnosis.ClockOffset(i)}
 		for _, w := range r.Windows {
 			rank.Steps = append(rank.Steps, stepDocument{Step: w.Number, Complete: w.Complete, Time: w.Split})
 		}
@@ -59,6 +66,5 @@ func (j *Job) MarshalJSON() ([]byte, error) {
 	}
 	j.describeTopology(&doc)
 	j.describeRoofline(&doc)
-	j.describeDiagnosis(&doc)
 	return json.Marshal(doc)
 }

@@ -1,39 +1,27 @@
-package analysis
+package bounds
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
-	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/parallel"
 )
 
-// onEach returns f of every rank.
-func onEach[T any](ranks []*bounds.Rank, f func(*bounds.Rank) T) []T {
-	results := make([]T, len(ranks))
-	_ = parallel.Each(context.Background(), len(ranks), func(n int) error { // which cannot fail
-		results[n] = f(ranks[n])
-		return nil
-	})
-	return results
-}
-
 // grouping is one way to divide a step among the user's own terms.
 type grouping struct {
 	title  string
 	column table.Column
-	of     func(*bounds.Rank) bounds.Groups
+	of     func(*Rank) Groups
 	rest   string   // the name for what is in no group
 	absent string   // why there might be no groups
 	order  []string // of the rows; by time if nil
 	nested bool
 }
 
-func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
+func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 	columns := slices.Concat([]table.Column{
 		g.column,
 		{Name: "per_step", Unit: table.Duration, Help: "Its computing and exposed communication in one step."},
@@ -45,9 +33,9 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 		}
 		columns = append(columns, table.Column{Name: "own", Unit: table.Duration, Help: "The part of per step that no range nested in it has."})
 	}
-	t, judged := table.New(g.title, columns...), j.judged(ranks)
-	sum := bounds.Groups{}
-	for _, groups := range onEach(judged, g.of) {
+	t, judged := table.New(g.title, columns...), res.Of(ranks)
+	sum := Groups{}
+	for _, groups := range parallel.Map(len(judged), func(n int) Groups { return g.of(judged[n]) }) {
 		for name, group := range groups {
 			sum.Add(name, group)
 		}
@@ -59,12 +47,12 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 	names := slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
 	})
-	perStep := bounds.PerStep(judged, j.stepTime.Median)
+	perStep := PerStep(judged, res.times.Time.Median)
 	for _, name := range names {
 		b := sum[name].Bounds
 		mma, gp, memory, unknown, exposed := perStep(b.MMA), perStep(b.GP), perStep(b.Memory), perStep(b.Unknown), perStep(b.Communication)
 		total := mma + gp + memory + unknown + exposed
-		cells := []any{cmp.Or(name, g.rest), total, float64(total) / float64(j.stepTime.Median), mma, gp, memory, unknown, exposed}
+		cells := []any{cmp.Or(name, g.rest), total, float64(total) / float64(res.times.Time.Median), mma, gp, memory, unknown, exposed}
 		if g.nested {
 			cells = append(cells, min(total, perStep(sum[name].Own)))
 		}
@@ -76,10 +64,10 @@ func (j *Job) groupTable(g grouping, ranks []int) *table.Table {
 
 // Phases divides a step of the given ranks, or of all, into forward, backward,
 // recomputation and optimizer, each by bound.
-func (j *Job) Phases(ranks ...int) *table.Table {
-	return j.groupTable(grouping{
+func (res *Result) Phases(ranks ...int) *table.Table {
+	return res.groupTable(grouping{
 		title: "One step by phase", column: table.Column{Name: "phase", Help: "The part of the step that launched the work."},
-		of: (*bounds.Rank).ByPhase, rest: trace.UnknownPhase.String(),
+		of: (*Rank).ByPhase, rest: trace.UnknownPhase.String(),
 		order:  []string{trace.Forward.String(), trace.Recompute.String(), trace.Backward.String(), trace.Optimizer.String(), ""},
 		absent: "The capture does not show which phase launched each kernel.",
 	}, ranks)
@@ -87,25 +75,25 @@ func (j *Job) Phases(ranks ...int) *table.Table {
 
 // Annotations gives the time and bounds in one step under each named host
 // range, such as those of torch.profiler.record_function. A range includes those nested in it.
-func (j *Job) Annotations(ranks ...int) *table.Table {
-	return j.groupTable(grouping{
+func (res *Result) Annotations(ranks ...int) *table.Table {
+	return res.groupTable(grouping{
 		title: "One step by annotation", column: table.Column{Name: "annotation", Unit: table.Name, Help: "A named range around the launch."},
-		of: (*bounds.Rank).ByAnnotation, rest: "(outside all annotations)", nested: true,
+		of: (*Rank).ByAnnotation, rest: "(outside all annotations)", nested: true,
 		absent: "No work was launched inside a named range; torch.profiler.record_function makes one.",
 	}, ranks)
 }
 
 // SourceLines divides a step by the place in the user's Python that launched the work.
-func (j *Job) SourceLines(ranks ...int) *table.Table {
-	return j.groupTable(grouping{
+func (res *Result) SourceLines(ranks ...int) *table.Table {
+	return res.groupTable(grouping{
 		title: "One step by source line", column: table.Column{Name: "source", Help: "The innermost frame of the user's code at the launch."},
-		of: (*bounds.Rank).BySource, rest: "(no stack)",
+		of: (*Rank).BySource, rest: "(no stack)",
 		absent: "The capture has no Python stacks; with_stack=True records them, and slows the host.",
 	}, ranks)
 }
 
 // FSDPGathers gives each module's parameter gathers in one step, with the most exposed first.
-func (j *Job) FSDPGathers(ranks ...int) *table.Table {
+func (res *Result) FSDPGathers(ranks ...int) *table.Table {
 	t := table.New("FSDP gathers by module",
 		table.Column{Name: "module"},
 		table.Column{Name: "calls", Unit: table.Number, Help: "All-gathers in one step on one rank."},
@@ -113,21 +101,21 @@ func (j *Job) FSDPGathers(ranks ...int) *table.Table {
 		table.Column{Name: "exposed", Unit: table.Duration, Help: "The part of that in which nothing computes."},
 		table.Column{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Exposed, over the job's step time."},
 	)
-	judged, sum := j.judged(ranks), map[string]bounds.Gather{}
-	for _, gathers := range onEach(judged, (*bounds.Rank).FSDPGathers) {
+	judged, sum := res.Of(ranks), map[string]Gather{}
+	for _, gathers := range parallel.Map(len(judged), func(n int) map[string]Gather { return judged[n].FSDPGathers() }) {
 		for module, g := range gathers {
 			s := sum[module]
-			sum[module] = bounds.Gather{Calls: s.Calls + g.Calls, Time: s.Time + g.Time, Exposed: s.Exposed + g.Exposed}
+			sum[module] = Gather{Calls: s.Calls + g.Calls, Time: s.Time + g.Time, Exposed: s.Exposed + g.Exposed}
 		}
 	}
-	steps, _ := bounds.Steps(judged)
-	perStep := bounds.PerStep(judged, j.stepTime.Median)
+	steps, _ := Steps(judged)
+	perStep := PerStep(judged, res.times.Time.Median)
 	for _, module := range slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sum[b].Exposed, sum[a].Exposed), cmp.Compare(a, b))
 	}) {
 		g := sum[module]
 		t.Add(cmp.Or(module, "(root or unnamed)"), float64(g.Calls)/float64(steps), perStep(g.Time), perStep(g.Exposed),
-			float64(perStep(g.Exposed))/float64(j.stepTime.Median))
+			float64(perStep(g.Exposed))/float64(res.times.Time.Median))
 	}
 	if t.Len() == 0 {
 		t.Note = "No all-gather was launched by FSDP."

@@ -1,0 +1,130 @@
+package bounds
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/stage"
+	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/internal/parallel"
+)
+
+// Options holds what the user knows of the job's work.
+type Options struct {
+	TokensPerStep float64 // over the whole job
+	ModelFlops    float64 // in one step, over the whole job
+}
+
+// Result is the roofline of a job.
+type Result struct {
+	stage.Notes
+	Devices     *Devices
+	Ranks       []*Rank             // parallel to the ranks of the steps' result
+	Operators   []roofline.Operator // of the whole job, largest part of a step first
+	Utilization roofline.Utilization
+
+	times  *steps.Result
+	placed *layout.Placement
+}
+
+// Run judges every computing event by the estimators registered at this moment.
+func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, devices *Devices, options Options) (*Result, error) {
+	res := &Result{Devices: devices, Ranks: make([]*Rank, len(times.Ranks)), times: times, placed: placed}
+	analyzer := Analyzer{Estimators: roofline.CurrentEstimators()}
+	err := parallel.Each(ctx, len(res.Ranks), func(n int) error {
+		res.Ranks[n] = analyzer.Judge(times.Ranks[n], devices.OfRank[n])
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	res.Operators = Operators(res.Ranks, times.Time.Median)
+	res.Utilization = res.utilization(options)
+	res.noteWeakEvidence()
+	res.noteDoubtfulCounts()
+	return res, nil
+}
+
+// OperatorFinder returns a function that gives an event's place in Operators, or -1.
+func (res *Result) OperatorFinder() func(rank, event int) int {
+	byValue := make(map[roofline.Verdict]int, len(res.Operators))
+	for n, o := range res.Operators {
+		byValue[o.Verdict] = n + 1
+	}
+	byPointer := make(map[*roofline.Verdict]int, len(byValue))
+	for _, r := range res.Ranks {
+		for _, row := range r.Rows {
+			if _, seen := byPointer[row.Verdict]; !seen {
+				byPointer[row.Verdict] = byValue[*row.Verdict]
+			}
+		}
+	}
+	return func(rank, event int) int { return byPointer[res.Ranks[rank].Of(event)] - 1 }
+}
+
+// Of returns the verdicts on those of the given ranks that are present, or on all if none is given.
+func (res *Result) Of(ranks []int) []*Rank {
+	if len(ranks) == 0 {
+		return res.Ranks
+	}
+	var chosen []*Rank
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ranks))) {
+		if n, ok := res.times.Index(id); ok {
+			chosen = append(chosen, res.Ranks[n])
+		}
+	}
+	return chosen
+}
+
+// Breakdown returns the time of the given ranks, or of all, by bound, summed over ranks and the whole capture.
+func (res *Result) Breakdown(ranks ...int) roofline.Breakdown {
+	var sum roofline.Breakdown
+	for _, r := range res.Of(ranks) {
+		sum = sum.Add(r.Bounds)
+	}
+	return sum
+}
+
+// Coverage returns the same ranks' computing time by the evidence for its bound.
+func (res *Result) Coverage(ranks ...int) roofline.Coverage {
+	var sum roofline.Coverage
+	for _, r := range res.Of(ranks) {
+		sum = sum.Add(r.Coverage)
+	}
+	return sum
+}
+
+// StepBreakdown divides the job's step time by bound. It agrees with StepSplit
+// exactly, and divides its computing time as all complete steps do.
+func (res *Result) StepBreakdown() roofline.Breakdown {
+	var sum roofline.Breakdown
+	for _, r := range res.Ranks {
+		for w, window := range r.Windows {
+			if r.Timeline.Windows[w].Complete {
+				sum = sum.Add(window.Bounds)
+			}
+		}
+	}
+	s := res.times.Split
+	sum.Communication, sum.Copy, sum.Free = s.Communication, s.Copy, s.Free
+	return withComputing(sum, s.Computing)
+}
+
+// withComputing scales the parts of computing so that they add up to the given
+// time. The largest takes up the rounding.
+func withComputing(b roofline.Breakdown, computing time.Duration) roofline.Breakdown {
+	whole, largest := float64(b.Computing()), &b.Unknown
+	for _, part := range []*time.Duration{&b.Unknown, &b.Memory, &b.MMA, &b.GP} {
+		if *part > 0 {
+			*part = time.Duration(float64(*part) / whole * float64(computing))
+		}
+		if *part > *largest {
+			largest = part
+		}
+	}
+	*largest += computing - b.Computing()
+	return b
+}
