@@ -42,7 +42,7 @@ func bars(t *table.Table, label string, values []string, stacked bool) *Chart {
 	if across.Unit == table.Index {
 		b.Across, b.Upright, limit = across.Title, t.Len() > mostRows, mostUpright
 	}
-	shown := t.Head(limit)
+	shown := t.Head(limit).ShortNames(labelWidth)
 	for row := range shown.Rows() {
 		b.Labels = append(b.Labels, shortLabel(across.Unit, row.Value(label)))
 		if label == "rank" {

@@ -51,7 +51,7 @@ func TestLookup(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"H1000": "nearest are H100 SXM", "MI300": "nearest are MI300X", "l40": "L40S", "": "unknown device", "absent.yaml": "absent.yaml: no such file",
+		"H1000": "nearest are H100 SXM", "MI300": "MI300X", "l40x": "L40", "": "unknown device", "absent.yaml": "absent.yaml: no such file",
 	} {
 		if _, err := Lookup(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Lookup(%q) gave %v, want an error with %q", name, err, want)
@@ -112,6 +112,25 @@ func TestDetect(t *testing.T) {
 		{Properties{Name: "NVIDIA GB200", MemoryBytes: 184 * gib, Units: 152}, "GB200", false},
 		{Properties{Name: "NVIDIA L40S", MemoryBytes: 44 * gib, Units: 142}, "L40S", false},
 		{Properties{Name: "NVIDIA L4", MemoryBytes: 22 * gib, Units: 58}, "L4", false},
+		{Properties{Name: "NVIDIA A10G", MemoryBytes: 22502 << 20, Units: 80}, "A10G", false},
+		{Properties{Name: "NVIDIA A40", MemoryBytes: 45416 << 20, Units: 84}, "A40", false},
+		{Properties{Name: "NVIDIA L40", MemoryBytes: 45373 << 20, Units: 142}, "L40", false},
+		{Properties{Name: "NVIDIA L20", MemoryBytes: 45589 << 20, Units: 92}, "L20", false},
+		{Properties{Name: "NVIDIA B300 SXM6 AC", MemoryBytes: 274100 << 20, Units: 148}, "B300", false},
+		{Properties{Name: "NVIDIA GB300", MemoryBytes: 283000 << 20, Units: 152}, "GB300", false},
+		{Properties{Name: "NVIDIA H200 NVL", MemoryBytes: 143155 << 20, Units: 132}, "H200 NVL", false},
+		{Properties{Name: "NVIDIA H800 PCIe", MemoryBytes: 81000 << 20, Units: 114}, "H800 PCIe", false},
+		{Properties{Name: "NVIDIA A800 80GB PCIe", MemoryBytes: 81000 << 20, Units: 108}, "A800 PCIe 80GB", false},
+		{Properties{Name: "Tesla V100-PCIE-16GB", MemoryBytes: 16160 << 20, Units: 80}, "V100 PCIe 16GB", false},
+		{Properties{Name: "Tesla V100-DGXS-32GB", MemoryBytes: 32500 << 20, Units: 80}, "V100 DGXS 32GB", false},
+		{Properties{Name: "NVIDIA RTX A6000", MemoryBytes: 48670 << 20, Units: 84}, "RTX A6000", false},
+		{Properties{Name: "NVIDIA RTX PRO 6000 Blackwell Server Edition", MemoryBytes: 97250 << 20, Units: 188}, "RTX PRO 6000 Server", false},
+		{Properties{Name: "NVIDIA GeForce RTX 5090", MemoryBytes: 32100 << 20, Units: 170}, "RTX 5090", false},
+		{Properties{Name: "NVIDIA GeForce RTX 3090", MemoryBytes: 24250 << 20, Units: 82}, "RTX 3090", false},
+		{Properties{Name: "GeForce RTX 2080 Ti", MemoryBytes: 11000 << 20, Units: 68}, "RTX 2080 Ti", false},
+		{Properties{Name: "AMD Instinct MI300A", MemoryBytes: 131072 << 20, Units: 228}, "MI300A", false},
+		{Properties{Name: "AMD Instinct MI308X", MemoryBytes: 196592 << 20, Units: 80}, "MI308X", false},
+		{Properties{Name: "AMD Instinct MI350X", MemoryBytes: 294896 << 20, Units: 256}, "MI350X", false},
 		{Properties{Name: "AMD Instinct MI300X VF", MemoryBytes: 205571227648, Units: 304}, "MI300X", false},
 		{Properties{Name: "AMD Instinct MI250X/MI250", MemoryBytes: 64 * gib, Units: 110}, "MI250X", false},
 		{Properties{Name: "AMD Instinct MI250X/MI250", MemoryBytes: 64 * gib, Units: 104}, "MI210", false},
@@ -124,7 +143,6 @@ func TestDetect(t *testing.T) {
 		{Properties{Name: "Ascend", Units: 20, ClockMHz: 1650}, "Atlas A2 280T at 1650 MHz", true},
 
 		{Properties{}, "", true},
-		{Properties{Name: "NVIDIA A10G", MemoryBytes: 22 * gib, Units: 80, Major: 8, Minor: 6}, "", true},
 		{Properties{Name: "NVIDIA H2000", MemoryBytes: 140 * gib, Units: 132, Major: 9}, "", true},
 		{Properties{Name: "NVIDIA A100-SXM4-40GB MIG 3g.20gb", MemoryBytes: 20 * gib, Units: 42}, "", true},
 		{Properties{Name: "AMD Instinct MI300X", MemoryBytes: 24 * gib, Units: 38}, "", true},

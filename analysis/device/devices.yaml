@@ -11,6 +11,7 @@ sources:
   LT: Lightning-AI/pytorch-lightning, src/lightning/fabric/utilities/throughput.py
   ML: stas00/ml-engineering, compute/accelerator/README.md
   MS: Ascend/msmodeling, tensor_cast/device.py
+  NC: karpathy/nanochat, nanochat/common.py
   NET: stas00/ml-engineering, network/README.md
   OC: mredenti/PowerCapping, configuration/OpenCL_benchmark.md
   PT: pytorch/pytorch, torch/_inductor/analysis/device_info.py
@@ -19,6 +20,7 @@ sources:
   TH: tomshardware.com/pc-components/gpus/amds-instinct-mi355x-accelerator-will-consume-1-400-watts
   TL: AMD-AGI/TraceLens, TraceLens/Agent/Analysis/utils/arch
   TT: pytorch/torchtitan, torchtitan/tools/utils.py
+  VE: vengineer.hatenablog.com/entry/2023/12/11/080000
   WD: waredb.com/processor/nvidia-geforce-rtx-4090
 devices:
 - name: V100 SXM2 32GB
@@ -37,6 +39,43 @@ devices:
   aliases: [V100 16GB]
   memory_gib: 16
   detect: {names: [V100-SXM2-16GB], units: 80, capability: "7.0"}
+- name: V100 PCIe 32GB
+  base: V100
+  aliases: [V100 PCIe]
+  matrix_tflops: {fp16: 112}
+  vector_tflops: {fp64: 7, fp32: 14, fp16: 28.3}
+  links: [{name: node, gb_per_s: 16}]
+  sources: [LT, GS, DS]
+  detect: {names: [V100-PCIE-32GB], units: 80, capability: "7.0"}
+- name: V100 PCIe 16GB
+  base: V100 PCIe
+  memory_gib: 16
+  detect: {names: [V100-PCIE-16GB], units: 80, capability: "7.0"}
+- name: V100 DGXS 32GB
+  base: V100
+  aliases: [V100 DGXS]
+  links: [{name: node, devices: 4, gb_per_s: 100}]
+  unverified: [links.node]
+  derived: [matrix_tflops, vector_tflops]
+  note: The DGX Station's card, with the peaks of the SXM2.
+  detect: {names: [V100-DGXS-32GB], units: 80, capability: "7.0"}
+- name: V100 DGXS 16GB
+  base: V100 DGXS
+  memory_gib: 16
+  detect: {names: [V100-DGXS-16GB], units: 80, capability: "7.0"}
+- name: RTX 2080 Ti
+  aliases: [2080 Ti]
+  vendor: NVIDIA
+  matrix_tflops: {fp16: 56.9, int8: 227.7}
+  vector_tflops: {fp32: 14.2, fp16: 28.5}
+  memory_gib: 11
+  memory_gb_per_s: 616
+  links: [{name: node, gb_per_s: 16}]
+  unverified: [memory_gb_per_s, links.node]
+  derived: [matrix_tflops.fp16]
+  sources: [LT]
+  note: The Founders Edition. The fp16 peak is with fp32 sums, a quarter of the int8 one.
+  detect: {names: [RTX 2080 Ti], units: 68, capability: "7.5"}
 - name: T4
   vendor: NVIDIA
   matrix_tflops: {fp16: 65, int8: 130}
@@ -56,6 +95,51 @@ devices:
   derived: [links.node]
   sources: [GS, DS]
   detect: {names: [A10], units: 72, capability: "8.6"}
+- name: A10G
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 35, bf16: 70, fp16: 70, int8: 140}
+  vector_tflops: {fp32: 35}
+  memory_gib: 24
+  memory_gb_per_s: 600
+  links: [{name: node, gb_per_s: 32}]
+  unverified: [matrix_tflops, vector_tflops]
+  derived: [memory_gb_per_s, links.node]
+  sources: [GS]
+  note: It has the A10's memory. Most public tables give 70 TFLOP/s, and some repeat the A10's 125.
+  detect: {names: [A10G], units: 80, capability: "8.6"}
+- name: A40
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 74.8, bf16: 149.7, fp16: 149.7, int8: 299.3}
+  vector_tflops: {fp32: 37.4, fp16: 37.4}
+  memory_gib: 48
+  memory_gb_per_s: 696
+  links: [{name: node, gb_per_s: 32}]
+  unverified: [memory_gb_per_s, links.node]
+  sources: [LT, NC]
+  detect: {names: [A40], units: 84, capability: "8.6"}
+- name: RTX A6000
+  aliases: [A6000]
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 77.4, bf16: 154.8, fp16: 154.8, int8: 309.7}
+  vector_tflops: {fp32: 38.7, fp16: 38.7}
+  memory_gib: 48
+  memory_gb_per_s: 768
+  links: [{name: node, gb_per_s: 32}]
+  unverified: [memory_gb_per_s, links.node]
+  derived: [matrix_tflops.bf16, matrix_tflops.fp16]
+  sources: [LT]
+  detect: {names: [RTX A6000], units: 84, capability: "8.6"}
+- name: RTX 3090
+  aliases: ["3090"]
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 35.6, bf16: 71, fp16: 71, int8: 284}
+  vector_tflops: {fp32: 35.6, fp16: 35.6}
+  memory_gib: 24
+  memory_gb_per_s: 936
+  links: [{name: node, gb_per_s: 32}]
+  unverified: [memory_gb_per_s, links.node]
+  sources: [LT, NC]
+  detect: {names: [RTX 3090], units: 82, capability: "8.6"}
 - name: A100 SXM 80GB
   aliases: [A100, A100 SXM, A100 80GB, A100 SXM 80]
   vendor: NVIDIA
@@ -93,6 +177,13 @@ devices:
   derived: [matrix_tflops.fp64, matrix_tflops.tf32, vector_tflops, links.node.devices, links.network]
   sources: [LP, DS]
   detect: {names: [A800-SXM4-80GB], units: 108, capability: "8.0"}
+- name: A800 PCIe 80GB
+  base: A100 PCIe
+  aliases: [A800 PCIe]
+  derived: [matrix_tflops, vector_tflops, memory_gb_per_s, links.node, links.network]
+  sources: [DS, GS]
+  note: An A100 PCIe with a slower NVLink bridge, which neither profile counts.
+  detect: {names: [A800 80GB PCIe], units: 108, capability: "8.0"}
 - name: L4
   vendor: NVIDIA
   matrix_tflops: {tf32: 60, bf16: 121, fp16: 121, fp8: 242, int8: 242}
@@ -102,6 +193,26 @@ devices:
   links: [{name: node, devices: 8, gb_per_s: 32}, {name: network, gb_per_s: 25}]
   sources: [GS, AIC]
   detect: {names: [L4], units: 58, capability: "8.9"}
+- name: L20
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 59.8, bf16: 119.5, fp16: 119.5, fp8: 239, int8: 239}
+  vector_tflops: {fp32: 59.8}
+  memory_gib: 48
+  memory_gb_per_s: 864
+  links: [{name: node, gb_per_s: 32}]
+  derived: [matrix_tflops.fp8]
+  sources: [DS]
+  detect: {names: [L20], units: 92, capability: "8.9"}
+- name: L40
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 90.5, bf16: 181, fp16: 181, fp8: 362, int8: 362}
+  vector_tflops: {fp32: 90.5}
+  memory_gib: 48
+  memory_gb_per_s: 864
+  links: [{name: node, gb_per_s: 32}]
+  derived: [matrix_tflops.fp8, memory_gb_per_s, links.node]
+  sources: [LT, GS]
+  detect: {names: [L40], units: 142, capability: "8.9"}
 - name: L40S
   vendor: NVIDIA
   matrix_tflops: {tf32: 183, bf16: 362, fp16: 362, fp8: 733, int8: 733}
@@ -175,6 +286,13 @@ devices:
   derived: [matrix_tflops.tf32, matrix_tflops.fp8, vector_tflops, links.node.devices, links.network]
   sources: [LP, DS]
   detect: {names: [H800], units: 132, capability: "9.0"}
+- name: H800 PCIe
+  base: H100 PCIe
+  matrix_tflops: {fp64: 0.8}
+  unverified: [matrix_tflops.fp64]
+  derived: [matrix_tflops.tf32, matrix_tflops.fp8, matrix_tflops.int8, vector_tflops, memory_gb_per_s, links.node, links.network]
+  sources: [NC, DS]
+  detect: {names: [H800 PCIe], units: 114, capability: "9.0"}
 - name: H200 SXM
   base: H100
   aliases: [H200]
@@ -185,6 +303,16 @@ devices:
   derived: [matrix_tflops.fp64]
   sources: [ML, AIC]
   detect: {names: [H200], units: 132, capability: "9.0"}
+- name: H200 NVL
+  base: H100 NVL
+  memory_gib: 141
+  memory_gb_per_s: 4800
+  links: [{name: bridge, devices: 4, gb_per_s: 450}, {name: node, gb_per_s: 64}]
+  unverified: [matrix_tflops.fp64, vector_tflops, links.bridge]
+  derived: [matrix_tflops.tf32, matrix_tflops.fp8, matrix_tflops.int8, memory_gb_per_s, links.node]
+  sources: [NC, ML]
+  note: One card. A bridge joins two or four.
+  detect: {names: [H200 NVL], units: 132, capability: "9.0"}
 - name: H20 96GB
   aliases: [H20]
   vendor: NVIDIA
@@ -224,9 +352,9 @@ devices:
   vector_tflops: {fp64: 37.5, fp32: 75, fp16: 150}
   memory_gib: 180
   memory_gb_per_s: 7700
-  links: [{name: node, devices: 8, gb_per_s: 900}, {name: network, gb_per_s: 100}]
+  links: [{name: node, devices: 8, gb_per_s: 900}, {name: network, gb_per_s: 50}]
   sources: [AIC, ML, HM]
-  note: Many clusters may have a network of 50 GB/s (unverified).
+  note: The network is that of a DGX B200, with one 400 Gb/s card for each device.
   detect: {names: [B200], units: 148, capability: "10.0"}
 - name: GB200
   vendor: NVIDIA
@@ -235,10 +363,65 @@ devices:
   memory_gib: 185
   memory_gb_per_s: 8000
   links: [{name: node, devices: 4, gb_per_s: 900}, {name: rack, devices: 72, gb_per_s: 900}, {name: network, gb_per_s: 100}]
+  unverified: [links.network]
   derived: [vector_tflops.fp64, vector_tflops.fp16]
   sources: [AIC, ML, HM]
-  note: One of the superchip's two GPUs.
+  note: One of the superchip's two GPUs. The network is that of 800 Gb/s cards; racks with 400 Gb/s cards have half.
   detect: {names: [GB200], units: 152, capability: "10.0"}
+- name: B300
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 1125, bf16: 2250, fp16: 2250, fp8: 4500, int8: 153.5, fp4: 14000}
+  vector_tflops: {fp32: 75, fp16: 150}
+  memory_gib: 270
+  memory_gb_per_s: 7750
+  links: [{name: node, devices: 8, gb_per_s: 900}, {name: network, gb_per_s: 100}]
+  derived: [matrix_tflops.tf32, vector_tflops]
+  sources: [AIC]
+  detect: {names: [B300, B300 SXM6, B300 SXM6 AC, B300 SXM6 PC], units: 148, capability: "10.3"}
+- name: GB300
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 1250, bf16: 2500, fp16: 2500, fp8: 5000, int8: 165, fp4: 15000}
+  vector_tflops: {fp32: 80, fp16: 160}
+  memory_gib: 278
+  memory_gb_per_s: 8000
+  links: [{name: node, devices: 4, gb_per_s: 900}, {name: rack, devices: 72, gb_per_s: 900}, {name: network, gb_per_s: 100}]
+  derived: [matrix_tflops.tf32, vector_tflops]
+  sources: [AIC]
+  note: One of the superchip's two GPUs.
+  detect: {names: [GB300], units: 152, capability: "10.3"}
+- name: RTX PRO 6000 Server
+  aliases: [RTX PRO 6000]
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 233.9, bf16: 467.8, fp16: 467.8, fp8: 935.6, int8: 935.6, fp4: 1871.2}
+  vector_tflops: {fp32: 117}
+  memory_gib: 96
+  memory_gb_per_s: 1792
+  links: [{name: node, gb_per_s: 64}]
+  unverified: [memory_gb_per_s]
+  derived: [matrix_tflops.tf32, vector_tflops]
+  sources: [AIC]
+  note: At 2,430 MHz. The bandwidth is the workstation card's, and stands in as a ceiling.
+  detect: {names: [RTX PRO 6000 Blackwell Server Edition], units: 188, capability: "12.0"}
+- name: RTX PRO 6000 Workstation
+  base: RTX PRO 6000
+  matrix_tflops: {tf32: 251.9, bf16: 503.8, fp16: 503.8, fp8: 1007.6, int8: 1007.6, fp4: 2015.2}
+  vector_tflops: {fp32: 126}
+  memory_gb_per_s: 1792
+  derived: [matrix_tflops, vector_tflops]
+  note: The server card's peaks at 2,617 MHz. For the slower Max-Q they are a ceiling.
+  detect: {names: [RTX PRO 6000 Blackwell Workstation Edition, RTX PRO 6000 Blackwell Max-Q Workstation Edition], units: 188, capability: "12.0"}
+- name: RTX 5090
+  aliases: ["5090"]
+  vendor: NVIDIA
+  matrix_tflops: {tf32: 104.8, bf16: 209.5, fp16: 209.5, fp8: 419, int8: 838, fp4: 1676}
+  vector_tflops: {fp32: 104.8, fp16: 104.8}
+  memory_gib: 32
+  memory_gb_per_s: 1792
+  links: [{name: node, gb_per_s: 64}]
+  unverified: [matrix_tflops.fp4, memory_gb_per_s, links.node]
+  derived: [matrix_tflops.tf32, matrix_tflops.fp8, matrix_tflops.int8, vector_tflops]
+  sources: [NC]
+  detect: {names: [RTX 5090], units: 170, capability: "12.0"}
 - name: MI210
   aliases: [MI250]
   vendor: AMD
@@ -272,6 +455,27 @@ devices:
   unverified: [links.network]
   sources: [RO, PT, NET]
   detect: {names: [MI300X, MI300X VF, MI300X OAM], units: 304, capability: "9.4"}
+- name: MI300A
+  vendor: AMD
+  matrix_tflops: {fp64: 122.6, fp32: 122.6, tf32: 490.3, bf16: 980.6, fp16: 980.6, fp8: 1961.2, int8: 1961.2}
+  vector_tflops: {fp32: 122.6}
+  memory_gib: 128
+  memory_gb_per_s: 5300
+  links: [{name: node, devices: 4, gb_per_s: 384, mesh: true}]
+  unverified: [links.node]
+  derived: [matrix_tflops.tf32, matrix_tflops.fp8]
+  sources: [VE, NC, RO]
+  note: It shares its memory with the host's cores.
+  detect: {names: [MI300A], units: 228, capability: "9.4"}
+- name: MI308X
+  base: MI300X
+  matrix_tflops: {fp64: 29.1, fp32: 29.1, tf32: 116.3, bf16: 232.7, fp16: 232.7, fp8: 465.3, int8: 465.3}
+  vector_tflops: {fp32: 29.1}
+  unverified: [matrix_tflops, vector_tflops, links.network]
+  derived: [memory_gb_per_s, links.node]
+  sources: [RO]
+  note: No data sheet was found. The peaks are those of 80 of the MI300X's compute units at 1,420 MHz.
+  detect: {names: [MI308X, MI308X VF, MI308X OAM, MI308XHF], units: 80, capability: "9.4"}
 - name: MI325X
   base: MI300X
   memory_gib: 256
@@ -289,8 +493,15 @@ devices:
   unverified: [matrix_tflops.fp64, matrix_tflops.fp32, vector_tflops.fp32, links.node, links.network]
   derived: [matrix_tflops.fp8, matrix_tflops.int8, matrix_tflops.fp4]
   sources: [TT, ML, TH]
-  note: An MI350X has the same units and memory, and a 16-bit peak of 2300 TFLOP/s.
   detect: {names: [MI355X, MI355X VF], units: 256, capability: "9.5"}
+- name: MI350X
+  base: MI355X
+  matrix_tflops: {fp64: 72.1, fp32: 144.2, bf16: 2300, fp16: 2300, fp8: 4600, int8: 4600, fp4: 9200}
+  vector_tflops: {fp32: 144.2}
+  unverified: [matrix_tflops.fp64, matrix_tflops.fp32, vector_tflops.fp32, links.node, links.network]
+  derived: [matrix_tflops.fp8, matrix_tflops.int8, matrix_tflops.fp4]
+  note: An MI355X at a lower clock.
+  detect: {names: [MI350X, MI350X VF], units: 256, capability: "9.5"}
 - name: Atlas A2 376T
   aliases: [A2 376T, 376T, Ascend910B2, Ascend910B2C, 910B2]
   vendor: Huawei

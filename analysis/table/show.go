@@ -23,7 +23,7 @@ func (t *Table) Text(limit int) string {
 	if t.Title != "" {
 		b.WriteString(text.Clean(t.Title) + "\n")
 	}
-	shown := t.Head(limit)
+	shown := t.Head(limit).ShortNames(nameWidth)
 	if shown.Len() > 0 {
 		shown.writeGrid(&b)
 	}
@@ -87,7 +87,7 @@ func (t *Table) footnotes(shown *Table) []string {
 // reason for a dash.
 func (t *Table) HTML() string {
 	var b strings.Builder
-	shown := t.Head(shownRows)
+	shown := t.Head(shownRows).ShortNames(nameWidth)
 	b.WriteString(`<div class="rankbook-table" style="overflow-x:auto">`)
 	if t.Title != "" {
 		fmt.Fprintf(&b, `<div><strong>%s</strong></div>`, escape(t.Title))

@@ -53,9 +53,10 @@ func (m Maybe[T]) cell() Value {
 
 // Value is one cell. The zero value is unknown.
 type Value struct {
-	text string // or the reason, when unknown
-	bits uint64
-	kind valueKind
+	text  string  // or the reason, when unknown
+	short *string // set by ShortNames
+	bits  uint64
+	kind  valueKind
 }
 
 type valueKind uint8
@@ -211,6 +212,8 @@ func (u Unit) Format(v Value) string {
 	switch {
 	case !v.Known():
 		return text.Unknown
+	case u == Name && v.short != nil:
+		return *v.short
 	case u == Name:
 		return text.Short(v.String(), nameWidth)
 	case u == Text || u == Index || !v.IsNumber():

@@ -1,7 +1,9 @@
 package text
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -43,14 +45,36 @@ func TestShort(t *testing.T) {
 		"ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)":                                          "ncclDevKernel_AllReduce_Sum_bf16_RING_LL",
 		"void at::native::(anonymous namespace)::softmax_warp<float, 4>(float*, int)":                                         "softmax_warp",
 		"void at::native::elementwise<4, at::native::BinaryFunctor<float, at::native::MulFunctor<float> > >(int)":             "elementwise<MulFunctor>",
-		"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, float>(cublasGemvParams<cublasGemvTensor<float>>)": "kernel",
+		"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, float>(cublasGemvParams<cublasGemvTensor<float>>)": "gemvx::kernel",
 		"_ZN5flash16flash_fwd_kernelI23Flash_fwd_kernel_traitsEEv":                                                            "flash_fwd_kernel",
 		"std::enable_if<((8)>(0))&&a::b<c>::d, void>::type vllm::rms_norm<c, 8>(c*, int)":                                     "rms_norm",
 		"_Z9my_kernel6Params": "my_kernel",
+		"mlp(F)":              "mlp(F)",
+		"execute_context_1(888_788544)_generation_0(0)":                                                                "execute_context_1(888_788544)_generation_0(0)",
+		"ncclKernel_AllReduce_RING_LL_Sum_float(ncclWorkElem)":                                                         "ncclKernel_AllReduce_RING_LL_Sum_float",
+		"void cutlass::device_kernel<acme::DenseGemm>(acme::DenseGemm::Params)":                                        "DenseGemm",
+		"void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<cutlass::bfloat16_t> > >()":   "FlashAttnFwdSm90",
+		"void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<cutlass::gemm::GroupProblemShape<int> > >()": "GemmUniversal<GroupProblemShape>",
+		"void cutlass::Kernel2<cutlass_80_tensorop_s1688gemm>(cutlass_80_tensorop_s1688gemm::Params)":                  "cutlass_80_tensorop_s1688gemm",
+		"_ZN7cutlass13device_kernelINS_4gemm6kernel13GemmUniversalIiEEEEvNT_6ParamsE":                                  "GemmUniversal",
+		"_ZN7ck_tile6kentryILi1ENS_12Rmsnorm2dFwdIfEEEEv":                                                              "Rmsnorm2dFwd",
 	} {
 		if got := Short(name, 60); got != want {
 			t.Errorf("Short(%q) = %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestNamesShownTogetherDiffer(t *testing.T) {
+	const tile = "Cijk_Alik_Bljk_BBS_BH_Bias_HA_S_SAV_UserArgs_"
+	want := map[string]string{
+		"void gemm<64, float>()": "gemm [64 float]", "void gemm<64, half>()": "gemm [64 half]", "void gemm<128, float>()": "gemm [128]",
+		"void add<int>()": "add",
+		"void f(int*)":    "f #2", "void f(int&)": "f #1",
+		tile + "MT32x32_SN": "Cijk_Alik_Bljk_BBS_BH_Bias_HA… [MT32x32]", tile + "MT64x32_SN": "Cijk_Alik_Bljk_BBS_BH_Bias_HA… [MT64x32]",
+	}
+	if got := ShortAll(slices.Collect(maps.Keys(want)), 40); !maps.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -61,6 +85,9 @@ func FuzzShort(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		if got := Short(name, 30); Width(got) > 30 || !utf8.ValidString(got) {
 			t.Errorf("Short(%q) = %q", name, got)
+		}
+		if got := ShortAll([]string{name, name + "()"}, 30); got[name] == got[name+"()"] {
+			t.Errorf("%q is the short form of two names", got[name])
 		}
 	})
 }

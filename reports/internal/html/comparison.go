@@ -95,6 +95,11 @@ func changeBars(parts []diagnose.Part) *model.Bars {
 		b.Series[0].Values = append(b.Series[0].Values, float64(min(0, change)))
 		b.Series[1].Values = append(b.Series[1].Values, float64(max(0, change)))
 	}
+	var names []string
+	for _, part := range parts {
+		names = append(names, part.Name)
+	}
+	shorts := text.ShortAll(names, labelWidth)
 	var rest time.Duration
 	others := 0
 	for _, part := range parts {
@@ -105,7 +110,7 @@ func changeBars(parts []diagnose.Part) *model.Bars {
 		case known:
 			add(category.Label, part.Change)
 		default:
-			add(text.Short(part.Name, labelWidth), part.Change)
+			add(shorts[part.Name], part.Change)
 		}
 	}
 	if others > 0 {

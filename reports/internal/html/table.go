@@ -56,6 +56,9 @@ type shownColumn struct {
 	class     string
 }
 
+// shortName is the width of a kernel's short name, in characters.
+const shortName = 56
+
 func (g grid) markup() markup {
 	if g.Len() == 0 && g.bare {
 		return markup(`<p class="empty">` + escape(cmp.Or(g.Note, "There are no rows.")) + "</p>")
@@ -63,7 +66,7 @@ func (g grid) markup() markup {
 	if g.Len() == 0 {
 		return nothing(g.Title, cmp.Or(g.Note, "There are no rows."))
 	}
-	rows := g.Head(cmp.Or(g.limit, mostRows))
+	rows := g.Head(cmp.Or(g.limit, mostRows)).ShortNames(shortName)
 	columns, unknown := g.columns(rows)
 	var b strings.Builder
 	b.WriteString(`<div class="table"><header>`)

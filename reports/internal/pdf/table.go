@@ -15,6 +15,9 @@ const (
 	cellGap   = 9.0
 )
 
+// shortName is the width of a kernel's short name, in characters.
+const shortName = 40
+
 var headerFont = svg.Font{Size: 7.5, Bold: true, Color: palette.Muted}
 
 // table draws a table under its title: at most limit rows, and fewer if the page ends.
@@ -27,7 +30,7 @@ func (c *column) table(t *table.Table, limit int) {
 		c.text(t.Note, bodyFont, 3)
 		return
 	}
-	shown := t.Head(limit)
+	shown := t.Head(limit).ShortNames(shortName)
 	widths := c.columnWidths(shown)
 	c.cells(t.Columns(), widths, headerFont, 2, func(i int) string { return t.Columns()[i].Title })
 	c.skip(2)

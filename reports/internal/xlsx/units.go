@@ -48,7 +48,7 @@ func cellOf(unit table.Unit, v table.Value) (any, style) {
 	case numeric && v.IsNumber():
 		return v.Float() / m.divisor, s
 	case unit == table.Name:
-		return text.Short(v.String(), 120), s
+		return unit.Format(v), s
 	}
 	return cellText(v.String()), s
 }

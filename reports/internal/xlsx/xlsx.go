@@ -61,7 +61,7 @@ func layOut(sheets []content.Sheet) []dataSheet {
 	bounds := []string{"mma", "gp", "memory", "communication", "free"}
 	out := make([]dataSheet, len(sheets))
 	for i, sheet := range sheets {
-		s := dataSheet{name: sheet.Name, table: sheet.Table}
+		s := dataSheet{name: sheet.Name, table: sheet.Table.ShortNames(120)}
 		switch sheet.Name {
 		case content.FindingsSheet:
 			s.shaded, s.wrapped = []string{"share"}, true
