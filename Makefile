@@ -2,7 +2,7 @@
 GO ?= go
 FUZZTIME ?= 3m
 
-.PHONY: build demo test lint fuzz dist surface screenshots clean
+.PHONY: build demo test test-fast lint fuzz dist surface screenshots clean
 
 build:
 	$(GO) build -o bin/rankbook ./cmd/rankbook
@@ -14,6 +14,10 @@ demo: build
 
 test:
 	$(GO) test -timeout 35m $(TESTFLAGS) ./...
+
+# Leaves out what builds the kernel, starts an outside program or takes seconds.
+test-fast:
+	$(GO) test -short $(TESTFLAGS) ./...
 
 # The linter caches findings by content but with their paths. Shared between
 # checkouts, it reports files of another one, whose nolint lines it cannot read.

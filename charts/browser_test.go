@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/charts"
 	"github.com/rankbook/rankbook/internal/browsertest"
 	"github.com/rankbook/rankbook/internal/chart/echarts"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/testjob"
 )
 
@@ -55,6 +56,14 @@ func TestNotebookChartsFetchTheScriptOnce(t *testing.T) {
 	if fetches.Load() != 1 {
 		t.Errorf("the script was fetched %d times", fetches.Load())
 	}
+
+	// A theme's colours may arrive at any time, and with no announcement.
+	const ink = `document.querySelector(".rb-chart").style.getPropertyValue("--rb-ink")`
+	b.Want(ink, string(palette.Ink))
+	b.Text(`document.body.style.color = "white"`)
+	b.Want(ink, string(palette.OnDark()[palette.Ink]))
+	b.Text(`[...document.querySelectorAll(".rb-chart")].at(-1).scrollIntoView()`)
+	b.Want(`[...document.querySelectorAll(".rb-chart")].at(-1).style.getPropertyValue("--rb-ink")`, string(palette.OnDark()[palette.Ink]))
 
 	// Outside Jupyter the charts stay pictures, and ask for nothing.
 	b.Open(server.URL + "/exported")

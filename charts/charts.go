@@ -4,6 +4,7 @@
 //
 //	charts.Bounds(job)
 //	charts.Bars(job.Operators().Head(10), "operator", "time")
+//	charts.Scatter(job.Operators(), "bytes", "time").LogX().LogY().ColorBy("bound")
 //
 // Elsewhere, SVG returns it as an image. A chart with nothing to show says why.
 // As in package table, naming a column that a table lacks panics, with a list
@@ -23,11 +24,19 @@ import (
 )
 
 // Chart is a chart, as data. It never changes.
-type Chart struct{ figure model.Figure }
+type Chart struct {
+	figure model.Figure
+	recipe *recipe // nil unless it was drawn from a table
+}
 
 // Titled returns the same chart under another title.
 func (c *Chart) Titled(title string) *Chart {
-	return &Chart{model.New(title, c.figure.Note, c.figure.Plot)}
+	titled := &Chart{figure: model.New(title, c.figure.Note, c.figure.Plot)}
+	if c.recipe != nil {
+		r := *c.recipe
+		r.title, titled.recipe = title, &r
+	}
+	return titled
 }
 
 // Figure returns the chart's data, from which the reports draw it. Other code calls SVG or HTML.

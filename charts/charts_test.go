@@ -55,6 +55,40 @@ func allCharts(job *analysis.Job) []*charts.Chart {
 		charts.Idle(job), charts.Phases(job), charts.Roofline(job), charts.Timeline(job, job.TypicalStep()),
 		charts.StackedBars(job.Times(), "rank", "computing", "free"), charts.Bars(job.Operators(), "operator", "time", "per_step"),
 		charts.Lines(job.Times(), "rank", "computing", "total"), charts.Scatter(job.Operators(), "calls", "time"),
+		charts.Scatter(job.Operators(), "calls", "time").LogX().LogY().ColorBy("operator"), charts.Bars(job.Operators(), "operator", "time").LogY().ColorBy("bound"),
+		charts.Histogram(job.Steps(), "total"), charts.Histogram(job.Operators(), "time").LogX().LogY().ColorBy("bound"),
+		charts.Lines(job.Operators().Head(8), "operator", "time"),
+	}
+}
+
+func TestChartsOfTables(t *testing.T) {
+	rows := table.New("", table.Column{Name: "run"}, table.Column{Name: "kind"}, table.Column{Name: "size", Unit: table.Bytes})
+	for i, size := range []any{0, 10, 20, 29, 30, 100, nil} {
+		rows.Add(string(rune('z'-i)), []string{"odd", "even"}[i%2], size)
+	}
+	bars := func(c *charts.Chart) (shown string) {
+		b := c.Figure().Plot.(*model.Bars)
+		for _, s := range b.Series {
+			shown += fmt.Sprint(s.Label, s.Values)
+		}
+		return fmt.Sprint(b.Labels[0], "..", b.Labels[len(b.Labels)-1], " ", shown)
+	}
+	histogram := charts.Histogram(rows, "size")
+	rows.Add("late", "odd", 5) // a chart never changes
+	for want, c := range map[string]*charts.Chart{
+		"0..100 Count[1 1 2 1 0 0 0 0 0 0 1]":                          histogram,
+		"0..100 even[0 1 1 0 0 0 0 0 0 0 1]odd[1 0 1 1 0 0 0 0 0 0 0]": histogram.ColorBy("kind"),
+		"8 B..90 B Count[1 0 1 2 0 0 0 1]":                             histogram.LogX(),
+		"z..t even[0 10 0 29 0 100 NaN]odd[0 0 20 0 30 0 NaN]":         charts.Bars(rows.Head(7), "run", "size").ColorBy("kind"),
+	} {
+		if got := bars(c); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	f := charts.Lines(rows, "run", "size").Titled("Mine").LogY().Figure()
+	p := f.Plot.(*model.Points)
+	if got := fmt.Sprint(f.Title, p.X.Labels, p.Sets[0].Points[2].X, p.Y.Log); got != "Mine[z y x w v u t late] 2 true" || !strings.Contains(f.Note, "zero or less, in 1 row") {
+		t.Errorf("got %s: %s", got, f.Note)
 	}
 }
 
@@ -153,7 +187,9 @@ func TestEmptyChartsSayWhy(t *testing.T) {
 		{charts.Bars(job.Times(), "rank"), "at least one column"},
 		{charts.Bars(job.Operators(), "operator", "time", "calls"), "different units"},
 		{charts.Bars(unknown, "x", "y"), "it was lost"},
-		{charts.Lines(unknown, "x", "y"), `"x" holds no numbers`},
+		{charts.Lines(unknown, "y", "x"), "it was lost"},
+		{charts.Histogram(unknown, "x"), `"x" holds no numbers`},
+		{charts.StackedBars(job.Times(), "rank", "free").LogY(), "log axis"},
 	} {
 		if f := c.chart.Figure(); f.Plot != nil || !strings.Contains(f.Note, c.want) || !strings.Contains(c.chart.String(), c.want) {
 			t.Errorf("%s: note %q, want no plot and %q", f.Title, f.Note, c.want)
@@ -193,6 +229,10 @@ func (c *inspector) Text(at svg.Point, s string, font svg.Font) {
 	w, h := c.Width(s, font), font.Size*0.75
 	before := w * float64(font.Align) / 2
 	b := svg.Box{X: at.X - before, Y: at.Y - h, W: w, H: h}
+	if font.Rotate == 45 { // slanted labels run side by side
+		c.inside(s, svg.Box{X: at.X - w/math.Sqrt2, Y: at.Y, W: w / math.Sqrt2, H: w / math.Sqrt2})
+		return
+	}
 	if font.Rotate != 0 {
 		b = svg.Box{X: at.X - h, Y: at.Y + before - w, W: h, H: w}
 	}

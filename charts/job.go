@@ -9,38 +9,44 @@ import (
 // for each. Time that was judged only by kernels' names is hatched. Past 64
 // ranks it draws the outliers in computing time, and the percentiles between.
 // A choice of ranks has the mean of all under it.
-func Bounds(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobchart.New(job).Bounds(ranks)} }
+func Bounds(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{figure: jobchart.New(job).Bounds(ranks)}
+}
 
 // HeatMap draws every rank at its stage and replica, coloured by its time per
 // step in one metric: "computing", "communication", "wait", "copy", "free" or
 // "total". Ranks that are missing from the capture are crossed out.
 func HeatMap(job *analysis.Job, metric string) *Chart {
-	return &Chart{jobchart.New(job).HeatMap(metric)}
+	return &Chart{figure: jobchart.New(job).HeatMap(metric)}
 }
 
 // Communication draws what each dimension costs the given ranks, or all, in one
 // step: exposed transfers, exposed waiting, and what is hidden under computing.
 func Communication(job *analysis.Job, ranks ...int) *Chart {
-	return &Chart{jobchart.New(job).Communication(ranks)}
+	return &Chart{figure: jobchart.New(job).Communication(ranks)}
 }
 
 // Steps draws the length of each step on the given ranks, or on all, and how it was spent.
-func Steps(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobchart.New(job).Steps(ranks)} }
+func Steps(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{figure: jobchart.New(job).Steps(ranks)}
+}
 
 // Idle draws the free time of the given ranks, or of all, by its cause.
-func Idle(job *analysis.Job, ranks ...int) *Chart { return &Chart{jobchart.New(job).Idle(ranks)} }
+func Idle(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{figure: jobchart.New(job).Idle(ranks)}
+}
 
 // Phases draws the forward pass, the backward pass and the other phases of one
 // step on the given ranks, or on all, each by what limits it.
 func Phases(job *analysis.Job, ranks ...int) *Chart {
-	return &Chart{jobchart.New(job).Phases(job.Phases(ranks...), ranks)}
+	return &Chart{figure: jobchart.New(job).Phases(job.Phases(ranks...), ranks)}
 }
 
 // Roofline draws the operators of the given ranks, or of all, by arithmetic
 // intensity and achieved rate, sized by their time, under the device's roofs.
 func Roofline(job *analysis.Job, ranks ...int) *Chart {
 	const mostOperators = 300
-	return &Chart{jobchart.New(job).Roofline(ranks, mostOperators)}
+	return &Chart{figure: jobchart.New(job).Roofline(ranks, mostOperators)}
 }
 
 // Timeline draws one step of the given ranks on one clock, with the critical
@@ -48,5 +54,5 @@ func Roofline(job *analysis.Job, ranks ...int) *Chart {
 // Job.TypicalStep gives a good step to begin with.
 func Timeline(job *analysis.Job, step int, ranks ...int) *Chart {
 	const mostEvents = 12_000 // which keeps a notebook's cell to a few hundred kilobytes
-	return &Chart{jobchart.New(job).Timeline(step, ranks, mostEvents)}
+	return &Chart{figure: jobchart.New(job).Timeline(step, ranks, mostEvents)}
 }

@@ -143,7 +143,7 @@ func nearest(name string, candidates []string) []string {
 	score := make(map[string]int, len(candidates))
 	for _, c := range candidates {
 		folded := fold(c)
-		score[c] = editDistance(key, folded)
+		score[c] = text.EditDistance(key, folded)
 		if len(key) > 1 && (strings.HasPrefix(folded, key) || strings.HasPrefix(key, folded)) {
 			score[c] -= 100
 		}
@@ -151,22 +151,4 @@ func nearest(name string, candidates []string) []string {
 	sorted := slices.Clone(candidates)
 	slices.SortStableFunc(sorted, func(a, b string) int { return score[a] - score[b] })
 	return sorted
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

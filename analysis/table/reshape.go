@@ -1,17 +1,26 @@
 package table
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/rankbook/rankbook/internal/notice"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 func (t *Table) with(rows [][]Value) *Table {
 	return &Table{Title: t.Title, Note: t.Note, columns: t.columns, rows: rows}
 }
 
-// Filter returns the rows for which keep is true.
-func (t *Table) Filter(keep func(Row) bool) *Table {
+// note puts a sentence before the table's note.
+func (t *Table) note(format string, args ...any) {
+	t.Note = strings.TrimSpace(fmt.Sprintf(format, args...) + " " + t.Note)
+}
+
+func (t *Table) filter(keep func(Row) bool) *Table {
 	var rows [][]Value
 	for row := range t.Rows() {
 		if keep(row) {
@@ -21,14 +30,73 @@ func (t *Table) Filter(keep func(Row) bool) *Table {
 	return t.with(rows)
 }
 
-// Where returns the rows in which a column equals one of the values.
+// Filter returns the rows for which keep is true.
+func (t *Table) Filter(keep func(Row) bool) *Table {
+	out := t.filter(keep)
+	if out.Len() == 0 && t.Len() > 0 {
+		out.note("The filter keeps none of %s.", text.Plural(t.Len(), "row"))
+	}
+	return out
+}
+
+// Where returns the rows in which a column equals one of the values; nil stands
+// for unknown. If there are none, or a value looks mistyped, the note says what the column has.
 func (t *Table) Where(column string, values ...any) *Table {
 	i := t.index(column)
-	wanted := map[string]bool{}
+	wanted, found := map[string]bool{}, map[string]bool{}
 	for _, v := range values {
 		wanted[valueOf(v).String()] = true
 	}
-	return t.Filter(func(r Row) bool { return wanted[r.cells[i].String()] })
+	out := t.filter(func(r Row) bool {
+		value := r.cells[i].String()
+		found[value] = true
+		return wanted[value]
+	})
+	for _, value := range slices.Sorted(maps.Keys(wanted)) {
+		if found[value] || t.Len() == 0 {
+			continue
+		}
+		why, mistyped := t.whyAbsent(i, value, found)
+		if mistyped {
+			notice.Warn(why)
+		}
+		if mistyped || out.Len() == 0 && out.Note == t.Note {
+			out.note("%s", why)
+		}
+	}
+	return out
+}
+
+// whyAbsent names the values of column i that are nearest to one that it lacks.
+func (t *Table) whyAbsent(i int, value string, found map[string]bool) (why string, mistyped bool) {
+	const mostListed = 6
+	held := slices.DeleteFunc(slices.Collect(maps.Keys(found)), func(s string) bool { return s == "" })
+	why = fmt.Sprintf("No row has %s %s", t.columns[i].Name, text.Quoted([]string{value}))
+	if len(held) == 0 {
+		return why + "; " + cmp.Or(t.rows[0][i].Reason(), "the column is empty") + ".", false
+	}
+	nearest := text.Nearest(value, held, mostListed)
+	// Names that differ a little are often both real: dp and pp, layers.1 and layers.2, aten::mm and aten::bmm.
+	if c := nearest[0]; !t.columns[i].Unit.numeric() &&
+		(strings.EqualFold(c, strings.TrimSpace(value)) || len(value) > 4 && text.EditDistance(c, value) <= 2 && !strings.ContainsAny(value, "0123456789:")) {
+		return fmt.Sprintf("%s; did you mean %s?", why, text.Quoted(nearest[:1])), true
+	}
+	if len(held) > mostListed {
+		return fmt.Sprintf("%s; the nearest of its %s are %s.", why, text.Plural(len(held), "value"), text.Quoted(nearest)), false
+	}
+	return fmt.Sprintf("%s; it has %s.", why, text.Quoted(nearest)), false
+}
+
+// Known returns the rows in which all the columns are known, and notes how many that leaves out.
+func (t *Table) Known(columns ...string) *Table {
+	keys := t.indexes(columns)
+	out := t.filter(func(r Row) bool {
+		return !slices.ContainsFunc(keys, func(k int) bool { return !r.cells[k].Known() })
+	})
+	if left := t.Len() - out.Len(); left > 0 {
+		out.note("Left out: %s with unknown %s.", text.Plural(left, "row"), strings.Join(columns, " or "))
+	}
+	return out
 }
 
 // Sort returns the rows in rising order of the columns, with unknown values last.
@@ -74,39 +142,40 @@ func (t *Table) Select(columns ...string) *Table {
 	return out
 }
 
-// GroupBy returns one row for each distinct value of the columns, with the
-// sums of the counts, times and sizes. Shares, rates and other columns that
-// cannot be added up are left out. A sum with an unknown part is unknown.
-func (t *Table) GroupBy(columns ...string) *Table {
-	keys := t.indexes(columns)
-	kept := slices.Clone(keys)
-	for i, c := range t.columns {
-		if c.additive() && !slices.Contains(keys, i) {
-			kept = append(kept, i)
-		}
+// Derive returns the table with a column computed from each row, in the place
+// of any with that name. The function returns a cell as Add takes it. Row.Float
+// gives NaN for what is unknown, so arithmetic on it stays unknown.
+func (t *Table) Derive(name string, unit Unit, cell func(Row) any) *Table {
+	out := t.with(make([][]Value, len(t.rows)))
+	at := slices.IndexFunc(t.columns, func(c Column) bool { return c.Name == name })
+	if at < 0 {
+		at = len(t.columns)
 	}
-	out := t.with(nil)
-	out.columns = pick(t.columns, kept)
-	if len(columns) > 0 {
-		out.Title += ", summed by " + strings.Join(columns, " and ")
+	out.columns = put(t.columns, at, New("", Column{Name: name, Unit: unit}).columns[0])
+	for i, row := range t.rows {
+		out.rows[i] = put(row, at, valueOf(cell(Row{t, row})))
 	}
-	groups := map[string][]Value{}
-	for _, row := range t.rows {
-		var key []byte
-		for _, k := range keys {
-			key = strconv.AppendQuote(key, row[k].String())
-		}
-		sums, seen := groups[string(key)]
-		if !seen {
-			sums = pick(row, kept)
-			groups[string(key)] = sums
-			out.rows = append(out.rows, sums)
-			continue
-		}
-		for i := len(keys); i < len(kept); i++ {
-			sums[i] = sums[i].plus(row[kept[i]])
-		}
+	return out
+}
+
+// put returns a copy of all with v at a place in it, or just past its end.
+func put[T any](all []T, at int, v T) []T {
+	out := make([]T, max(len(all), at+1))
+	copy(out, all)
+	out[at] = v
+	return out
+}
+
+// Rename returns the table with one column under another name and heading.
+func (t *Table) Rename(column, name string) *Table {
+	at := t.index(column)
+	if t.Has(name) && t.index(name) != at {
+		panic(fmt.Sprintf("table %q has a column %q already", t.Title, name))
 	}
+	c := t.columns[at]
+	c.Name, c.Title = name, ""
+	out := t.with(slices.Clone(t.rows))
+	out.columns = put(t.columns, at, New("", c).columns[0])
 	return out
 }
 

@@ -17,7 +17,7 @@ func (t *Table) WriteCSV(w io.Writer) error {
 	out := csv.NewWriter(w)
 	record := make([]string, len(t.columns))
 	for i, c := range t.columns {
-		record[i] = inert(c.key())
+		record[i] = inert(c.Key())
 	}
 	if err := out.Write(record); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (t *Table) SaveCSV(path string) error {
 func (t *Table) MarshalJSON() ([]byte, error) {
 	keys := make([][]byte, len(t.columns))
 	for i, c := range t.columns {
-		keys[i] = append(appendString(nil, c.key()), ':')
+		keys[i] = append(appendString(nil, c.Key()), ':')
 	}
 	out := []byte{'['}
 	for r, row := range t.rows {
@@ -70,7 +70,7 @@ func (t *Table) MarshalJSON() ([]byte, error) {
 				out = append(out, "null"...)
 			case !v.IsNumber():
 				out = appendString(out, v.text)
-			case t.columns[i].Unit == Duration:
+			case t.columns[i].Unit == Duration && !strings.HasSuffix(t.columns[i].Name, "_ns"): // a query's own figure stays as it is
 				out = append(out, intValue(v.Int()).String()...)
 			default:
 				out = append(out, v.String()...)

@@ -5,7 +5,9 @@
 // Methods that reshape a table return a new one, so they can be chained:
 //
 //	job.Operators().Where("bound", "memory").SortDesc("time").Head(10)
+//	job.Steps().Group("rank").Aggregate(table.Median("total"), table.Max("total"))
 //
+// A column goes by its name, or by its heading in CSV and SQL ("time_ns").
 // Naming a column that the table lacks panics, with a list of those it has.
 package table
 
@@ -15,6 +17,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Table is a titled list of rows.
@@ -41,8 +45,8 @@ type Column struct {
 func New(title string, columns ...Column) *Table {
 	columns = slices.Clone(columns)
 	for i, c := range columns {
-		if c.Title == "" && c.Name != "" {
-			columns[i].Title = strings.ToUpper(c.Name[:1]) + strings.ReplaceAll(c.Name[1:], "_", " ")
+		if first, size := utf8.DecodeRuneInString(c.Name); c.Title == "" && size > 0 {
+			columns[i].Title = string(unicode.ToUpper(first)) + strings.ReplaceAll(c.Name[size:], "_", " ")
 		}
 	}
 	return &Table{Title: title, columns: columns}
@@ -67,7 +71,7 @@ func (t *Table) Columns() []Column { return slices.Clone(t.columns) }
 
 // Has reports whether the table has a column of that name.
 func (t *Table) Has(column string) bool {
-	return slices.ContainsFunc(t.columns, func(c Column) bool { return c.Name == column })
+	return slices.ContainsFunc(t.columns, func(c Column) bool { return c.Name == column || c.Key() == column })
 }
 
 // Len returns the number of rows.
@@ -92,6 +96,9 @@ func (t *Table) index(column string) int {
 		if t.columns[i].Name == column {
 			return i
 		}
+	}
+	if i := slices.IndexFunc(t.columns, func(c Column) bool { return c.Key() == column }); i >= 0 {
+		return i
 	}
 	names := make([]string, len(t.columns))
 	for i, c := range t.columns {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/internal/text"
@@ -85,6 +86,10 @@ func valueOf(cell any) Value {
 		return v
 	case string:
 		return Value{kind: textKind, text: v}
+	case int64:
+		return intValue(v)
+	case float64:
+		return floatValue(v)
 	case bool:
 		if v {
 			return valueOf("yes")
@@ -155,6 +160,19 @@ func (v Value) String() string {
 		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
 	}
 	return ""
+}
+
+// Any returns the cell as a string, an int64 or a float64, or nil when it is unknown.
+func (v Value) Any() any {
+	switch v.kind {
+	case textKind:
+		return v.text
+	case intKind:
+		return v.Int()
+	case floatKind:
+		return v.Float()
+	}
+	return nil
 }
 
 // compare orders known values, numbers before text.
@@ -248,15 +266,16 @@ func (c Column) additive() bool {
 	return !c.NoSum && (c.Unit == Count || c.Unit == Duration || c.Unit == Bytes || c.Unit == Flops)
 }
 
-// key is the column's name in CSV and JSON, where nothing else tells the unit.
-func (c Column) key() string {
+// Key returns the column's name in CSV, JSON and SQL, where nothing else tells the unit: "wait_ns" for a time.
+func (c Column) Key() string {
+	var suffix string
 	switch c.Unit {
 	case Duration:
-		return c.Name + "_ns"
+		suffix = "_ns"
 	case ByteRate:
-		return c.Name + "_bytes_per_s"
+		suffix = "_bytes_per_s"
 	case FlopRate:
-		return c.Name + "_flops_per_s"
+		suffix = "_flops_per_s"
 	}
-	return c.Name
+	return strings.TrimSuffix(c.Name, suffix) + suffix
 }

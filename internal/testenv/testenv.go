@@ -49,9 +49,19 @@ func Shared(tb testing.TB, path string) string {
 	return full
 }
 
+// Slow skips the test under -short, which is what make test-fast runs.
+func Slow(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("too slow for -short")
+	}
+}
+
 // Program returns the path of the first of the named programs that is installed.
+// Starting a compiler, a browser or an office suite is Slow.
 func Program(tb testing.TB, names ...string) string {
 	tb.Helper()
+	Slow(tb)
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path

@@ -29,18 +29,21 @@ const (
 
 // spec is the type Spec of the script.
 type spec struct {
-	Kind     string        `json:"kind"`
-	Title    string        `json:"title"`
-	Note     string        `json:"note,omitempty"`
-	Height   int           `json:"height,omitempty"`
-	Option   *option       `json:"option,omitempty"`
-	Legend   []legendEntry `json:"legend,omitempty"`
-	Ramp     *ramp         `json:"ramp,omitempty"`
-	Series   []seriesExtra `json:"series,omitempty"`
-	Marks    []mark        `json:"marks,omitempty"`
-	Ends     []end         `json:"ends,omitempty"`
-	Bands    []int         `json:"bands,omitempty"`
-	Timeline *timeline     `json:"timeline,omitempty"`
+	Kind      string        `json:"kind"`
+	Title     string        `json:"title"`
+	Note      string        `json:"note,omitempty"`
+	Height    int           `json:"height,omitempty"`
+	Option    *option       `json:"option,omitempty"`
+	Legend    []legendEntry `json:"legend,omitempty"`
+	Ramp      *ramp         `json:"ramp,omitempty"`
+	Series    []seriesExtra `json:"series,omitempty"`
+	Marks     []mark        `json:"marks,omitempty"`
+	Ends      []end         `json:"ends,omitempty"`
+	Bands     []int         `json:"bands,omitempty"`
+	Thickness float64       `json:"thickness,omitempty"`
+	Lowest    float64       `json:"lowest,omitempty"`
+	Slant     int           `json:"slant,omitempty"`
+	Timeline  *timeline     `json:"timeline,omitempty"`
 }
 
 // option is the part of a go-echarts chart that ECharts is given. The title,
@@ -136,6 +139,9 @@ func value(v float64, s model.Scale) any {
 }
 
 func xAxis(s model.Scale) opts.XAxis {
+	if s.Labels != nil {
+		return labelAxis(s.Title, s.Labels)
+	}
 	if s.Log {
 		return opts.XAxis{Type: "log", Name: s.Title, Min: s.Min, Max: s.Max, SplitNumber: int(math.Round(math.Log10(s.Max / s.Min)))}
 	}

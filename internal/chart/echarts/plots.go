@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/chart/svg"
 )
 
 type end struct {
@@ -24,11 +25,18 @@ func (s *spec) describeBars(b *model.Bars) {
 	if b.Stacked {
 		stack = "all"
 	}
+	length := func(v float64) any { return value(v, scale) }
+	if s.Thickness = b.Thickness(); scale.Log {
+		// ECharts starts every bar on a log axis at 1. So it gets a plain axis of decades, which the script labels.
+		logScale, decades := scale, math.Round(math.Log10(scale.Max/scale.Min))
+		s.Lowest, scale = scale.Min, model.Scale{Title: scale.Title, Divisor: 1, Max: decades, Step: 1}
+		length = func(v float64) any { return value(max(0, logScale.At(max(0, v)))*decades, scale) }
+	}
 	for n, from := range b.Series {
 		data := make([]opts.BarData, len(from.Values))
 		extra := seriesExtra{Hatched: from.Hatched, Ink: from.Color.Ink()}
 		for i, v := range from.Values {
-			data[i].Value = value(v, scale)
+			data[i].Value = length(v)
 			extra.Captions = append(extra.Captions, b.Caption(i, n))
 		}
 		all = append(all, series{Name: strconv.Itoa(n), Type: types.ChartBar, Stack: stack, Color: from.Color, Data: data})
@@ -45,7 +53,7 @@ func (s *spec) describeBars(b *model.Bars) {
 		s.Marks = append(s.Marks, m)
 		if b.ShowsTotals() {
 			at, total := b.End(i)
-			s.Ends = append(s.Ends, end{value(at, scale), total})
+			s.Ends = append(s.Ends, end{length(at), total})
 		}
 	}
 	s.Kind, s.Legend = "bars", legendFor(b.Legend(), categories)
@@ -83,6 +91,7 @@ func (s *spec) describePoints(p *model.Points) {
 	var all []series
 	var categories []palette.Category
 	x, y := p.Scales()
+	s.Slant = int(svg.SlantRoom(p.X) * pixelsPerPoint)
 	add := func(set model.Set, extra seriesExtra, kind, symbol string) {
 		data := []opts.LineData{}
 		for _, pt := range set.Points {

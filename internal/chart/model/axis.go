@@ -13,6 +13,22 @@ type Axis struct {
 	Title string // without the unit
 	Unit  table.Unit
 	Log   bool
+	// Labels makes it an axis of names, side by side. A value is then a place among them.
+	Labels []string
+}
+
+// Slant returns the length of the longest label, in characters, if the labels
+// must be written aslant to fit across a page, and otherwise 0.
+func (a Axis) Slant() int {
+	const across = 90
+	longest := 0
+	for _, label := range a.Labels {
+		longest = max(longest, text.Width(label))
+	}
+	if (longest+1)*len(a.Labels) <= across {
+		return 0
+	}
+	return longest
 }
 
 // Format returns one value as people read it, with its unit.
@@ -29,21 +45,26 @@ type Scale struct {
 	Min, Max float64
 	Step     float64 // between ticks; unused when Log is set
 	Log      bool
+	Labels   []string // as in Axis
 }
 
 // fit returns a scale with round ends that holds lo and hi, given in base units.
 func (a Axis) fit(lo, hi float64) Scale {
+	if a.Labels != nil {
+		return Scale{Title: a.Title, Divisor: 1, Min: -0.5, Max: float64(len(a.Labels)) - 0.5, Labels: a.Labels}
+	}
 	if lo > hi {
 		lo, hi = 1, 1
 	}
-	divisor, unit := multiple(a.Unit, max(math.Abs(lo), math.Abs(hi)))
+	size := max(math.Abs(lo), math.Abs(hi))
+	if a.Log { // a unit that suits the middle keeps the labels at both ends short
+		size = math.Sqrt(lo) * math.Sqrt(hi)
+	}
+	divisor, unit := multiple(a.Unit, size)
 	if a.Log && a.Unit == table.FlopRate {
 		divisor, unit = 1e12, "TFLOP/s" // the unit that data sheets use
 	}
-	s := Scale{Title: a.Title, Divisor: divisor, Log: a.Log}
-	if unit != "" {
-		s.Title += " (" + unit + ")"
-	}
+	s := Scale{Title: titleWith(a.Title, unit), Divisor: divisor, Log: a.Log}
 	lo, hi = lo/divisor, hi/divisor
 	if a.Log {
 		first := math.Floor(math.Log10(lo) + 1e-9)
@@ -63,6 +84,13 @@ func (a Axis) fit(lo, hi float64) Scale {
 	}
 	s.Min, s.Max = math.Floor(lo/s.Step+1e-6)*s.Step, math.Ceil(hi/s.Step-1e-6)*s.Step
 	return s
+}
+
+func titleWith(title, unit string) string {
+	if unit == "" {
+		return title
+	}
+	return title + " (" + unit + ")"
 }
 
 // roundStep returns the least of 1, 2 and 5 times a power of ten that is at least v.
@@ -122,6 +150,12 @@ type Tick struct {
 // Ticks returns the round values on the axis.
 func (s Scale) Ticks() []Tick {
 	var ticks []Tick
+	if s.Labels != nil {
+		for i, label := range s.Labels {
+			ticks = append(ticks, Tick{s.At(float64(i)), label})
+		}
+		return ticks
+	}
 	add := func(v float64) {
 		if at := s.At(v * s.Divisor); at <= 1+1e-6 {
 			ticks = append(ticks, Tick{at, tickLabel(v)})

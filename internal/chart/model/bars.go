@@ -1,6 +1,8 @@
 package model
 
 import (
+	"math"
+
 	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -23,7 +25,7 @@ func (b *Bars) Each(f func(label, series int, from, to float64)) {
 		var above, below float64
 		for n, s := range b.Series {
 			switch v := s.Values[i]; {
-			case !Finite(v) || v == 0:
+			case !Finite(v) || v == 0 || v < 0 && b.Value.Log:
 			case !b.Stacked:
 				f(i, n, min(0, v), max(0, v))
 			case v > 0:
@@ -37,8 +39,13 @@ func (b *Bars) Each(f func(label, series int, from, to float64)) {
 	}
 }
 
-// Scale returns the value axis, which always includes zero.
+// Scale returns the value axis, which includes zero unless it is logarithmic.
 func (b *Bars) Scale() Scale {
+	if b.Value.Log {
+		lo, hi := math.Inf(1), 0.0
+		b.Each(func(_, _ int, _, to float64) { lo, hi = min(lo, to), max(hi, to) })
+		return b.Value.fit(lo*0.6, hi) // the least bar needs some length too
+	}
 	var lo, hi float64
 	b.Each(func(_, _ int, from, to float64) { lo, hi = min(lo, from), max(hi, to) })
 	scale := b.Value.fit(lo, hi)
@@ -46,6 +53,14 @@ func (b *Bars) Scale() Scale {
 		scale.Max = hi / scale.Divisor
 	}
 	return scale
+}
+
+// Thickness returns the share of its label's room that a bar, or a group of bars, takes.
+func (b *Bars) Thickness() float64 {
+	if b.Touching {
+		return 0.94
+	}
+	return 0.76
 }
 
 // Total returns the sum of the known values at a label.
@@ -65,7 +80,7 @@ func (b *Bars) Caption(label, series int) string {
 	if b.Shares {
 		return text.Percent(v / b.Total(label))
 	}
-	if b.ShowsTotals() && v == b.Total(label) {
+	if b.ShowsTotals() && v == b.Total(label) || b.Touching && len(b.Series) > 1 {
 		return ""
 	}
 	return b.Value.Format(v)

@@ -8,6 +8,7 @@ package model
 
 import (
 	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/internal/text"
 	"math"
 	"slices"
@@ -26,7 +27,7 @@ type Figure struct {
 
 // New returns a figure. Its title and note may hold anything that a trace does.
 func New(title, note string, p Plot) Figure {
-	return Figure{Title: text.Truncate(text.Clean(title), 200), Note: text.Truncate(text.Clean(note), 1000), Plot: p}
+	return Figure{Title: text.Truncate(text.Clean(title), 200), Note: text.Truncate(text.Clean(notice.Reword(note)), 1000), Plot: p}
 }
 
 // Empty returns a figure that only says why it has no data.
@@ -70,6 +71,8 @@ type Bars struct {
 	Shares bool
 	// Upright stands the bars side by side, which suits many short labels.
 	Upright bool
+	// Touching leaves next to no room between the bars, as in a histogram.
+	Touching bool
 }
 
 // Series is one value for each of a chart's labels.

@@ -35,14 +35,14 @@ func drawBars(b *model.Bars, c Canvas, box Box) {
 	if b.Upright {
 		band = area.W / float64(len(b.Labels))
 	}
-	thickness := min(band*0.76, 44)
+	thickness := min(band*b.Thickness(), 44)
 	b.Each(func(i, n int, from, to float64) {
 		offset, size := (float64(i)+0.5)*band-thickness/2, thickness
 		if !b.Stacked {
 			size /= float64(len(b.Series))
 			offset += float64(n) * size
 		}
-		from, to = scale.At(from), scale.At(to)
+		from, to = max(0, scale.At(from)), scale.At(to) // zero lies before a log axis
 		bar := Box{X: area.X + from*area.W, Y: area.Y + offset, W: (to - from) * area.W, H: size}
 		if b.Upright {
 			bar = Box{X: area.X + offset, Y: area.Bottom() - to*area.H, W: size, H: (to - from) * area.H}
@@ -54,7 +54,7 @@ func drawBars(b *model.Bars, c Canvas, box Box) {
 	})
 	for i := 0; i < len(b.Labels) && b.ShowsTotals() && band >= labelSize+1; i++ {
 		at, total := b.End(i)
-		c.Text(Point{X: area.X + scale.At(at)*area.W + gap - 1, Y: centered(area.Y + (float64(i)+0.5)*band)}, total, Font{Size: labelSize, Color: palette.Ink})
+		c.Text(Point{X: area.X + max(0, scale.At(at))*area.W + gap - 1, Y: centered(area.Y + (float64(i)+0.5)*band)}, total, Font{Size: labelSize, Color: palette.Ink})
 	}
 }
 

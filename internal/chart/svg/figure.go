@@ -174,7 +174,11 @@ type axes struct {
 	leftTitle, underTitle string
 	leftGrid, underGrid   bool
 	right                 float64 // room to keep free
+	slant                 float64 // room for labels that are written aslant under the plot, or 0
 }
+
+// SlantRoom returns the height, and the width, that an axis's labels take if they are written aslant.
+func SlantRoom(a model.Axis) float64 { return float64(a.Slant()) * labelSize * 0.63 / math.Sqrt2 }
 
 // upwards turns a scale's ticks into those of a left axis.
 func upwards(ticks []model.Tick) []model.Tick {
@@ -194,7 +198,7 @@ func (a axes) draw(c Canvas, box Box) Box {
 	if a.underGrid {
 		right += underWidth / 2
 	}
-	area := box.Inset(labelSize/2, max(right, a.right), axisRoom, max(left, right))
+	area := box.Inset(labelSize/2, max(right, a.right), axisRoom+a.slant, max(left, right, a.slant))
 	for _, t := range thinned(a.left, area.H, labelSize+1) {
 		y := area.Y + t.At*area.H
 		if a.leftGrid {
@@ -204,6 +208,14 @@ func (a axes) draw(c Canvas, box Box) Box {
 		c.Text(Point{X: area.X - gap, Y: centered(y)}, Fit(c, t.Label, font, labelWidth), font)
 	}
 	font := labelFont(Middle)
+	if a.slant > 0 {
+		slanted := labelFont(End)
+		slanted.Rotate = 45
+		for _, t := range a.under {
+			c.Text(Point{X: area.X + t.At*area.W + 2, Y: area.Bottom() + labelSize}, Fit(c, t.Label, slanted, (a.slant+gap)*math.Sqrt2), slanted)
+		}
+		a.under = nil
+	}
 	for _, t := range thinned(a.under, area.W, underWidth+gap) {
 		x, label := area.X+t.At*area.W, Fit(c, t.Label, font, underWidth)
 		if a.underGrid {
@@ -213,7 +225,7 @@ func (a axes) draw(c Canvas, box Box) Box {
 			c.Text(Point{X: x, Y: area.Bottom() + labelLine + 1}, label, font)
 		}
 	}
-	c.Text(Point{X: area.X + area.W/2, Y: area.Bottom() + 2*labelLine + 2}, Fit(c, a.underTitle, font, area.W), font)
+	c.Text(Point{X: area.X + area.W/2, Y: area.Bottom() + a.slant + 2*labelLine + 2}, Fit(c, a.underTitle, font, area.W), font)
 	if a.leftTitle != "" {
 		font.Rotate = 90
 		c.Text(Point{X: box.X + labelSize, Y: box.Y + (box.H-labelLine)/2}, Fit(c, a.leftTitle, font, box.H-labelLine), font)

@@ -10,16 +10,16 @@ import (
 
 func pointsHeight(p *model.Points, width float64) float64 {
 	if p.Y.Log {
-		return max(200, min(290, width*0.55))
+		return max(200, min(290, width*0.55)) + SlantRoom(p.X)
 	}
-	return max(150, min(190, width*0.4))
+	return max(150, min(190, width*0.4)) + SlantRoom(p.X)
 }
 
 func drawPoints(p *model.Points, c Canvas, box Box) {
 	x, y := p.Scales()
 	area := axes{
 		left: upwards(y.Ticks()), leftTitle: y.Title, leftGrid: true,
-		under: x.Ticks(), underTitle: x.Title, underGrid: true,
+		under: x.Ticks(), underTitle: x.Title, underGrid: x.Labels == nil, slant: SlantRoom(p.X),
 	}.draw(c, box)
 	place := func(pt model.Point) Point {
 		return Point{X: area.X + x.At(pt.X)*area.W, Y: area.Bottom() - y.At(pt.Y)*area.H}

@@ -4,11 +4,12 @@ function layOutBars(view) {
   const { spec, option, paint } = view;
   const upright = option.xAxis[0].type === "category";
   const valueAxis = upright ? option.yAxis[0] : option.xAxis[0];
+  valueAxis.lowest = spec.lowest;
   // A total is no longer true once the legend has switched a part off.
   const ends = view.off.size ? [] : (spec.ends ?? []);
   const area = frame(view, spec.height, { right: spec.ends ? widest(spec.ends.map((end) => end.text)) + 8 : 0 });
   const band = (upright ? area.w : area.h) / spec.marks.length;
-  const thickness = Math.min(band * 0.76, 58) / (option.series[0].stack ? 1 : option.series.length);
+  const thickness = Math.min(band * spec.thickness, 58) / (option.series[0].stack ? 1 : option.series.length);
   option.series.forEach((/** @type {any} */ series, /** @type {number} */ n) => {
     const extra = spec.series[n], color = paint(series.color);
     series.barWidth = thickness;

@@ -36,15 +36,25 @@ class Chart {
     this.surface.ariaHidden = "true";
     this.listen();
     charts.add(this);
-    this.observer = new ResizeObserver(() => requestAnimationFrame(() => this.plot.clientWidth !== this.width && !printing && this.draw()));
+    this.observer = new ResizeObserver(() => requestAnimationFrame(() => this.refresh()));
     this.observer.observe(this.plot);
+    // JupyterLab announces a theme before it has loaded it. The title inherits the page's colour through
+    // a transition, whose end tells when that has really changed. A chart out of view has none, and looks on its return.
+    host.addEventListener("transitionend", () => this.refresh());
+    this.visibility = new IntersectionObserver(() => this.refresh());
+    this.visibility.observe(host);
     this.draw();
+  }
+
+  /** Draws the chart again if its width or the page's theme has changed. */
+  refresh() {
+    if (!printing && this.host.isConnected && (this.plot.clientWidth !== this.width || isDark(this.host) !== this.dark)) this.draw();
   }
 
   /** Draws the chart for the present width and theme. A hidden chart is drawn once it shows. */
   draw() {
     if (!this.plot?.clientWidth) return;
-    const dark = !printing && isDark(this.host);
+    const dark = (this.dark = !printing && isDark(this.host));
     const paint = (/** @type {string} */ color) => (dark && PALETTE.OnDark[color]) || color;
     const { spec, off, chosen, zoom } = this;
     const width = (this.width = printing ? PRINT_WIDTH : this.plot.clientWidth);
@@ -79,6 +89,7 @@ class Chart {
 
   dispose() {
     this.observer?.disconnect();
+    this.visibility?.disconnect();
     this.echart?.dispose();
     charts.delete(this);
   }

@@ -9,7 +9,7 @@
  * @typedef {{label: string, link?: string, spans: number[]}} Lane
  * @typedef {{low: string, high: string, colors: string[], missing?: string}} Ramp
  *
- * @typedef {object} Spec A chart, as package interactive writes it.
+ * @typedef {object} Spec A chart, as package echarts writes it.
  * @property {""|"bars"|"points"|"heat"|"lanes"} kind
  * @property {string} title
  * @property {string} [note]
@@ -20,6 +20,9 @@
  * @property {SeriesExtra[]} [series] one for each series of the option
  * @property {Mark[]} [marks] one for each label of a bar chart
  * @property {{at: number, text: string}[]} [ends] the total to write after each bar
+ * @property {number} [thickness] the share of its label's room that a bar takes
+ * @property {number} [lowest] the value at which bars on a log axis start; the axis counts decades from it
+ * @property {number} [slant] the pixels that the x axis needs to write its labels aslant
  * @property {[number, number]} [bands] cells in each band of a heat map, across and down
  * @property {{lanes: Lane[], kinds: LegendEntry[], names: string[], critical: string, divisor: number}} [timeline]
  *
@@ -79,7 +82,10 @@ function stride(spacing, room) {
 }
 
 /** @param {any} axis @returns {string[]} the labels that decide how much room an axis takes */
-const labelsOf = (axis) => (axis.type === "category" ? axis.data : roundEnds(axis).map(tickLabel));
+const labelsOf = (axis) => (axis.type === "category" ? axis.data : roundEnds(axis).map(labeller(axis)));
+
+/** @param {any} axis @returns {(v: number) => string} */
+const labeller = ({ lowest }) => (v) => tickLabel(lowest ? Number((lowest * 10 ** v).toPrecision(1)) : v);
 
 /** @param {any} axis @returns {number[]} its longest ticks */
 const roundEnds = ({ type, min, max, minInterval: step }) =>
@@ -93,7 +99,7 @@ const decades = (min, max) => Array.from({ length: Math.round(Math.log10(max / m
  * @param {View} view @param {number} height @param {{below?: number, right?: number}} [room] to keep free
  * @returns {Box}
  */
-function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } = {}) {
+function frame({ spec: { slant = 0 }, option, width, paint }, height, { below = 0, right: kept = 0 } = {}) {
   const [x] = option.xAxis, [y] = option.yAxis;
   const muted = paint(PALETTE.Muted), rule = paint(PALETTE.Rule);
   for (const axis of [x, y]) {
@@ -104,7 +110,7 @@ function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } 
       axisLine: { show: false },
       axisTick: { show: false },
       splitLine: { show: numeric, lineStyle: { color: rule } },
-      axisLabel: { color: muted, fontSize: FONT_SIZE, hideOverlap: true, formatter: numeric ? tickLabel : (/** @type {string} */ s) => s },
+      axisLabel: { color: muted, fontSize: FONT_SIZE, hideOverlap: true, formatter: numeric ? labeller(axis) : (/** @type {string} */ s) => s },
     });
     if (axis.minInterval) {
       // An axis that ends with its data has no round number there.
@@ -119,19 +125,20 @@ function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } 
   const labelWidth = Math.ceil(Math.min(widest(labelsOf(y)) + 2, width * 0.42));
   if (y.type === "category") Object.assign(y.axisLabel, { width: labelWidth, overflow: "truncate", ellipsis: "…" });
   y.nameGap = labelWidth + 14;
-  x.nameGap = 26;
+  x.nameGap = 26 + slant;
   const underWidth = widest(labelsOf(x));
-  const left = labelWidth + (y.name ? 32 : 10), right = Math.max(kept, x.type === "category" ? 4 : underWidth / 2 + 6);
-  const area = { x: left, y: 8, w: Math.max(1, width - left - right), h: Math.max(1, height - 8 - 44 - below) };
+  const left = Math.max(slant, labelWidth + (y.name ? 32 : 10)), right = Math.max(kept, x.type === "category" ? 4 : underWidth / 2 + 6);
+  const area = { x: left, y: 8, w: Math.max(1, width - left - right), h: Math.max(1, height - 8 - 44 - below - slant) };
   // A title too long to be centred under the data moves left, and is cut if the chart is narrower still.
   x.name = echarts.format.truncateText(x.name ?? "", width, ruler.font, "…");
   x.nameTextStyle.padding = [0, Math.max(0, 2 * (area.x + area.w / 2 - width) + measure(x.name) + 2), 0, 0];
   y.name = echarts.format.truncateText(y.name ?? "", area.h + 16, ruler.font, "…");
-  if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
+  if (slant) Object.assign(x.axisLabel, { rotate: 45, hideOverlap: false, interval: stride(area.w / x.data.length, FONT_SIZE + 2) - 1 });
+  else if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
   else if (x.interval || x.type === "log") {
     const every = stride(area.w * along(x, x.interval ? x.min + x.interval : x.min * 10), underWidth + 8);
     const place = (/** @type {number} */ v) => Math.round(x.interval ? v / x.interval : Math.log10(v));
-    x.axisLabel.formatter = (/** @type {number} */ v) => (place(v) % every ? "" : tickLabel(v));
+    x.axisLabel.formatter = (/** @type {number} */ v) => (place(v) % every ? "" : labeller(x)(v));
   }
   if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;
   option.grid = [{ left: area.x, top: area.y, width: area.w, height: area.h }];
@@ -140,4 +147,5 @@ function frame({ option, width, paint }, height, { below = 0, right: kept = 0 } 
 
 /** @param {any} axis @param {number} v @returns {number} how far along the axis v lies, from 0 to 1 */
 const along = (axis, v) =>
+  axis.type === "category" ? (v + 0.5) / axis.data.length :
   axis.type === "log" ? Math.log(v / axis.min) / Math.log(axis.max / axis.min) : (v - axis.min) / (axis.max - axis.min);

@@ -31,7 +31,6 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
 window.rankbookCharts = { Chart, drawAll, drawWaiting };
 
 function watchPage() {
-  new MutationObserver(drawAll).observe(document.body, { attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind"] });
   // JupyterLab takes cells that are far from view out of the page, so some come in after their loader has run.
   document.addEventListener("pointerover", (event) => event.target.matches?.(PICTURE) && drawWaiting());
   drawWaiting();

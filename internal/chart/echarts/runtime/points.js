@@ -49,7 +49,7 @@ function layOutPoints(view) {
 }
 
 /**
- * Finds a place for a line's label, as labelGuides in package plot does.
+ * Finds a place for a line's label, as labelGuides in package svg does.
  * @param {number[]} from @param {number[]} to the line's ends @param {number} w the label's width
  * @param {Box} area @param {Box[]} labels that it must not touch @param {Box[]} dots that it had better not
  * @returns {Box|undefined}
