@@ -43,6 +43,7 @@ var setters = map[string]setter{
 	"start":                 into(parseDate, func(in *Inputs) *time.Time { return &in.Start }),
 	"deadline":              (*Inputs).setDeadline,
 	"price":                 (*Inputs).setPrice,
+	"precision":             into(parsePrecision, func(in *Inputs) *Precision { return &in.Precision }),
 	"currency":              into(parseText, func(in *Inputs) *string { return &in.Currency }),
 	"checkpoints":           into(parseShare, func(in *Inputs) *float64 { return &in.Checkpoints }),
 	"evaluation":            into(parseShare, func(in *Inputs) *float64 { return &in.Evaluation }),
@@ -54,6 +55,13 @@ var setters = map[string]setter{
 }
 
 func parseText(s string) (string, error) { return s, nil }
+
+func parsePrecision(s string) (Precision, error) {
+	if p := Precision(strings.ToLower(s)); p == Mixed || p == BF16 || p == FP32 {
+		return p, nil
+	}
+	return "", errors.New("give mixed, bf16 or fp32")
+}
 
 // One comma is a decimal point in much of the world, so it takes two, or a point as well, to mark thousands.
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3}){2,}(\.\d*)?|,\d{3}\.\d*)$`)

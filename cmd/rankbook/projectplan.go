@@ -12,9 +12,10 @@ import (
 	"github.com/rankbook/rankbook/analysis/plan"
 )
 
-// planFlags holds the flags of a capacity plan, which project and report share.
+// planFlags holds the flags of a capacity plan, which plan, project and report share.
 type planFlags struct {
 	file      string
+	model     string
 	calibrate []string
 	growBatch bool
 	layout    layoutValue
@@ -38,30 +39,43 @@ func (v planValue) Set(s string) error {
 	return new(plan.Inputs).Set(v.key, s)
 }
 
+func (p *planFlags) declareInput(cmd *cobra.Command, name, kind, usage string) {
+	cmd.Flags().Var(planValue{p, strings.ReplaceAll(name, "-", "_"), kind}, name, usage)
+}
+
+// declare adds the flags of a plan that starts from a trace.
 func (p *planFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	input := func(name, kind, usage string) {
-		flags.Var(planValue{p, strings.ReplaceAll(name, "-", "_"), kind}, name, usage)
-	}
 	flags.Var(planValue{p, "target_device", "DEVICE"}, "to", "the target device's name or YAML file")
 	flags.Var(&p.layout, "to-layout", "the target sizes, such as tp=4,pp=2,dp=16 (default: as measured)")
 	flags.BoolVar(&p.growBatch, "grow-batch", false, "each replica keeps its batch (default: the global batch is held fixed)")
-	input("measured-microbatches", "N", "each replica's microbatches in a step, if the capture does not show them")
-	input("devices-per-node", "N", "devices in one machine (default: the device's usual number)")
+	p.declareInput(cmd, "measured-microbatches", "N", "each replica's microbatches in a step, if the capture does not show them")
 	flags.StringArrayVar(&p.calibrate, "calibrate", nil, "any real `TRACE` on a target device, to take its efficiencies from; may be repeated")
-	flags.StringVar(&p.file, "plan", "", "a YAML `FILE` with the plan's inputs; flags override it")
-	input("total-tokens", "NUMBER", "tokens to train on, such as 1.5T; needs --tokens-per-step")
-	input("samples-per-step", "NUMBER", "samples in one step of the whole job, in place of tokens")
-	input("total-samples", "NUMBER", "samples to train on")
+	p.declareModel(cmd)
+	p.declareInput(cmd, "samples-per-step", "NUMBER", "samples in one step of the whole job, in place of tokens")
+	p.declareInput(cmd, "total-samples", "NUMBER", "samples to train on")
+	p.declareGoal(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("to", completeDevices) // fails only for a flag that is not there
+}
+
+func (p *planFlags) declareModel(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.model, "model", "", "the model's Hugging Face config.json, a `FILE` (default: its sizes are read from a trace's shapes)")
+	p.declareInput(cmd, "precision", "KIND", "how the model's state is kept: mixed (the default; fp32 gradients and Adam), bf16 or fp32")
+}
+
+func (p *planFlags) declareGoal(cmd *cobra.Command) {
+	input := func(name, kind, usage string) { p.declareInput(cmd, name, kind, usage) }
+	cmd.Flags().StringVar(&p.file, "plan", "", "a YAML `FILE` with the plan's inputs; flags override it")
+	input("total-tokens", "NUMBER", "tokens to train on, such as 1.5T")
 	input("throughput", "NUMBER", "a goal in tokens or samples a second")
 	input("deadline", "WHEN", "a goal for the total: a date or a period, such as 2030-03-31 or 90d")
 	input("start", "DATE", "the day that training starts (default: today)")
-	input("price", "PRICE", "what the measured device costs for an hour, or DEVICE=PRICE for any; may be repeated")
+	input("price", "PRICE", "what the measured or first device costs for an hour, or DEVICE=PRICE for any; may be repeated")
 	input("currency", "SYMBOL", "a symbol or code to show with money")
+	input("devices-per-node", "N", "devices in one machine (default: the device's usual number)")
 	input("checkpoints", "SHARE", "time that checkpoints take, such as 2%")
 	input("evaluation", "SHARE", "time that evaluation takes")
 	input("restarts", "SHARE", "time that failures and restarts take")
-	_ = cmd.RegisterFlagCompletionFunc("to", completeDevices) // fails only for a flag that is not there
 }
 
 // inputs reads the plan file and applies the flags, so that a mistake shows before a long load.
@@ -93,6 +107,12 @@ func (p *planFlags) inputs(cmd *cobra.Command, source *input) (plan.Inputs, erro
 	}
 	if err := in.Check(); err != nil {
 		return in, usageError{err}
+	}
+	if cmd.Flags().Changed("model") {
+		var err error
+		if in.Model, err = plan.ReadModel(p.model); err != nil {
+			return in, err
+		}
 	}
 	if in.Target.Device != "" {
 		if _, err := device.Lookup(in.Target.Device); err != nil {

@@ -1,0 +1,193 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
+	"github.com/rankbook/rankbook/analysis/plan"
+)
+
+// limits bounds the usual choices. Values that a request lists are not held to them.
+type limits struct {
+	// devices is the largest size tried, unless another is asked for.
+	devices int
+	// Ring attention with fewer tokens than contextTokens on a rank is all transfer.
+	contextTokens int
+	// Past virtualStages chunks a rank, or microBatch sequences, nothing more is gained.
+	virtualStages, microBatch int
+	// kept is how many layouts of each size and device type are estimated in full, and listed how many of each type are shown.
+	kept, listed int
+}
+
+var usual = limits{devices: 4096, contextTokens: 2048, virtualStages: 8, microBatch: 256, kept: 10, listed: 10}
+
+// Space is the layouts that a search may try on one type of device.
+type Space struct {
+	Sequence, GlobalBatch int
+	// Devices is the one size to try. Without it, sizes up to MostDevices are, in whole nodes of PerNode.
+	Devices, MostDevices, PerNode int
+	Only                          plan.Choices
+	// Keep is how many layouts of each size to return.
+	Keep int
+}
+
+// Found is what a search of a space gave.
+type Found struct {
+	// Safe holds the fastest layouts whose high end of memory fits, by size and then by speed.
+	Safe []plan.Layout
+	// Smallest is the layout that needs least memory. It has no devices if no layout divides evenly.
+	Smallest plan.Layout
+}
+
+func divisors(n, most int) (all []int) {
+	for d := 1; d <= min(n, most); d++ {
+		if n%d == 0 {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// choose returns the values asked for, or else the usual ones, that are possible.
+func choose(asked, usual []int, possible func(int) bool) []int {
+	if len(asked) > 0 {
+		usual = slices.Compact(slices.Sorted(slices.Values(asked)))
+	}
+	return slices.DeleteFunc(usual, func(n int) bool { return !possible(n) })
+}
+
+func powersOfTwo(most int) []int {
+	all := []int{1}
+	for n := 2; n <= most; n *= 2 {
+		all = append(all, n)
+	}
+	return all
+}
+
+// stageCounts lists the numbers of pipeline stages. Layers must divide evenly,
+// unless their number leaves hardly a choice, as 61 and 126 do: the last stage then takes fewer.
+func stageCounts(layers int) []int {
+	counts := divisors(layers, layers)
+	for _, pp := range powersOfTwo(layers) {
+		if each := (layers + pp - 1) / pp; layers%4 != 0 && layers%pp != 0 && each*(pp-1) < layers {
+			counts = append(counts, pp)
+		}
+	}
+	return counts
+}
+
+type ranked struct {
+	layout plan.Layout
+	step   float64
+}
+
+// searcher keeps the best of what has been tried.
+type searcher struct {
+	*model.Device
+	Space
+	bySize   map[int][]ranked
+	smallest plan.Layout
+	least    float64
+}
+
+// Search tries every layout of a space that divides evenly.
+func Search(ctx context.Context, d *model.Device, space Space) (Found, error) {
+	s := searcher{Device: d, Space: space, bySize: map[int][]ranked{}}
+	m, only, most := &d.Model, space.Only, cmp.Or(space.Devices, space.MostDevices, usual.devices)
+	// Tensor parallelism stays inside a node, where its transfers are fast enough.
+	tps := choose(only.TP, divisors(cmp.Or(d.Profile.DevicesPerNode(), space.PerNode, 8), most), func(tp int) bool {
+		return m.KVHeads%tp == 0 && m.FeedForward%tp == 0 && m.ExpertSize%tp == 0 && space.Sequence%tp == 0
+	})
+	pps := choose(only.PP, stageCounts(m.Layers), func(pp int) bool { return pp <= m.Layers })
+	dps := divisors(space.GlobalBatch, most)
+	for _, tp := range tps {
+		// Ring attention gives each rank two pieces of a sequence.
+		for _, cp := range choose(only.CP, powersOfTwo(space.Sequence/usual.contextTokens), func(cp int) bool { return cp == 1 || space.Sequence%(2*cp*tp) == 0 }) {
+			for _, pp := range pps {
+				if err := ctx.Err(); err != nil {
+					return Found{}, err
+				}
+				layers := d.StageLayers(pp)
+				for _, dp := range dps {
+					if size := tp * cp * pp * dp; size == space.Devices || space.Devices == 0 && size <= most && (size <= space.PerNode || size%max(1, space.PerNode) == 0) {
+						s.tryGrid(plan.Layout{
+							Device: d.Profile.Name, Devices: size, Sequence: space.Sequence, GlobalBatch: space.GlobalBatch,
+							TP: tp, CP: cp, PP: pp, DP: dp, SequenceParallel: tp > 1,
+						}, layers)
+					}
+				}
+			}
+		}
+	}
+	found := Found{Smallest: s.smallest}
+	for _, size := range slices.Sorted(maps.Keys(s.bySize)) {
+		for _, r := range s.bySize[size] {
+			found.Safe = append(found.Safe, r.layout)
+		}
+	}
+	return found, d.Err()
+}
+
+// tryGrid tries the layouts on one grid of ranks.
+func (s *searcher) tryGrid(l plan.Layout, layers []int) {
+	experts, batch := max(1, s.Model.Experts), l.GlobalBatch/l.DP
+	even := slices.Min(layers) == slices.Max(layers)
+	chunks := choose(s.Only.VirtualStages, divisors(layers[0], usual.virtualStages), func(v int) bool { return v == 1 || l.PP > 1 && even && layers[0]%v == 0 })
+	// A pipeline would gather fully sharded weights for each of its many microbatches.
+	stages := []int{0, 1, 3}
+	if l.DP*l.CP == 1 {
+		stages = stages[:1]
+	} else if l.PP > 1 {
+		stages = stages[:2]
+	}
+	stages = choose(s.Only.ZeRO, stages, func(int) bool { return true })
+	// A pipeline needs a microbatch for each stage.
+	sizes := choose(s.Only.MicroBatch, divisors(batch, usual.microBatch), func(n int) bool { return batch%n == 0 && batch/n >= l.PP })
+	for _, l.EP = range choose(s.Only.EP, divisors(experts, experts), func(ep int) bool { return experts%ep == 0 && l.DP*l.CP%ep == 0 }) {
+		for _, l.ZeRO = range stages {
+			for _, l.VirtualStages = range chunks {
+				for _, l.MicroBatch = range sizes {
+					// The interleaved schedule runs microbatches in groups of one for each rank.
+					if l.VirtualStages > 1 && l.Microbatches()%l.PP != 0 {
+						continue
+					}
+					if !s.tryRecomputing(l, even && layers[0]/l.VirtualStages%2 == 0) {
+						break // nor will a larger microbatch fit
+					}
+				}
+			}
+		}
+	}
+}
+
+// tryRecomputing keeps a layout with the least recomputation that makes it safe, and reports whether any might fit.
+func (s *searcher) tryRecomputing(l plan.Layout, halves bool) (mayFit bool) {
+	usable, keep := model.Usable(s.Profile.MemoryBytes), cmp.Or(s.Keep, usual.kept)
+	for _, l.Recompute = range [...]plan.Recompute{plan.RecomputeNone, plan.RecomputeHalf, plan.RecomputeFull} {
+		if only := s.Only.Recompute; len(only) > 0 && !slices.Contains(only, l.Recompute) || len(only) == 0 && l.Recompute == plan.RecomputeHalf && !halves {
+			continue
+		}
+		bytes := s.ExpectedMemory(&l)
+		if s.smallest.Devices == 0 || bytes < s.least {
+			s.smallest, s.least = l, bytes
+		}
+		if bytes > s.Profile.MemoryBytes {
+			continue
+		}
+		mayFit = true
+		step, kept := s.ExpectedStep(&l), s.bySize[l.Devices]
+		at, _ := slices.BinarySearchFunc(kept, step, func(r ranked, step float64) int { return cmp.Or(cmp.Compare(r.step, step), -1) })
+		if at == keep {
+			break
+		}
+		if memory, _ := s.Memory(&l); float64(memory.High) <= usable {
+			kept = slices.Insert(kept, at, ranked{l, step})
+			s.bySize[l.Devices] = kept[:min(len(kept), keep)]
+			break
+		}
+	}
+	return mayFit
+}
