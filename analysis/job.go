@@ -10,12 +10,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/internal/project"
 	"github.com/rankbook/rankbook/analysis/internal/results"
-	"github.com/rankbook/rankbook/analysis/plan"
 )
 
 // Job is an analysed capture.
@@ -24,8 +21,8 @@ type Job struct {
 	options Options
 	results *results.Job
 
-	measured func() *project.Measured // worked out on first use
-	engines  engines
+	planner planner
+	engines engines
 }
 
 // engines are a job's ways into the code that does the heavy work. A notebook
@@ -33,9 +30,7 @@ type Job struct {
 // which is most of the cell's time. So the stages of the analysis are functions
 // and not methods, and methods reach them only through these values, which New sets.
 type engines struct {
-	analyse  func(context.Context, *capture.Set, Options) (*Job, error)
-	project  func(*Job, plan.Target, []*Job) (*plan.Projection, error)
-	capacity func(context.Context, *Job, plan.Inputs, []*Job) (*plan.Capacity, error)
+	analyse func(context.Context, *capture.Set, Options) (*Job, error)
 }
 
 // New analyses what package load has read. Other code calls load.Open.
@@ -47,8 +42,7 @@ func New(ctx context.Context, set *capture.Set, options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{set: set, options: options.clone(), results: found, engines: engines{New, projectJob, planCapacity}}
-	j.measured = sync.OnceValue(func() *project.Measured { return measure(j) })
+	j := &Job{set: set, options: options.clone(), results: found, engines: engines{New}, planner: newPlanner(found)}
 	return j, nil
 }
 

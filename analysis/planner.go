@@ -3,8 +3,11 @@ package analysis
 import (
 	"context"
 
+	"github.com/rankbook/rankbook/analysis/internal/results"
+	planning "github.com/rankbook/rankbook/analysis/internal/stage/plan"
 	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
 	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/table"
 )
 
 // Plan says which layout to train a model in, on how many devices of which
@@ -13,3 +16,43 @@ import (
 func Plan(ctx context.Context, request plan.Request) (*plan.Result, error) {
 	return search.Run(ctx, request, nil)
 }
+
+// planner is a job's ways into the planning stage, as values for the reason that engines gives.
+type planner struct {
+	source   *planning.Source
+	project  func(*planning.Source, plan.Target, []*results.Job) (*plan.Projection, error)
+	capacity func(context.Context, *planning.Source, plan.Inputs, []*results.Job) (*plan.Capacity, error)
+}
+
+func newPlanner(found *results.Job) planner {
+	return planner{planning.From(found), planning.Project, planning.Capacity}
+}
+
+func resultsOf(jobs []*Job) []*results.Job {
+	all := make([]*results.Job, len(jobs))
+	for i, j := range jobs {
+		all[i] = j.results
+	}
+	return all
+}
+
+// Project returns how fast the job would run on another device, in another
+// layout, or after some other change. Calibration jobs are any that really ran
+// on the target device: operators then take their efficiency from those, and
+// not from the data sheet.
+func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection, error) {
+	return j.planner.project(j.planner.source, target, resultsOf(calibration))
+}
+
+// Capacity returns how many devices, days and how much money a goal takes, and
+// scenarios to compare. With no inputs it still gives each scenario's step
+// time. Each calibration job applies to the device that it ran on.
+func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
+	if in.PerStep() == 0 && in.Unit() == "tokens" {
+		in.TokensPerStep = j.options.TokensPerStep
+	}
+	return j.planner.capacity(ctx, j.planner.source, in, resultsOf(calibration))
+}
+
+// Memory returns each rank's peak use of device memory, and the room left.
+func (j *Job) Memory() *table.Table { return planning.Memory(j.results) }

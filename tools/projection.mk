@@ -2,4 +2,4 @@
 
 # The figures of docs/projection.md. The real pairs need the reference captures.
 projection-accuracy:
-	$(GO) test ./analysis/internal/project -count=1 -v -run 'RealPairs|SyntheticLayouts|OtherHardware' -sweep
+	$(GO) test ./analysis/internal/stage/plan/project -count=1 -v -run 'RealPairs|SyntheticLayouts|OtherHardware' -sweep

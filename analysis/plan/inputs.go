@@ -16,11 +16,6 @@ type Inputs struct {
 	// Target is the device, layout and batch to plan for. A goal chooses its DP.
 	Target Target
 
-	// Model gives the sizes that a trace's shapes do not show. Precision defaults to
-	// the one that best explains a trace's peak of memory, or else to Mixed.
-	Model     Model
-	Precision Precision
-
 	// TokensPerStep is the whole job's batch as measured, and defaults to the job's
 	// own option. TotalTokens is the work to be done.
 	TokensPerStep, TotalTokens float64

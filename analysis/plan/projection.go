@@ -34,6 +34,11 @@ type Target struct {
 	// MeasuredMicrobatches is each replica's number in the capture, for one that does not show it.
 	MeasuredMicrobatches int
 
+	// Model gives the sizes that the capture's shapes do not show. Precision defaults
+	// to the one that best explains the capture's peak of memory, or else to Mixed.
+	Model     Model
+	Precision Precision
+
 	// Network and MemoryBandwidth multiply the speed of every link and of the
 	// device's memory. Zero leaves it as it is.
 	Network, MemoryBandwidth float64

@@ -43,7 +43,7 @@ var setters = map[string]setter{
 	"start":                 into(parseDate, func(in *Inputs) *time.Time { return &in.Start }),
 	"deadline":              (*Inputs).setDeadline,
 	"price":                 (*Inputs).setPrice,
-	"precision":             into(parsePrecision, func(in *Inputs) *Precision { return &in.Precision }),
+	"precision":             into(parsePrecision, func(in *Inputs) *Precision { return &in.Target.Precision }),
 	"currency":              into(parseText, func(in *Inputs) *string { return &in.Currency }),
 	"checkpoints":           into(parseShare, func(in *Inputs) *float64 { return &in.Checkpoints }),
 	"evaluation":            into(parseShare, func(in *Inputs) *float64 { return &in.Evaluation }),

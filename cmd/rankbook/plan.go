@@ -34,10 +34,10 @@ model's Hugging Face config.json. A few measured runs narrow the ranges.`,
 			if request.Inputs, err = goal.inputs(cmd, new(input)); err != nil {
 				return err
 			}
-			if request.Inputs.Model.Layers == 0 {
+			if request.Inputs.Target.Model.Layers == 0 {
 				return usageError{errors.New("give the model's config.json with --model")}
 			}
-			request.Model, request.Precision = request.Inputs.Model, request.Inputs.Precision
+			request.Model, request.Precision = request.Inputs.Target.Model, request.Inputs.Target.Precision
 			for _, r := range recompute {
 				request.Only.Recompute = append(request.Only.Recompute, plan.Recompute(strings.ToLower(r)))
 			}

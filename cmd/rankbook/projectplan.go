@@ -110,7 +110,7 @@ func (p *planFlags) inputs(cmd *cobra.Command, source *input) (plan.Inputs, erro
 	}
 	if cmd.Flags().Changed("model") {
 		var err error
-		if in.Model, err = plan.ReadModel(p.model); err != nil {
+		if in.Target.Model, err = plan.ReadModel(p.model); err != nil {
 			return in, err
 		}
 	}

@@ -31,6 +31,7 @@ type Measured struct {
 	Operators     []roofline.Operator
 	Communication *profiletime.Model
 	Work          Workload
+	Synthetic     bool
 	// Gain returns the share of the step's working time that a change saves in a replay, if that can be known.
 	Gain func(diagnose.Change) (float64, bool)
 	// Cautions and Assumptions hold for every projection of this job.
@@ -43,6 +44,8 @@ type Options struct {
 	Device *device.Profile
 	// Calibration holds operators that really ran on that device.
 	Calibration []roofline.Operator
+	// Synthetic says that some of those were generated.
+	Synthetic bool
 }
 
 // outlook says which end of a range is being worked out.
@@ -91,7 +94,7 @@ func Run(m *Measured, target plan.Target, options Options) (*plan.Projection, er
 		return nil, errors.New("no complete step of the capture computes anything, so there is nothing to project; record a few training steps")
 	}
 	p := &projector{Measured: m, target: target, options: options, result: &plan.Projection{
-		Schema: 1, Measured: plan.Times[time.Duration]{Computing: m.Step.Computing, Step: m.Step.Total},
+		Schema: 1, Synthetic: m.Synthetic || options.Synthetic, Measured: plan.Times[time.Duration]{Computing: m.Step.Computing, Step: m.Step.Total},
 		Cautions: append([]string{}, m.Cautions...), Assumptions: []string{},
 	}}
 	if err := p.setUp(); err != nil {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis"
-	"github.com/rankbook/rankbook/analysis/internal/project"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/project"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/roofline"
