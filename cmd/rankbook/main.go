@@ -52,7 +52,7 @@ is wrong, and what mending it is worth.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newAnalyzeCommand(), newReportCommand(), newCompareCommand(), newPlanCommand(), newProjectCommand(), newExportCommand(), newDigestCommand(),
+		newAnalyzeCommand(), newQueryCommand(), newReportCommand(), newCompareCommand(), newPlanCommand(), newProjectCommand(), newExportCommand(), newDigestCommand(),
 		newKernelCommand(), newRunCommand(), newDevicesCommand(), newSynthCommand(), newVersionCommand(),
 	)
 	return root

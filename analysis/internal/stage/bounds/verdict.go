@@ -96,6 +96,9 @@ func (r *Rank) Of(i int) *roofline.Verdict {
 	return r.Rows[r.marks[i].row()].Verdict
 }
 
+// Counts reports whether event i is the one kernel of its call that counts the call.
+func (r *Rank) Counts(i int) bool { return r.marks[i]&carries != 0 }
+
 // Bound returns the bound of event i: Communication for a communication, and Unknown for a copy.
 func (r *Rank) Bound(i int) roofline.Bound {
 	if v := r.Of(i); v != nil {

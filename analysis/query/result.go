@@ -1,0 +1,150 @@
+package query
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/query/internal/engine"
+	"github.com/rankbook/rankbook/analysis/table"
+)
+
+// collect runs the query into a table.
+func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error) {
+	kinds := make([]seen, len(columns))
+	var rows [][]any          // held until all are seen, as the values decide the columns' units
+	names := map[string]any{} // a kernel's name is kept once, and not for each of its events
+	err := r.db.Run(r.body, len(columns), bound(args), func(row []any) {
+		for i, cell := range row {
+			switch v := cell.(type) {
+			case []byte:
+				row[i], kinds[i].text = hex.EncodeToString(v), true
+			case string:
+				if names[v] == nil {
+					names[v] = cell
+				}
+				row[i], kinds[i].text = names[v], true
+			case int64:
+				kinds[i].number, kinds[i].largest = true, max(kinds[i].largest, math.Abs(float64(v)))
+			case float64:
+				kinds[i].number, kinds[i].largest = true, max(kinds[i].largest, math.Abs(v))
+			}
+		}
+		rows = append(rows, slices.Clone(row))
+	})
+	if err != nil {
+		return nil, err
+	}
+	headings := make([]string, len(columns))
+	for i, c := range columns {
+		headings[i] = c.Name
+	}
+	described := make([]table.Column, len(columns))
+	for i, name := range engine.Unique(headings) {
+		described[i] = r.describe(name, columns[i], kinds[i])
+	}
+	result := table.New("", described...)
+	for i, row := range rows {
+		result.Add(row...)
+		rows[i] = nil
+	}
+	if result.Len() == 0 {
+		r.notes = slices.Insert(r.notes, 0, r.whyEmpty())
+	}
+	result.Note = strings.Join(r.notes, " ")
+	return result, nil
+}
+
+// bound returns the arguments as a table would hold them, so that trace.Backward finds "backward".
+func bound(args []any) []any {
+	values := make([]any, len(args))
+	for i, arg := range args {
+		t := table.New("", table.Column{})
+		if named, ok := arg.(sql.NamedArg); ok {
+			t.Add(named.Value)
+			values[i] = sql.Named(named.Name, t.Row(0).At(0).Any())
+		} else {
+			t.Add(arg)
+			values[i] = t.Row(0).At(0).Any()
+		}
+	}
+	return values
+}
+
+// seen is what a column of a result held.
+type seen struct {
+	text, number bool
+	largest      float64
+}
+
+// unitInName matches a plain name that ends in a unit, but not "flops/duration_ns".
+var unitInName = regexp.MustCompile(`^(?:(\w*?)_)?(per_ns|ns|bytes_per_s|flops_per_s|bytes|flops)$`)
+
+// describe gives a column its unit, so that it is shown and drawn as what it is.
+// Its name stays exactly the query's, in CSV and JSON too.
+func (r *run) describe(name string, from engine.Column, held seen) table.Column {
+	c := table.Column{Name: name, Title: name, Unit: table.Number}
+	// Over eleven days in nanoseconds is a point in time, whose digits all matter.
+	const longestDuration = 1e15
+	if m := unitInName.FindStringSubmatch(name); m != nil {
+		switch {
+		case m[2] == "ns" && m[1] != "" && held.largest < longestDuration:
+			c.Unit = table.Duration
+		case m[2] == "ns":
+			c.Unit = table.Index
+		case m[2] == "bytes":
+			c.Unit = table.Bytes
+		case m[2] == "flops":
+			c.Unit = table.Flops
+		case m[2] == "bytes_per_s" && m[1] != "":
+			c.Unit = table.ByteRate
+		case m[2] == "flops_per_s" && m[1] != "":
+			c.Unit = table.FlopRate
+		}
+	} else if strings.HasPrefix(strings.ToLower(name), "count(") {
+		c.Unit = table.Count
+	}
+	if held.text && !held.number {
+		c.Unit = table.Text
+	}
+	for _, t := range r.db.Tables {
+		if at := slices.Index(t.Names, from.Origin); t.Name == from.Table && at >= 0 {
+			origin := t.Columns[at]
+			if origin.Name, origin.Title = name, name; origin.Key() == name {
+				c = origin
+			}
+		}
+	}
+	// The cells spell their unit, so the heading need not.
+	if plain := (table.Column{Unit: c.Unit}).Key(); plain != "" {
+		c.Title = strings.TrimSuffix(name, plain)
+	}
+	return c
+}
+
+// whyEmpty names an empty table, or a value that its column never has, if the query met one.
+func (r *run) whyEmpty() string {
+	for _, t := range r.db.Tables {
+		if t.Len == 0 {
+			return "The table " + t.Name + " has no rows."
+		}
+	}
+	for _, t := range r.db.Tables {
+		for _, sought := range t.Sought {
+			values, held := table.New("", t.Columns[sought.Column]), map[any]bool{}
+			for row := range t.Len {
+				if v := t.Cell(row, sought.Column); !held[v] {
+					held[v] = true
+					values.Add(v)
+				}
+			}
+			if none := values.Where(t.Columns[sought.Column].Name, sought.Value); none.Len() == 0 && sought.Value != nil {
+				return "In " + t.Name + ", n" + none.Note[1:]
+			}
+		}
+	}
+	return "No row meets the query's conditions."
+}

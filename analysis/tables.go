@@ -1,0 +1,52 @@
+package analysis
+
+import (
+	"github.com/rankbook/rankbook/analysis/internal/relation"
+	"github.com/rankbook/rankbook/analysis/profiletime"
+	"github.com/rankbook/rankbook/analysis/table"
+)
+
+// Relations lists all of a job that SQL can query. Other code calls package query.
+// It is no method, since a cell that only holds a job would link it.
+//
+// A new result table needs one line here, and a test fails until it has it.
+// Its name is its method's, in snake_case.
+func Relations(j *Job) []relation.Named {
+	whole := relation.OfTable
+	allRanks := func(name string, of func(...int) *table.Table) relation.Named {
+		return whole(name, func() *table.Table { return of() })
+	}
+	comm := j.results.Comm.Model
+	return []relation.Named{
+		relation.Events(j.results),
+		relation.Host(j.set),
+		whole("findings", j.Findings),
+		whole("times", j.Times),
+		whole("steps", j.Steps),
+		whole("bounds", j.Bounds),
+		whole("step_bounds", j.StepBounds),
+		whole("node_bounds", j.NodeBounds),
+		whole("evidence", j.Evidence),
+		allRanks("operators", j.Operators),
+		allRanks("phases", j.Phases),
+		allRanks("annotations", j.Annotations),
+		allRanks("source_lines", j.SourceLines),
+		whole("utilization", j.Utilization().Table),
+		whole("idle", j.Idle),
+		whole("memory", j.Memory),
+		whole("communication", j.Communication),
+		whole("communication_by_rank", func() *table.Table { return comm.CostsBy(profiletime.ByRank) }),
+		whole("communication_by_step", func() *table.Table { return comm.CostsBy(profiletime.ByStep) }),
+		whole("communication_by_node", func() *table.Table { return comm.CostsBy(profiletime.ByNode) }),
+		whole("collectives", j.Collectives),
+		whole("figures", comm.Figures),
+		whole("figures_by_rank", func() *table.Table { return comm.FiguresBy(profiletime.ByRank) }),
+		allRanks("fsdp_gathers", j.FSDPGathers),
+		whole("layout", j.results.Layout.Layout.Table),
+		whole("tree", j.results.Layout.Tree.Table),
+		whole("replay", j.Replay().Table),
+		whole("clock_offsets", j.ClockOffsets),
+		whole("devices", j.Devices),
+		whole("inputs", j.Inputs),
+	}
+}
