@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // assemble makes one job of what was read.
 func (o Options) assemble(found *listing, results []result) (*capture.Set, error) {
-	set := &capture.Set{Sources: found.sources, Partial: len(o.Ranks) > 0, Warnings: found.warnings}
+	set := &capture.Set{Sources: found.sources, Partial: len(o.Ranks) > 0, Warnings: found.warnings, Assumptions: found.assumptions}
 	warnf := func(format string, args ...any) { set.Warnings = append(set.Warnings, fmt.Sprintf(format, args...)) }
 	wanted := o.wanted()
 	var ranks []*capture.Rank
@@ -24,7 +24,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 		switch {
 		case r.err == nil:
 			ranks = append(ranks, r.ranks...)
-		case errors.Is(r.err, errNotTrace) && !r.named:
+		case errors.Is(r.err, reader.ErrNotTrace) && !r.named:
 		case r.rank() == capture.None || wanted(r.rank()):
 			failed = append(failed, r)
 		}
@@ -35,7 +35,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 	world := input.MaxRanks
 	ranks = slices.DeleteFunc(ranks, func(r *capture.Rank) bool {
 		if r.ID == capture.None {
-			failed = append(failed, result{unit: &unit{name: r.Files[0], stated: r.ID, hinted: r.ID}, err: errNoRank})
+			failed = append(failed, result{unit: absentUnit(r.Files[0], r.ID), err: errNoRank})
 		} else if r.World > 0 {
 			world = r.World
 		}
@@ -43,7 +43,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 	})
 	var others []int
 	for _, u := range found.units {
-		others = append(others, u.stated)
+		others = append(others, u.Rank)
 	}
 	ranks = slices.DeleteFunc(ranks, func(r *capture.Rank) bool {
 		others = append(others, r.ID)
@@ -59,14 +59,18 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 	case len(others) > 0:
 		return nil, fmt.Errorf("%s has %s, not %s; ask for ranks that it has", sources, text.Ranks(others), text.Ranks(o.Ranks))
 	default:
-		return nil, fmt.Errorf("%s has no traces; %s", sources, whatIsRead)
+		return nil, fmt.Errorf("%s has no traces; %s", sources, whatIsRead())
 	}
 
 	slices.SortStableFunc(ranks, func(a, b *capture.Rank) int { return cmp.Compare(a.ID, b.ID) })
 	if err := checkOneJob(ranks); err != nil {
 		return nil, err
 	}
-	ascend.Reconcile(ranks)
+	for _, r := range readers {
+		if reconciler, ok := r.(reader.Reconciler); ok {
+			reconciler.Reconcile(ranks)
+		}
+	}
 	present := map[int]bool{}
 	for len(ranks) > 0 {
 		n := 1
@@ -88,12 +92,12 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 		id := f.rank()
 		if id == capture.None || id >= world || present[id] || unreadable[id] {
 			id = capture.None
-			warnf("%s is left out: %s", f.name, f.reason())
+			warnf("%s is left out: %s", f.Name, f.reason())
 		} else {
 			unreadable[id] = true
-			warnf("rank %d is missing, because %s could not be read: %s", id, f.name, f.reason())
+			warnf("rank %d is missing, because %s could not be read: %s", id, f.Name, f.reason())
 		}
-		set.Unreadable = append(set.Unreadable, capture.Unreadable{ID: id, File: f.name, Reason: text.Clean(f.reason())})
+		set.Unreadable = append(set.Unreadable, capture.Unreadable{ID: id, File: f.Name, Reason: text.Clean(f.reason())})
 	}
 	if absent := slices.DeleteFunc(slices.Clone(o.Ranks), func(id int) bool { return present[id] || unreadable[id] }); len(absent) > 0 {
 		warnf("no trace was found for %s, which you asked for", text.Ranks(absent))
@@ -113,50 +117,18 @@ func cleanAll(lines []string) {
 
 // rank returns the unit's rank as far as it is known without reading it.
 func (u *unit) rank() int {
-	if u.stated != capture.None {
-		return u.stated
+	if u.Rank != capture.None {
+		return u.Rank
 	}
 	return u.hinted
 }
 
 // reason says why the unit could not be read, without naming it.
-func (r result) reason() string { return strings.TrimPrefix(r.err.Error(), r.name+": ") }
+func (r result) reason() string { return strings.TrimPrefix(r.err.Error(), r.Name+": ") }
 
 func (r result) failure() error {
-	if strings.HasPrefix(r.err.Error(), r.name) {
+	if strings.HasPrefix(r.err.Error(), r.Name) {
 		return r.err
 	}
-	return fmt.Errorf("%s: %w", r.name, r.err)
-}
-
-var errNoRank = errors.New("it does not say which rank it is, as the other traces do; if it is one of their job's, put its rank in its name, as in rank3.json")
-
-// numberRanks gives a rank to the traces that neither state one nor have one
-// in their path, unless they lie among traces that do.
-func numberRanks(ranks []*capture.Rank, warnf func(string, ...any)) error {
-	var bare []*capture.Rank
-	var names []string
-	for _, r := range ranks {
-		if r.ID == capture.None {
-			bare, names = append(bare, r), append(names, r.Files[0])
-		}
-	}
-	const remedy = "open one at a time or, if they are ranks of one job, name them rank0.json, rank1.json and so on"
-	if len(bare) == 0 || len(bare) < len(ranks) {
-		return nil
-	}
-	if numbers := countingNumbers(names); len(bare) > 1 && numbers != nil && !successive(bare) {
-		for i, r := range bare {
-			r.ID = numbers[i]
-		}
-		warnf("the traces do not say which rank they are, so the number in each name is taken for it, as in %s for rank %d", names[0], numbers[0])
-		return nil
-	}
-	if len(distinct(bare)) > 1 && !successive(bare) {
-		return fmt.Errorf("%s and %s do not say which rank they are, and are not successive windows of one run; %s", names[0], names[1], remedy)
-	}
-	for _, r := range bare {
-		r.ID = 0
-	}
-	return nil
+	return fmt.Errorf("%s: %w", r.Name, r.err)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/internal/atomicfile"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -30,12 +31,13 @@ type DigestOptions struct {
 	// path on another host is another trace.
 	Local bool
 
-	// Ranks, Jobs, Memory and Strict are as in Options. An event table is
+	// Ranks, Jobs, Memory, Strict and AllHostSpans are as in Options. An event table is
 	// digested whole if it has any of Ranks.
-	Ranks  []int
-	Jobs   int
-	Memory int64
-	Strict bool
+	Ranks        []int
+	Jobs         int
+	Memory       int64
+	Strict       bool
+	AllHostSpans bool
 }
 
 // DigestSummary tells what Digest did.
@@ -76,7 +78,7 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 	}
 	defer found.close()
 	reading := Options{Ranks: o.Ranks, Jobs: o.Jobs, Memory: o.Memory}
-	traces := slices.DeleteFunc(slices.Clone(found.units), func(u *unit) bool { return u.digest != nil })
+	traces := slices.DeleteFunc(slices.Clone(found.units), func(u *unit) bool { return u.Origin != nil })
 	if len(traces) == 0 {
 		return summary, fmt.Errorf("%s has only digests, which every command reads as they are; name the traces", paths[0])
 	}
@@ -84,7 +86,7 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 	if err != nil {
 		return summary, err
 	}
-	w.wanted = reading.wanted()
+	w.wanted, w.keep = reading.wanted(), reader.Options{AllHostSpans: o.AllHostSpans}
 	traces = reading.chosen(traces)
 	for _, u := range traces {
 		if id := u.rank(); id != capture.None && w.wanted(id) {
@@ -114,7 +116,7 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 	if len(o.Ranks) > 0 {
 		return summary, cmp.Or(failure, fmt.Errorf("%s has no trace of %s; ask for ranks that it has", paths[0], text.Ranks(o.Ranks)))
 	}
-	return summary, cmp.Or(failure, fmt.Errorf("%s has no traces; %s", paths[0], whatIsRead))
+	return summary, cmp.Or(failure, fmt.Errorf("%s has no traces; %s", paths[0], whatIsRead()))
 }
 
 // share deals the ranks out in turn, so that one shard has all of a rank's windows.
@@ -142,6 +144,7 @@ type digester struct {
 	existing map[string][]string // names, by key
 	notes    []string
 	ranks    []int // of all shards, as far as they are known before reading
+	keep     reader.Options
 	wanted   func(rank int) bool
 }
 
@@ -161,8 +164,8 @@ func newDigester(dir string, units []*unit, notes []string, local bool) (*digest
 	for _, entry := range entries {
 		name := entry.Name()
 		whole, unfinished := unfinishedFile(name)
-		if m := digestName.FindStringSubmatch(whole); m != nil && (unfinished || entry.Type().IsRegular()) {
-			w.existing[m[2]] = append(w.existing[m[2]], name)
+		if key := digest.KeyOf(whole); key != "" && (unfinished || entry.Type().IsRegular()) {
+			w.existing[key] = append(w.existing[key], name)
 		}
 	}
 	return w, nil
@@ -173,7 +176,7 @@ func sourceKeys(units []*unit, host string) map[*unit]string {
 	here, _ := os.Getwd() // without it a relative path still names one source
 	keys, seen := map[*unit]string{}, map[string]int{}
 	for _, u := range units {
-		place := u.name
+		place := u.Name
 		if !filepath.IsAbs(place) {
 			place = filepath.Join(here, place)
 		}
@@ -187,11 +190,11 @@ func sourceKeys(units []*unit, host string) map[*unit]string {
 
 func shortHash(s string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(s))) }
 
-// fingerprint changes with the unit's files, and with the program, whose readers may have been mended.
+// fingerprint changes with the unit's files, and with the program, whose readers may have been fixed.
 func (w *digester) fingerprint(u *unit) string {
 	var b strings.Builder
-	fmt.Fprintln(&b, digest.Version, programVersion(), w.notes)
-	for _, f := range u.files {
+	fmt.Fprintln(&b, digest.Version, programVersion(), w.notes, w.keep)
+	for _, f := range u.Files {
 		fmt.Fprintln(&b, f.Path, f.Size, f.Modified.UnixNano())
 	}
 	return shortHash(b.String())
@@ -216,16 +219,16 @@ type outcome struct {
 }
 
 func (w *digester) digest(ctx context.Context, u *unit) (outcome, error) {
-	d := digest.Digest{Source: u.name, Key: w.keys[u], Fingerprint: w.fingerprint(u), Notes: w.notes}
+	d := digest.Digest{Source: u.Name, Key: w.keys[u], Fingerprint: w.fingerprint(u), Notes: w.notes}
 	if out, ok := w.current(&d); ok {
 		return out, nil
 	}
 	var out outcome
-	ranks, err := u.load(ctx)
+	ranks, err := u.load(ctx, w.keep)
 	switch failed := (result{unit: u, err: err}); {
 	case ctx.Err() != nil:
 		return out, ctx.Err()
-	case errors.Is(err, errNotTrace) && !u.named:
+	case errors.Is(err, reader.ErrNotTrace) && !u.named:
 	case err != nil:
 		// The reason is kept, so that a report made from the digests can give it.
 		ranks, d.Unreadable, out.failure = []*capture.Rank{{ID: u.rank()}}, failed.reason(), failed.failure()
@@ -241,12 +244,13 @@ func (w *digester) digest(ctx context.Context, u *unit) (outcome, error) {
 		expected = append(expected, r.ID)
 	}
 	runs := digest.Runs(expected)
-	written := map[string]bool{}
+	written, places := map[string]bool{}, map[int]int{}
 	for _, r := range ranks {
 		if d.Rank, d.Parts, d.Expected = r, len(ranks), nil; r.World == 0 && d.Unreadable == "" {
 			d.Expected = runs
 		}
-		name := nameDigest(&d)
+		name := digest.Name(r.ID, places[r.ID], d.Key)
+		places[r.ID]++
 		written[name] = true
 		err := atomicfile.Write(ctx, filepath.Join(w.dir, name), func(file io.Writer) error {
 			size, err := digest.Write(file, &d)
@@ -282,7 +286,7 @@ func (w *digester) current(want *digest.Digest) (outcome, bool) {
 			return out, false
 		}
 		d, err := digest.Read(data)
-		if err != nil || d.Fingerprint != want.Fingerprint || d.Parts != len(names) || d.Unreadable != "" || name != nameDigest(d) {
+		if err != nil || d.Fingerprint != want.Fingerprint || d.Parts != len(names) || d.Unreadable != "" || digest.RankOf(name) != d.Rank.ID {
 			return out, false
 		}
 		out.Current, out.Bytes, out.Warnings = out.Current+1, out.Bytes+int64(len(data)), append(out.Warnings, d.Rank.Warnings...)

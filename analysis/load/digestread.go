@@ -2,28 +2,14 @@ package load
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 )
-
-// digestName matches what nameDigest gives, and finds the rank and the source's key.
-var digestName = regexp.MustCompile(`^rank-(?:(\d{5,7})|unknown)\.([0-9a-f]{12})\.parquet$`)
-
-func nameDigest(d *digest.Digest) string {
-	if d.Rank.ID == capture.None {
-		return fmt.Sprintf("rank-unknown.%s.parquet", d.Key)
-	}
-	return fmt.Sprintf("rank-%05d.%s.parquet", d.Rank.ID, d.Key)
-}
 
 var unfinishedName = regexp.MustCompile(`^\.(.+)\.\d+\.part$`)
 
@@ -38,39 +24,10 @@ func unfinishedFile(name string) (whole string, unfinished bool) {
 	return name, false
 }
 
-// isDigest goes by the name too, so that a digest whose beginning is lost is still refused as one.
-func isDigest(f *input.File, head []byte) bool {
-	return digest.Sniff(head) || digestName.MatchString(path.Base(f.Path))
-}
-
-// asDigest makes u the unit that reads a digest. Reading fills in u.digest.
-func (u *unit) asDigest(f *input.File) {
-	// The folders above a digest say nothing of its rank.
-	u.stated, u.hinted, u.digest = firstNumber(digestName, path.Base(f.Path)), capture.None, new(digest.Digest)
-	u.read = func(ctx context.Context) ([]*capture.Rank, error) {
-		data, err := f.ReadAll(ctx, digest.MaxBytes)
-		if err != nil {
-			return nil, err
-		}
-		d, err := digest.Read(data)
-		if err != nil {
-			return nil, err
-		}
-		r := d.Rank
-		r.Format = describe(r.Format.Name)
-		d.Rank, u.digest = nil, d
-		if d.Unreadable != "" {
-			u.name, u.stated = d.Source, r.ID
-			return nil, errors.New(d.Unreadable)
-		}
-		return []*capture.Rank{r}, nil
-	}
-}
-
 // withoutCopies leaves out the digests of traces that are themselves among the
 // units, as they are when digests are kept inside the traces' folder.
 func withoutCopies(units []*unit) []*unit {
-	traces := slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.digest != nil })
+	traces := slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.Origin != nil })
 	if len(traces) == 0 || len(traces) == len(units) {
 		return units
 	}
@@ -79,22 +36,21 @@ func withoutCopies(units []*unit) []*unit {
 		present[key] = true
 	}
 	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool {
-		m := digestName.FindStringSubmatch(path.Base(u.name))
-		return u.digest != nil && m != nil && present[m[2]]
+		return u.Origin != nil && present[u.Origin.Key]
 	})
 }
 
 // restore gives back what the search that led to the digests knew: its order,
 // its warnings and, where no world size tells, which ranks there should be.
 func (l *listing) restore(results []result) []result {
-	if !slices.ContainsFunc(results, func(r result) bool { return r.digest != nil }) {
+	if !slices.ContainsFunc(results, func(r result) bool { return r.Origin != nil }) {
 		return results
 	}
 	source := func(r result) string {
-		if r.digest == nil {
-			return r.name
+		if r.Origin == nil {
+			return r.Name
 		}
-		return cmp.Or(r.digest.Source, r.name)
+		return cmp.Or(r.Origin.Source, r.Name)
 	}
 	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(source(a), source(b)) })
 	seen := map[int]bool{capture.None: true}
@@ -108,19 +64,22 @@ func (l *listing) restore(results []result) []result {
 	}
 	var lost []result
 	for _, r := range results {
-		if r.digest == nil {
+		if r.Origin == nil {
 			continue
 		}
-		for _, note := range r.digest.Notes {
+		if r.Origin.Lacks != "" {
+			l.assumptions = []string{"Digests made by an earlier rankbook lack " + r.Origin.Lacks + "."}
+		}
+		for _, note := range r.Origin.Notes {
 			if !slices.Contains(l.warnings, note) {
 				l.warnings = append(l.warnings, note)
 			}
 		}
-		for _, run := range r.digest.Expected {
+		for _, run := range r.Origin.Expected {
 			for id := max(0, run.First); id <= min(run.Last, input.MaxRanks-1); id++ {
 				if !seen[id] {
 					seen[id] = true
-					lost = append(lost, result{unit: &unit{name: "its digest", stated: id, hinted: id}, err: errNoDigest})
+					lost = append(lost, result{unit: absentUnit("its digest", id), err: errNoDigest})
 				}
 			}
 		}

@@ -13,30 +13,45 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
-	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
-	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// unit is input that is read in one piece and needs no other: a trace, an
-// Ascend rank's folder, an event table.
+// unit is a recording, with what the search knows of it.
 type unit struct {
-	name  string
-	files []*input.File
-	// stated is the rank as far as the files say before they are read, and
-	// hinted the rank that their path suggests. Either may be None.
-	stated, hinted int
-	named          bool // the user named it, so it is never passed over
-	read           func(context.Context) ([]*capture.Rank, error)
-	digest         *digest.Digest // nil for a trace; where a digest came from, once it is read
+	reader.Recording
+	hinted int  // the rank that its path suggests, or None
+	named  bool // the user named it, so it is never passed over
+}
+
+func newUnit(r reader.Recording) *unit {
+	u := &unit{Recording: r, hinted: reader.RankInPath(r.Files[0].Path), named: slices.ContainsFunc(r.Files, func(f *input.File) bool { return f.Named })}
+	switch {
+	case r.Origin != nil: // the folders above a digest say nothing of its rank
+		u.hinted = capture.None
+	case r.Name != r.Files[0].Name && r.Rank != capture.None: // one folder may hold several ranks
+		u.hinted = r.Rank
+	}
+	return u
+}
+
+// failedUnit stands for a file that must not be passed over, and cannot be read.
+func failedUnit(f *input.File, hinted int, err error) *unit {
+	return &unit{hinted: hinted, named: true, Recording: reader.Recording{Name: f.Name, Files: []*input.File{f}, Rank: capture.None,
+		Read: func(context.Context, reader.Options) ([]*capture.Rank, error) { return nil, err }}}
+}
+
+// absentUnit stands for input that is known only by name.
+func absentUnit(name string, rank int) *unit {
+	return &unit{Recording: reader.Recording{Name: name, Rank: rank}, hinted: rank}
 }
 
 // size returns the bytes that the unit takes as stored.
 func (u *unit) size() (n int64) {
-	for _, f := range u.files {
+	for _, f := range u.Files {
 		n += f.Size
 	}
 	return n
@@ -44,11 +59,12 @@ func (u *unit) size() (n int64) {
 
 // listing is what a search found. Its units are in an order that depends only on the files' names.
 type listing struct {
-	sources  []string
-	units    []*unit
-	warnings []string
-	search   input.Search
-	nearMiss string // why the first file that came close to being a trace is none
+	sources     []string
+	units       []*unit
+	warnings    []string
+	assumptions []string
+	search      input.Search
+	nearMiss    string // why the first file that came close to being a trace is none
 }
 
 func (l *listing) close() { l.search.Close() }
@@ -57,11 +73,15 @@ func newListing(sources []string) *listing {
 	l := &listing{sources: slices.Clone(sources)}
 	l.search.Skip = func(name string, folder bool) bool {
 		_, unfinished := unfinishedFile(path.Base(name))
-		raw := folder && ascend.Raw(name)
-		if raw && l.nearMiss == "" {
-			l.nearMiss = path.Base(name) + " holds Ascend's raw or cluster data, which is not read; make each rank's " + ascend.OutputFolder + " with torch_npu.profiler.profiler.analyse"
+		for _, r := range readers {
+			if s, ok := r.(reader.Skipper); ok && folder {
+				if why := s.Skip(name); why != "" {
+					l.nearMiss = cmp.Or(l.nearMiss, why)
+					return true
+				}
+			}
 		}
-		return unfinished || raw
+		return unfinished
 	}
 	return l
 }
@@ -84,12 +104,10 @@ func findPaths(ctx context.Context, paths []string) (*listing, error) {
 		}
 		files, cleaned = append(files, bySource[i]...), append(cleaned, filepath.Clean(name))
 	}
-	// One of an Ascend rank's files, or its output folder, stands for the rank.
 	for _, f := range files {
-		if f.Disk != "" && ascend.PartOf(f) != ascend.NoPart && (f.Named || slices.Contains(cleaned, filepath.Dir(f.Disk))) {
-			isPart := func(f *input.File) bool { return ascend.PartOf(f) != ascend.NoPart }
-			if files = append(files, l.search.Beside(filepath.Dir(f.Disk), isPart)...); ascend.Folder(f) != path.Dir(f.Path) {
-				files = append(files, l.search.Beside(filepath.Join(filepath.Dir(f.Disk), ".."), isPart)...)
+		for _, r := range readers {
+			if c, ok := r.(reader.Companion); ok && f.Disk != "" && (f.Named || slices.Contains(cleaned, filepath.Dir(f.Disk))) {
+				files = append(files, c.Companions(f, &l.search)...)
 			}
 		}
 	}
@@ -166,7 +184,7 @@ func (l *listing) sort(ctx context.Context, files []*input.File, bySource [][]*i
 			problem = l.sources[i] + " is empty"
 		}
 		if len(l.units) == 0 {
-			return errors.New(strings.Join(append([]string{problem}, append(l.search.Problems, cmp.Or(l.nearMiss, whatIsRead))...), "; "))
+			return errors.New(strings.Join(append([]string{problem}, append(l.search.Problems, cmp.Or(l.nearMiss, whatIsRead()))...), "; "))
 		}
 		l.warnings = append(l.warnings, problem+"; check the path")
 	}
@@ -184,34 +202,16 @@ const maxNesting = 3
 // add makes units of files, and notes in used which files they came from.
 func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.File]bool, depth int) error {
 	files = withoutUnfinished(files)
-	ids := make([]identity, len(files))
+	ids, readers := make([]identity, len(files)), allReaders()
 	err := parallel.Each(ctx, len(files), func(i int) error {
-		ids[i] = identify(ctx, files[i])
+		ids[i] = identify(ctx, files[i], readers)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	before := len(l.units)
-	l.addAscend(files, ids, used)
-	for i, f := range files {
-		id := ids[i]
-		u := &unit{name: f.Name, files: []*input.File{f}, stated: id.stated, hinted: rankInPath(f.Path), named: f.Named}
-		switch {
-		case id.digest:
-			u.asDigest(f)
-		case id.format != nil:
-			u.read = func(ctx context.Context) ([]*capture.Rank, error) { return id.format.read(ctx, f) }
-		case id.problem != nil && (f.Named || id.damaged && namedLikeTrace(f)):
-			u.named, u.read = true, func(context.Context) ([]*capture.Rank, error) { return nil, id.problem }
-		default:
-			if id.nearMiss && l.nearMiss == "" {
-				l.nearMiss = fmt.Sprintf("%s: %v", f.Name, id.problem)
-			}
-			continue
-		}
-		l.units, used[f] = append(l.units, u), true
-	}
+	l.addUnits(files, ids, readers, used)
 	// An archive that lies beside traces is most often a copy of them, or another run.
 	loose := len(l.units) > before
 	var unnamed []*input.File
@@ -220,7 +220,7 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 		case !ids[i].archive:
 		case !f.Named && !namedLikeTrace(f):
 			unnamed = append(unnamed, f)
-		case loose && !f.Named && rankInName(f.Base()) == capture.None && !strings.Contains(f.Base(), ".json") || depth == maxNesting:
+		case loose && !f.Named && reader.RankInName(f.Base()) == capture.None && !strings.Contains(f.Base(), ".json") || depth == maxNesting:
 			l.warnings = append(l.warnings, f.Name+" was not opened, since it lies beside other traces or too deep in other archives; name it to read it")
 		default:
 			if err := l.addArchive(ctx, f, used, depth); err != nil {
@@ -238,6 +238,37 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 		}
 	}
 	return nil
+}
+
+// addUnits lets each reader gather its claims, and keeps the units in the order of their files.
+func (l *listing) addUnits(files []*input.File, ids []identity, readers []reader.Reader, used map[*input.File]bool) {
+	var units []*unit
+	claims, place := make([][]reader.Claim, len(readers)), make(map[*input.File]int, len(files))
+	for i, f := range files {
+		place[f] = i
+		switch id := ids[i]; {
+		case id.reader != capture.None:
+			claims[id.reader] = append(claims[id.reader], id.claim)
+		case id.problem != nil && (f.Named || id.damaged && namedLikeTrace(f)):
+			units = append(units, failedUnit(f, reader.RankInPath(f.Path), id.problem))
+		case id.nearMiss && l.nearMiss == "":
+			l.nearMiss = fmt.Sprintf("%s: %v", f.Name, id.problem)
+		}
+	}
+	for i, own := range claims {
+		if len(own) > 0 {
+			for _, r := range readers[i].Recordings(own) {
+				units = append(units, newUnit(r))
+			}
+		}
+	}
+	slices.SortStableFunc(units, func(a, b *unit) int { return place[a.Files[0]] - place[b.Files[0]] })
+	for _, u := range units {
+		for _, f := range u.Files {
+			used[f] = true
+		}
+	}
+	l.units = append(l.units, units...)
 }
 
 // withoutUnfinished leaves out files such as "a.json.tmp" that lie beside the finished one.
@@ -269,14 +300,11 @@ func (l *listing) addArchive(ctx context.Context, f *input.File, used map[*input
 			return err
 		}
 		if len(l.units) == before && f.Named {
-			err = fmt.Errorf("it has no traces among its %s; %s", text.Plural(len(entries), "file"), cmp.Or(l.nearMiss, whatIsRead))
+			err = fmt.Errorf("it has no traces among its %s; %s", text.Plural(len(entries), "file"), cmp.Or(l.nearMiss, whatIsRead()))
 		}
 	}
 	if err != nil {
-		l.units = append(l.units, &unit{
-			name: f.Name, files: []*input.File{f}, stated: capture.None, hinted: rankInName(f.Base()), named: true,
-			read: func(context.Context) ([]*capture.Rank, error) { return nil, err },
-		})
+		l.units = append(l.units, failedUnit(f, reader.RankInName(f.Base()), err))
 	}
 	used[f] = len(l.units) > before
 	return nil

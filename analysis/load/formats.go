@@ -1,69 +1,46 @@
 package load
 
 import (
-	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/ascend"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/eventcsv"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/kineto"
-	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 )
 
-// format is a kind of file that stands alone. Ascend's files, which come in
-// folders, are gathered in find.go.
-type format struct {
-	// sniff tells the format by the first input.HeadSize bytes of the content, unpacked.
-	sniff func(head []byte) bool
-	// rank returns the rank that head states, or None. It may be nil.
-	rank func(head []byte) int
-	// read returns the file's ranks. Its errors need not name the file.
-	read func(ctx context.Context, f *input.File) ([]*capture.Rank, error)
+// readers lists the formats, in the order in which they are shown each file.
+var readers = []reader.Reader{
+	ascend.Reader{},
+	kineto.Reader{},
+	eventcsv.Reader{},
 }
 
-// formats is in the order in which they are tried.
-var formats = []format{
-	{sniff: kineto.Sniff, rank: kinetoRank, read: readKineto},
-	{sniff: eventcsv.Sniff, read: readEventTable},
+// allReaders puts digests first, which may be of any format.
+func allReaders() []reader.Reader {
+	return append([]reader.Reader{digest.Reader{Describe: describe}}, readers...)
 }
 
 // describe returns the description of the format that a digest names.
 func describe(name string) capture.Format {
-	for _, f := range []capture.Format{kineto.Format, ascend.Format, eventcsv.Format} {
-		if f.Name == name {
+	for _, r := range readers {
+		if f := r.Format(); f.Name == name {
 			return f
 		}
 	}
-	return capture.Format{Name: name, Noun: name}
+	return capture.Format{Name: name, Noun: name, Features: capture.Kernels}
 }
 
-// errNotTrace says that a file only began like a trace.
-var errNotTrace = errors.New("it is not a trace that rankbook reads; " + whatIsRead)
-
-const whatIsRead = "give PyTorch profiler traces (.json, .json.gz), Ascend profiler folders, an event table or digests"
-
-func readKineto(ctx context.Context, f *input.File) ([]*capture.Rank, error) {
-	r, err := f.Open(ctx)
-	if err != nil {
-		return nil, err
+// whatIsRead is the remedy for input that is of no known format.
+func whatIsRead() string {
+	var nouns []string
+	for _, r := range readers {
+		nouns = append(nouns, r.Format().Noun)
 	}
-	defer r.Close()
-	rank, err := kineto.Read(ctx, r, f.Name)
-	if errors.Is(err, kineto.ErrNotTrace) {
-		return nil, errNotTrace
-	}
-	if err != nil {
-		return nil, err
-	}
-	return []*capture.Rank{rank}, nil
+	return "give " + strings.Join(nouns, ", ") + " or digests"
 }
 
-func readEventTable(ctx context.Context, f *input.File) ([]*capture.Rank, error) {
-	r, err := f.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return eventcsv.Read(r, f.Name)
-}
+func errNotTrace() error { return fmt.Errorf("%w; %s", reader.ErrNotTrace, whatIsRead()) }

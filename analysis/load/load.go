@@ -37,6 +37,9 @@ type Options struct {
 	Memory int64
 	// Strict makes any warning about the job an error.
 	Strict bool
+	// AllHostSpans keeps every range that the host recorded, which can take twenty times
+	// the memory. Otherwise only those that explain the device's idle time are kept.
+	AllHostSpans bool
 }
 
 // Open reads and analyses the job whose traces are at the given paths.
@@ -88,7 +91,7 @@ func (o Options) open(ctx context.Context, found *listing) (*analysis.Job, error
 }
 
 func strictRefusal(warnings []string) error {
-	return oneLine(fmt.Errorf("strict mode refuses a job with %s; mend the input or leave strict mode off. The first: %s",
+	return oneLine(fmt.Errorf("strict mode refuses a job with %s; fix the input or leave strict mode off. The first: %s",
 		text.Plural(len(warnings), "warning"), warnings[0]))
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/progress"
@@ -85,10 +86,10 @@ func TestFolders(t *testing.T) {
 		{name: "a rank cut in its header", files: files{"rank0.json": rankOf(0, 2), "rank1.json": `{"schemaV`}, ranks: []int{0}, unreadable: []int{1}, warning: "cut short"},
 		{name: "a rank with no events", files: files{"a.json": rankOf(0, 2), "b.json": rankOf(1, 2)[:130]}, ranks: []int{0}, unreadable: []int{1}, warning: "b.json|no device events"},
 		{name: "a named file that is no trace", files: files{"a.json": rankOf(0, 1), "b.txt": "b"}, open: []string{"a.json", "b.txt"}, ranks: []int{0}, unreadable: []int{capture.None}, warning: "b.txt|not a trace"},
-		{name: "only that file", files: files{"b.json": `{"a": 1}`}, open: []string{"b.json"}, err: "b.json|not a trace|give PyTorch"},
+		{name: "only that file", files: files{"b.json": `{"a": 1}`}, open: []string{"b.json"}, err: "b.json|not a trace|a PyTorch trace"},
 		{name: "a pointer", files: files{"rank0.json": "version https://git-lfs.github.com/spec/v1\n"}, err: "git lfs pull"},
 		{name: "every rank unreadable", files: files{"rank0.json": "", "rank1.json": ""}, err: "none of the 2|rank0.json"},
-		{name: "empty folder", err: "is empty|give PyTorch"},
+		{name: "empty folder", err: "is empty|a PyTorch trace"},
 		{name: "no traces", files: files{"a.txt": "a"}, err: "no traces among its 1 file"},
 		{name: "missing path", open: []string{"nowhere"}, err: "nowhere|check the path"},
 		{name: "one path of two has none", files: files{"a/rank0.json": rankOf(0, 1), "b/x.txt": ""}, open: []string{"a", "b"}, ranks: []int{0}, warning: "b has no traces"},
@@ -235,8 +236,8 @@ func TestMissingPathIsErrNotExist(t *testing.T) {
 }
 
 func TestPanicCostsOnlyItsFile(t *testing.T) {
-	u := &unit{name: "a.json", read: func(context.Context) ([]*capture.Rank, error) { panic("index out of range") }}
-	if _, err := u.load(t.Context()); err == nil || !strings.Contains(err.Error(), "index out of range") {
+	u := &unit{Recording: reader.Recording{Name: "a.json", Read: func(context.Context, reader.Options) ([]*capture.Rank, error) { panic("index out of range") }}}
+	if _, err := u.load(t.Context(), reader.Options{}); err == nil || !strings.Contains(err.Error(), "index out of range") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -325,7 +326,7 @@ func FuzzOpen(f *testing.F) {
 		}
 		defer found.close()
 		for _, u := range found.units {
-			_, _ = u.read(t.Context()) // without the guard against panics
+			_, _ = u.Read(t.Context(), reader.Options{}) // without the guard against panics
 		}
 		if set, err := (Options{}).readSet(t.Context(), found); err == nil {
 			for _, r := range set.Ranks {

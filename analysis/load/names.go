@@ -9,41 +9,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 )
-
-var (
-	// A local rank counts from 0 on each host, and LoRA's rank is no process's.
-	otherRank  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:local|lora|node|tp|dp|pp|cp|ep)[-_ ]?rank[-_ =]?\d+`)
-	rankWord   = regexp.MustCompile(`(?i)(?:^|[^a-z]|global)rank[-_ =]?(\d{1,7})(?:\D|$)`)
-	workerWord = regexp.MustCompile(`(?i)^(?:worker|r)[-_]?(\d{1,7})(?:[-_.]|$)`)
-	statedRank = regexp.MustCompile(`"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})\s*[,}]`)
-)
-
-func firstNumber(pattern *regexp.Regexp, s string) int {
-	if m := pattern.FindStringSubmatch(s); m != nil {
-		if n, err := strconv.Atoi(m[1]); err == nil {
-			return n
-		}
-	}
-	return capture.None
-}
-
-// rankInName returns the rank in a name such as "rank-3.pt.trace.json", or None.
-func rankInName(name string) int {
-	return firstNumber(rankWord, otherRank.ReplaceAllString(name, "_"))
-}
-
-// rankInPath returns the rank in a file's name or else in that of its folder, or the one above, or None.
-func rankInPath(name string) int {
-	for up, rest := 0, name; up < 3; up, rest = up+1, path.Dir(rest) {
-		if id := rankInName(path.Base(rest)); id != capture.None {
-			return id
-		}
-	}
-	return firstNumber(workerWord, path.Base(name))
-}
-
-func kinetoRank(head []byte) int { return firstNumber(statedRank, string(head)) }
 
 // namedLikeTrace tells whether a broken file was meant to be a trace, so that it must not be passed over.
 func namedLikeTrace(f *input.File) bool {
@@ -52,9 +19,9 @@ func namedLikeTrace(f *input.File) bool {
 		return true
 	}
 	if strings.HasSuffix(base, ".parquet") || strings.HasSuffix(base, ".csv") {
-		return f.Size == 0 && rankInName(base) != capture.None
+		return f.Size == 0 && reader.RankInName(base) != capture.None
 	}
-	return strings.HasSuffix(base, ".json") && (strings.Contains(base, "trace") || rankInPath(base) != capture.None)
+	return strings.HasSuffix(base, ".json") && (strings.Contains(base, "trace") || reader.RankInPath(base) != capture.None)
 }
 
 var (

@@ -15,6 +15,8 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/analysis/load/internal/screen"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -29,11 +31,26 @@ type result struct {
 }
 
 func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, error) {
-	units := o.chosen(withoutCopies(found.units))
+	all := withoutCopies(found.units)
+	units := o.chosen(all)
+	if len(units) == 0 && len(all) > 0 {
+		units = all[:1] // to see whether the files' ranks are the job's
+	}
+	results, err := o.readUnits(ctx, units)
+	if err == nil && len(units) < len(all) && slices.ContainsFunc(results, func(r result) bool { return renumbered(r.ranks) }) {
+		results, err = o.readUnits(ctx, all)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.assemble(found, found.restore(results))
+}
+
+func (o Options) readUnits(ctx context.Context, units []*unit) ([]result, error) {
 	results := make([]result, len(units))
 	var shared sharing
-	err := o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
-		ranks, err := units[i].load(ctx)
+	return results, o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
+		ranks, err := units[i].load(ctx, reader.Options{AllHostSpans: o.AllHostSpans})
 		for _, r := range ranks {
 			if len(units) > 1 || len(ranks) > 1 {
 				shared.share(r)
@@ -42,10 +59,6 @@ func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, err
 		results[i] = result{units[i], ranks, err}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return o.assemble(found, found.restore(results))
 }
 
 // chosen leaves out the units that state a rank which was not asked for.
@@ -54,7 +67,7 @@ func (o Options) chosen(units []*unit) []*unit {
 		return units
 	}
 	wanted := o.wanted()
-	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.stated != capture.None && !wanted(u.stated) })
+	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return u.Rank != capture.None && !wanted(u.Rank) })
 }
 
 func (o Options) wanted() func(id int) bool {
@@ -117,7 +130,7 @@ func (o Options) eachUnit(ctx context.Context, units []*unit, work func(ctx cont
 func (u *unit) workingMemory() int64 {
 	const floor, packing = 16 << 20, 16
 	n := int64(floor)
-	for _, f := range u.files {
+	for _, f := range u.Files {
 		size := min(f.Size, 1<<40)
 		if !strings.HasSuffix(strings.ToLower(f.Path), f.Base()) {
 			size *= packing
@@ -128,25 +141,35 @@ func (u *unit) workingMemory() int64 {
 }
 
 // load reads the unit. A rank that the files do not state is taken from their path, and may stay None.
-func (u *unit) load(ctx context.Context) (ranks []*capture.Rank, err error) {
+func (u *unit) load(ctx context.Context, o reader.Options) (ranks []*capture.Rank, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			ranks, err = nil, fmt.Errorf("its reader failed (%v); please report this as a fault in rankbook, with the file if you can share it", p)
 		}
 	}()
-	if ranks, err = u.read(ctx); err != nil {
+	switch ranks, err = u.Read(ctx, o); {
+	case errors.Is(err, reader.ErrNotTrace):
+		return nil, errNotTrace()
+	case err != nil:
+		if u.Origin != nil && u.Origin.Source != "" { // it is the original that could not be read
+			u.Name, u.Rank = u.Origin.Source, u.Origin.Rank
+		}
 		return nil, err
 	}
+	var tally screen.Tally
 	for _, r := range ranks {
-		if r.ID == capture.None {
+		if tally.Rank(r); r.ID == capture.None {
 			r.ID = u.hinted
 		}
 		if len(r.Files) == 0 {
-			r.Files = []string{u.name}
+			r.Files = []string{u.Name}
 		}
 		if r.ID >= input.MaxRanks || r.World > input.MaxRanks {
 			return nil, fmt.Errorf("its rank or world size is over the limit of %s ranks; check that the file is not damaged", text.Integer(input.MaxRanks))
 		}
+	}
+	if len(ranks) > 0 {
+		ranks[0].Warnings = append(ranks[0].Warnings, tally.Warnings(u.Name)...)
 	}
 	return ranks, nil
 }

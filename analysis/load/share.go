@@ -20,6 +20,7 @@ type sharing struct {
 	calls    pool[capture.Call]
 	forwards pool[capture.Forward]
 	columns  pool[int32]
+	threads  pool[int16]
 	flags    pool[capture.Flags]
 	inputs   pool[trace.Arg]
 }
@@ -40,6 +41,9 @@ func (s *sharing) share(r *capture.Rank) {
 	for i := range r.Names {
 		intern(&r.Names[i])
 	}
+	for i := range r.HostSide.Names {
+		intern(&r.HostSide.Names[i])
+	}
 	for i := range r.Scopes {
 		intern(&r.Scopes[i].Name)
 	}
@@ -56,6 +60,7 @@ func (s *sharing) share(r *capture.Rank) {
 	// The other columns follow the order in which streams happened to run.
 	shareEqual(&s.columns, &r.Events.Source)
 	shareEqual(&s.columns, &r.Events.Step)
+	shareEqual(&s.threads, &r.Events.Thread)
 	shareEqual(&s.flags, &r.Events.Flags)
 }
 

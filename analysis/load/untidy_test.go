@@ -21,7 +21,7 @@ func TestMistimedEventsAreSetAside(t *testing.T) {
 			"events.csv":         "name,start_us,duration_us,rank,kind\n" + strings.ReplaceAll(rows+bad, "\n", ",0,compute\n"),
 		} {
 			job := open(t, files{name: content}.write(t))
-			if got := splitOf(t, job, 0); got != want || !strings.Contains(strings.Join(job.Warnings(), ""), "1 event with impossible times") {
+			if got := splitOf(t, job, 0); got != want || !strings.Contains(strings.Join(job.Warnings(), ""), "1 device event with impossible times") {
 				t.Errorf("%s with %q: split %+v, warnings %q", name, bad, got, job.Warnings())
 			}
 		}

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -207,7 +208,7 @@ func appendWindow(r, w *capture.Rank) {
 		r.Calls = append(r.Calls, c)
 	}
 	for _, f := range w.Forwards {
-		r.Forwards = append(r.Forwards, capture.Forward{Call: shift(f.Call, calls), Op: op(f.Op)})
+		r.Forwards = append(r.Forwards, capture.Forward{Call: shift(f.Call, calls), Op: op(f.Op), Scope: shift(f.Scope, scopes)})
 	}
 	for _, s := range w.Scopes {
 		s.Parent = shift(s.Parent, scopes)
@@ -237,19 +238,49 @@ func appendWindow(r, w *capture.Rank) {
 		r.Comms = append(r.Comms, c)
 	}
 	r.Details.Append(w.Details.Unpack()...)
+	thread := appendHostSide(&r.HostSide, &w.HostSide)
 	for i := range w.Events.Len() {
 		e := w.Events.Row(i)
 		e.Name, e.Source, e.Step = name(e.Name), name(e.Source), step(e.Step)
 		e.Call, e.Scope, e.Comm, e.Detail = shift(e.Call, calls), shift(e.Scope, scopes), shift(e.Comm, comms), shift(e.Detail, details)
+		e.Thread = thread(e.Thread)
 		r.Events.Append(e)
 	}
 	for _, s := range w.Summary {
 		r.Summary = append(r.Summary, capture.StepSummary{Step: step(s.Step), Split: s.Split})
 	}
 	r.Files, r.Loading, r.Warnings = append(r.Files, w.Files...), append(r.Loading, w.Loading...), append(r.Warnings, w.Warnings...)
+	if r.Memory.Samples = append(r.Memory.Samples, w.Memory.Samples...); w.Memory.Allocated > r.Memory.Allocated {
+		r.Memory.AtPeak = nil
+		for _, a := range w.Memory.AtPeak {
+			a.Op, a.Scope = name(a.Op), shift(a.Scope, scopes)
+			r.Memory.AtPeak = append(r.Memory.AtPeak, a)
+		}
+	}
 	r.Memory.Allocated, r.Memory.Reserved = max(r.Memory.Allocated, w.Memory.Allocated), max(r.Memory.Reserved, w.Memory.Reserved)
 	r.Synthetic, r.WithStack = r.Synthetic || w.Synthetic, r.WithStack || w.WithStack
 	r.World, r.Host, r.Declared = cmp.Or(r.World, w.World), cmp.Or(r.Host, w.Host), cmp.Or(r.Declared, w.Declared)
+}
+
+// appendHostSide adds a later window's spans, and returns where its threads now stand.
+func appendHostSide(h, w *capture.HostSide) func(thread int16) int16 {
+	name := place(&h.Names, w.Names, func(s string) string { return s })
+	placed := place(&h.Threads, w.Threads, func(t capture.Thread) capture.Thread { return t })
+	thread := func(t int16) int16 { return int16(min(placed(int32(t)), math.MaxInt16)) }
+	// The host runs ahead of its device, so only the device's windows are sure to be apart.
+	first, from := len(h.Spans), time.Duration(math.MinInt64)
+	if first > 0 {
+		from = h.Spans[first-1].Start
+	}
+	for _, s := range w.Spans {
+		s.Start, s.End, s.Name, s.Parent, s.Thread = max(s.Start, from), max(s.End, from), name(s.Name), shift(s.Parent, first), thread(s.Thread)
+		h.Spans = append(h.Spans, s)
+	}
+	for _, l := range w.Unmatched {
+		h.Unmatched = append(h.Unmatched, capture.Launch{Time: l.Time, Thread: thread(l.Thread)})
+	}
+	h.Omitted, h.Launches = h.Omitted+w.Omitted, h.Launches+w.Launches
+	return thread
 }
 
 func opKey(o trace.Op) string { return fmt.Sprintf("%#v", o) }

@@ -67,6 +67,7 @@ func (r *Rank) Check() error {
 	for _, f := range r.Forwards {
 		index("call", f.Call, 0, len(r.Calls))
 		index("operator", f.Op, 0, len(r.Ops))
+		index("scope", f.Scope, None, len(r.Scopes))
 	}
 	for _, c := range r.Comms {
 		index("group", c.Group, None, len(r.Groups))

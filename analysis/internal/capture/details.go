@@ -75,6 +75,11 @@ func (l *Details) Append(list ...Detail) {
 	l.cores = cores.Values
 }
 
+// Clip returns the list in a form that another holder of it can append to.
+func (l *Details) Clip() Details {
+	return Details{l.cores, slices.Clip(l.packed), slices.Clip(l.starts)}
+}
+
 // Len returns the length of the list.
 func (l *Details) Len() int { return len(l.starts) }
 

@@ -46,6 +46,8 @@ const (
 	// Stated: an author stated each event's kind and perhaps its flops, bytes and
 	// dimension, and listed all the job's ranks. What is stated outranks what names suggest.
 	Stated
+	// Unranked: the format has no place for a rank, so the files of one job are numbered by host and device.
+	Unranked
 )
 
 // HowTo says how to record more. Each is an instruction in lower case with no

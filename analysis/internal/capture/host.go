@@ -86,6 +86,7 @@ const (
 	Allocates                            // asks the driver for memory or gives it back, as cudaMalloc and cudaFree do
 	HostCollective                       // communicates on the host, as Gloo does
 	Collects                             // Python's garbage collection
+	Loads                                // fetches input data
 	// Clipped says that End is not as recorded: the span never ended, or outlasted the span around it.
 	Clipped
 

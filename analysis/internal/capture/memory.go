@@ -10,9 +10,9 @@ import (
 type Memory struct {
 	Allocated, Reserved int64 // the peaks
 	// Samples is in order of time, on the host's clock. A long recording is thinned,
-	// keeping the highest and the lowest sample of each stretch.
+	// keeping the highest and the lowest sample of each stretch, and the last before each step begins and ends.
 	Samples []MemorySample
-	// AtPeak lists the allocations that were made during the recording and live when
+	// AtPeak lists, largest first, the allocations that were made during the recording and live when
 	// most was allocated. What they leave of the peak was allocated before recording began.
 	AtPeak []Allocation
 }
@@ -23,11 +23,11 @@ type MemorySample struct {
 	Allocated, Reserved int64
 }
 
-// Allocation is one block of device memory.
+// Allocation is the blocks of device memory that have one owner.
 type Allocation struct {
-	Time  time.Duration
 	Bytes int64
+	Count int32
 	Op    int32 // index into Rank.Names of the operator that asked for it, or None
-	Scope int32 // index into Rank.Scopes, or None
+	Scope int32 // index into Rank.Scopes, or None; in the backward pass, that of the forward operator
 	Phase trace.Phase
 }

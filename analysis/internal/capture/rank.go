@@ -21,8 +21,9 @@ type Set struct {
 	Unreadable []Unreadable
 	// Partial says that the user chose some of the ranks, so that the absence
 	// of the others is no fault of the input.
-	Partial  bool
-	Warnings []string // about the input as a whole
+	Partial bool
+	// Warnings and Assumptions are about the input as a whole.
+	Warnings, Assumptions []string
 }
 
 // Unreadable names a rank whose files could not be used.
@@ -148,8 +149,9 @@ type Call struct {
 
 // Forward names the forward operator that a backward call differentiates.
 type Forward struct {
-	Call int32 // index into Calls
-	Op   int32 // index into Ops
+	Call  int32 // index into Calls
+	Op    int32 // index into Ops
+	Scope int32 // index into Scopes of what was around the forward operator, or None
 }
 
 // Scope is a named host range other than a step: a user's label, one of the

@@ -128,7 +128,9 @@ func contextOf(name string) Context {
 func ContextOf(r *capture.Rank, i int) Context {
 	found := NoContext
 	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
-		found = max(found, contextOf(r.Scopes[s].Name))
+		if r.Scopes[s].Kind == capture.AnnotationSpan {
+			found = max(found, contextOf(r.Scopes[s].Name))
+		}
 	}
 	for c := r.Events.Call[i]; c != capture.None; c = r.Calls[c].Parent {
 		found = max(found, contextOf(r.Ops[r.Calls[c].Op].Name))

@@ -67,7 +67,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 	}
 	progress.Report(ctx, "analysing", int64(len(stages)), int64(len(stages)))
 
-	j.Warnings = slices.Clone(set.Warnings)
+	j.Warnings, j.Assumptions = slices.Clone(set.Warnings), slices.Clone(set.Assumptions)
 	for _, r := range set.Ranks {
 		j.Warnings = append(j.Warnings, r.Warnings...)
 	}

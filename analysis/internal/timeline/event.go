@@ -13,7 +13,7 @@ func (r *Rank) Event(i int) trace.Event {
 		Stream: int(c.Stream[i]), Step: r.Windows[r.WindowOf(i)].Number, Phase: c.Phase[i], Op: r.Op(i),
 		Launched: c.Flags[i]&capture.Launched != 0, Launch: c.Launch[i],
 	}
-	if s := c.Scope[i]; s != capture.None {
+	if s := r.Innermost(c.Scope[i], capture.AnnotationSpan); s != capture.None {
 		e.Annotation = r.Scopes[s].Name
 	}
 	if s := c.Source[i]; s != capture.None {

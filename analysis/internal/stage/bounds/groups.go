@@ -82,7 +82,7 @@ func nested(sums []roofline.Breakdown, scopes []capture.Scope) Groups {
 	for key, b := range sums {
 		own := b.Total()
 		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = scopes[s].Parent {
-			if name := scopes[s].Name; countedFor[name] != key && !namesCollective(name) {
+			if name := scopes[s].Name; scopes[s].Kind == capture.AnnotationSpan && countedFor[name] != key && !namesCollective(name) {
 				countedFor[name] = key
 				groups.Add(name, Group{b, own})
 				own = 0

@@ -162,6 +162,19 @@ func Plain(err error) error {
 	return err
 }
 
+// Damaged words an error of reading with its remedy, unless it has one. It returns nil for nil.
+func Damaged(err error) error {
+	switch {
+	case err == nil || errors.Is(err, ErrLimit) || errors.Is(err, unpack.ErrTooLarge):
+		return err
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; ask for the right to read it", err)
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return errors.New("it is empty or cut short; copy it again")
+	}
+	return fmt.Errorf("it is damaged (%w); copy it again", err)
+}
+
 type watched struct {
 	io.ReadCloser
 	ctx   context.Context

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/rankbook/rankbook/analysis/load/internal/decimal"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -260,43 +261,10 @@ var errLostDigits = errors.New("has lost precision, as long numbers do in a spre
 // MaxTime bounds times and durations, so that their sums cannot overflow. As a Unix time it is in 2116.
 const MaxTime = time.Duration(1<<62 - 1)
 
-// ParseMicros reads a decimal number of microseconds to the nearest
-// nanosecond. A float64 would hold a Unix time only to a quarter of a microsecond.
+// ParseMicros reads a decimal number of microseconds that is within MaxTime, to the nearest nanosecond.
 func ParseMicros(s string) (time.Duration, bool) {
-	s, negative := strings.CutPrefix(s, "-")
-	s = strings.TrimPrefix(s, "+")
-	shift := 3
-	if e := exponentAt(s); e >= 0 {
-		exponent, err := strconv.ParseInt(s[e+1:], 10, 10)
-		if err != nil {
-			return 0, false
-		}
-		s, shift = s[:e], shift+int(exponent)
+	if d, ok := decimal.Microseconds([]byte(s)); ok && d.Abs() < MaxTime {
+		return d, true
 	}
-	whole, fraction, _ := strings.Cut(s, ".")
-	if whole == "" && fraction == "" {
-		return 0, false
-	}
-	var n time.Duration
-	kept := len(whole) + shift
-	for i := range max(kept, len(whole)+len(fraction)) {
-		digit := byte(0)
-		if i < len(whole) {
-			digit = whole[i] - '0'
-		} else if i-len(whole) < len(fraction) {
-			digit = fraction[i-len(whole)] - '0'
-		}
-		switch {
-		case digit > 9 || i < kept && n >= MaxTime/10:
-			return 0, false
-		case i < kept:
-			n = n*10 + time.Duration(digit)
-		case i == kept && digit >= 5:
-			n++
-		}
-	}
-	if negative {
-		n = -n
-	}
-	return n, true
+	return 0, false
 }

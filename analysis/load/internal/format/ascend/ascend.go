@@ -18,7 +18,9 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
+	"github.com/rankbook/rankbook/analysis/load/internal/sqlite"
 )
 
 // Part is the role of one file in a rank's folder.
@@ -37,6 +39,7 @@ const (
 	Analysis           // analysis.db
 	Matrix             // communication_matrix.json
 	Memory             // memory_record.csv
+	Blocks             // operator_memory.csv
 	parts
 )
 
@@ -50,7 +53,7 @@ var (
 	partNames = map[string]Part{
 		"profiler_metadata.json": Metadata, "kernel_details.csv": Kernels, "trace_view.json": Timeline,
 		"step_trace_time.csv": StepTimes, "communication.json": Communication, "analysis.db": Analysis,
-		"communication_matrix.json": Matrix, "memory_record.csv": Memory,
+		"communication_matrix.json": Matrix, "memory_record.csv": Memory, "operator_memory.csv": Blocks,
 	}
 	infoName     = regexp.MustCompile(`^profiler_info(?:_(\d{1,9}))?\.json$`)
 	databaseName = regexp.MustCompile(`^ascend_(?:pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db$`)
@@ -73,7 +76,7 @@ func PartOf(f *input.File) Part {
 func Sniff(head []byte) Part {
 	has := func(s string) bool { return bytes.Contains(head, []byte(s)) }
 	switch text := bytes.TrimSpace(head); {
-	case bytes.HasPrefix(head, []byte(sqliteMagic)):
+	case bytes.HasPrefix(head, []byte(sqlite.Magic)):
 		if has("COMPUTE_TASK_INFO") {
 			return Database
 		}
@@ -89,8 +92,6 @@ func Sniff(head []byte) Part {
 	}
 	return NoPart
 }
-
-const sqliteMagic = "SQLite format 3\x00"
 
 var stringTime = regexp.MustCompile(`"ts":\s*"\d`)
 
@@ -115,7 +116,7 @@ func (f *Files) Timed() bool {
 }
 
 // Read reads one rank. Its ID is None if no file gives it.
-func Read(ctx context.Context, files *Files) (*capture.Rank, error) {
+func Read(ctx context.Context, files *Files, o reader.Options) (*capture.Rank, error) {
 	rec := newRecord()
 	var failures []string
 	// attempt reads one file. A file that fails costs only what it would have told.
@@ -143,6 +144,7 @@ func Read(ctx context.Context, files *Files) (*capture.Rank, error) {
 	attempt(Analysis, rec.readAnalysis)
 	attempt(Matrix, rec.readMatrix)
 	attempt(Memory, rec.readMemory)
+	attempt(Blocks, rec.readBlocks)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -166,7 +168,7 @@ func Read(ctx context.Context, files *Files) (*capture.Rank, error) {
 			rec.rank.Files = []string{FolderName(f)}
 		}
 	}
-	return rec.finish(), nil
+	return rec.finish(o), nil
 }
 
 // FolderName returns how messages name the rank's folder that f belongs to.

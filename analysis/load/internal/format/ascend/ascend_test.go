@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -27,7 +28,7 @@ func filesOf(contents map[string]string) *Files {
 
 func read(t *testing.T, contents map[string]string) *capture.Rank {
 	t.Helper()
-	r, err := Read(t.Context(), filesOf(contents))
+	r, err := Read(t.Context(), filesOf(contents), reader.Options{})
 	if err == nil {
 		err = r.Check()
 	}
@@ -128,7 +129,7 @@ func TestGroupsThatEndAlikeAreNotGuessed(t *testing.T) {
 func TestRanksLearnGroupsFromEachOther(t *testing.T) {
 	knows := read(t, map[string]string{"kernel_details.csv": kernels, "profiler_metadata.json": metadata})
 	bare := read(t, map[string]string{"kernel_details.csv": kernels, "profiler_info_4.json": "{}"})
-	Reconcile([]*capture.Rank{knows, bare})
+	Reader{}.Reconcile([]*capture.Rank{knows, bare})
 	same(t, "groups", []string{bare.Groups[bare.Comm(1).Group].Name, bare.Groups[bare.Comm(5).Group].Name}, []string{"group_name_0", "group_name_19"})
 }
 
@@ -217,7 +218,7 @@ func TestDatabase(t *testing.T) {
 	c := r.Comm(1)
 	same(t, "facts", []any{r.ID, r.Device.Units, r.Op(0).Shapes(), int(r.Details.At(0).Pipes.CubeMatrix), c.Collective, c.In, c.Peer, len(r.Warnings)},
 		[]any{2, 24, "fp32[8,4] fp32[4,2]", 60, trace.Recv, int64(20), int32(0), 1})
-	if _, err := Read(t.Context(), filesOf(map[string]string{"ascend_pytorch_profiler.db": data[:len(data)/2]})); err == nil || !strings.Contains(err.Error(), "damaged") {
+	if _, err := Read(t.Context(), filesOf(map[string]string{"ascend_pytorch_profiler.db": data[:len(data)/2]}), reader.Options{}); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("half a database gives %v", err)
 	}
 }
@@ -229,11 +230,11 @@ func TestForgiving(t *testing.T) {
 
 func fuzzFile(t *testing.T, contents map[string]string) {
 	t.Helper()
-	if r, err := Read(t.Context(), filesOf(contents)); err == nil {
+	if r, err := Read(t.Context(), filesOf(contents), reader.Options{}); err == nil {
 		if err := r.Check(); err != nil {
 			t.Error(err)
 		}
-		Reconcile([]*capture.Rank{r})
+		Reader{}.Reconcile([]*capture.Rank{r})
 	}
 }
 

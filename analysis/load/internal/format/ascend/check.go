@@ -1,62 +1,44 @@
 package ascend
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/interval"
-	"github.com/rankbook/rankbook/analysis/load/internal/mistimed"
+	"github.com/rankbook/rankbook/analysis/load/internal/screen"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
-func (rec *record) dropMistimed() {
-	span := func(i int) capture.Span {
-		t := &rec.tasks[i]
-		return capture.Span{Start: t.Start, End: t.Start + t.Dur}
-	}
-	within := mistimed.Bounds(len(rec.tasks), span)
-	stray := func(t task) bool { return t.Start < within.Start || t.Start+t.Dur > within.End }
-	if !slices.ContainsFunc(rec.tasks, func(t task) bool { return !stray(t) }) {
-		return // nothing shows which are the true ones
-	}
-	before := len(rec.tasks)
-	rec.tasks, rec.byName = slices.DeleteFunc(rec.tasks, stray), nil
-	rec.impossible += before - len(rec.tasks)
-}
-
-// dropRepeats leaves out rows that were pasted or appended twice. The tasks are in order of start.
-func (rec *record) dropRepeats() {
-	type work struct {
-		name, stream int32
-		dur          time.Duration
-	}
-	tasks, kept := rec.tasks, rec.tasks[:0]
-	for len(tasks) > 0 {
-		n := 1
-		for n < len(tasks) && tasks[n].Start == tasks[0].Start {
-			n++
+// screen applies the policy on mistimed and repeated events to the tasks, which are
+// in order of start. It comes this early because copies and steps are placed by the tasks' times.
+func (rec *record) screen() {
+	var r capture.Rank
+	var numbers capture.Interner[int]
+	r.Events.Grow(len(rec.tasks))
+	for _, t := range rec.tasks {
+		if t.step != noStep {
+			t.Step = numbers.Index(t.step)
 		}
-		if n == 1 {
-			kept, tasks = append(kept, tasks[0]), tasks[1:]
-			continue
-		}
-		seen := map[work]int{}
-		for _, t := range tasks[:n] {
-			w := work{t.Name, t.Stream, t.Dur}
-			if i, again := seen[w]; !again || t.Dur == 0 {
-				seen[w], kept = len(kept), append(kept, t)
-			} else if t.comm != nil && *t.comm != *newOperation() {
-				kept[i] = t // this is the copy that the other files described
-			}
-		}
-		tasks = tasks[n:]
+		r.Events.Append(t.Row)
 	}
-	if repeats := len(rec.tasks) - len(kept); repeats > 0 {
-		rec.warnf("%s: left out %s repeating another's name, stream and times; use the files as the profiler wrote them", rec.rank.Files[0], text.Plural(repeats, "row"))
+	for _, n := range numbers.Values {
+		r.Steps = append(r.Steps, capture.Step{Number: n})
 	}
-	rec.tasks, rec.byName = kept, nil
+	tally := screen.Tally{Mistimed: rec.impossible}
+	kept, changed := tally.Events(&r, func(first, repeat int) bool {
+		if t := rec.tasks[repeat]; t.comm != nil && *t.comm != *newOperation() {
+			rec.tasks[first] = t // this is the copy that the other files described
+		}
+		return true
+	})
+	if changed {
+		for to, from := range kept {
+			rec.tasks[to] = rec.tasks[from]
+		}
+		rec.tasks = rec.tasks[:len(kept)]
+	}
+	rec.byName = nil
+	rec.rank.Warnings = append(rec.rank.Warnings, tally.Warnings(rec.rank.Files[0])...)
 }
 
 // checkAgainstSummary notices work that was lost, as to a spreadsheet's filter or its limit on rows.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
@@ -161,30 +160,4 @@ func (rec *record) addSummary(step int, times [4]time.Duration) error {
 		rec.summary, rec.summarised[step] = append(rec.summary, stepSummary{step, split}), true
 	}
 	return nil
-}
-
-func (rec *record) readMemory(ctx context.Context, f *input.File) error {
-	if rec.rank.Memory.Reserved > 0 {
-		return nil
-	}
-	required := []string{"Component", "Total Allocated(MB)", "Total Reserved(MB)"}
-	return rec.eachRow(ctx, f, required, func(s *sheet.Reader) func() error {
-		component, allocated, reserved := s.Column(required[0]), s.Numbers(required[1]), s.Numbers(required[2])
-		bytes := func(c sheet.Column) int64 {
-			mebibytes, _ := s.Float(c) // the cell is empty where a component has no such figure
-			return int64(math.Round(min(max(0, mebibytes), 1<<30) * (1 << 20)))
-		}
-		return func() error {
-			rec.addMemory(s.Text(component), bytes(allocated), bytes(reserved))
-			return nil
-		}
-	})
-}
-
-// addMemory keeps the peaks of PyTorch's allocator and the graph engine's.
-// APP is the whole process, which other vendors' traces do not count either.
-func (rec *record) addMemory(component string, allocated, reserved int64) {
-	if m := &rec.rank.Memory; !strings.EqualFold(component, "APP") {
-		m.Allocated, m.Reserved = max(m.Allocated, allocated), max(m.Reserved, reserved)
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"testing/iotest"
 )
 
@@ -43,14 +45,14 @@ func TestRowsRepeatedOrLost(t *testing.T) {
 		summary = "Computing,Communication(Not Overlapped),Overlapped,Free\n"
 	)
 	for warning, contents := range map[string]map[string]string{
-		"left out 3 rows repeating":                               {"kernel_details.csv": header + rows + rows},
+		"the exact repeats of 3 device events":                    {"kernel_details.csv": header + rows + rows},
 		"communicate for 10µs but its step summary says 30µs, so": {"kernel_details.csv": header + rows, "step_trace_time.csv": summary + "10,30,0,0\n"},
 	} {
 		if r := read(t, contents); r.Events.Len() != 3 || len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], warning) {
 			t.Errorf("events %q with warnings %q, want %q", events(r), r.Warnings, warning)
 		}
 	}
-	if _, err := Read(t.Context(), filesOf(map[string]string{"step_trace_time.csv": summary + "10,3"})); err == nil || !strings.Contains(err.Error(), "cut short") {
+	if _, err := Read(t.Context(), filesOf(map[string]string{"step_trace_time.csv": summary + "10,3"}), reader.Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("a summary cut in its only row gives %v", err)
 	}
 }

@@ -15,17 +15,26 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
+	"github.com/rankbook/rankbook/analysis/load/internal/sqlite"
 )
 
 // profile reads ascend_pytorch_profiler_N.db. Tables are joined here and not in
 // SQL, since most have no index and one pass over each is all that it takes.
 type profile struct {
 	*record
-	db      *database
+	db      *sqlite.DB
 	alone   bool // no other file gave the kernels
 	strings map[int64]string
 	// starts gives the device's start of each piece of work, by the id that connects it to its launch.
 	starts map[int64][]time.Duration
+}
+
+func (rec *record) openDatabase(ctx context.Context, f *input.File) (*sqlite.DB, error) {
+	db, err := sqlite.Open(ctx, f)
+	if err == nil {
+		rec.rank.Warnings = append(rec.rank.Warnings, db.Warnings...)
+	}
+	return db, err
 }
 
 func (rec *record) readDatabase(ctx context.Context, f *input.File) error {
@@ -39,16 +48,17 @@ func (rec *record) readDatabase(ctx context.Context, f *input.File) error {
 	}
 	var id int64
 	var value string
-	db.scan("STRING_IDS", "", func() {
+	db.Scan("STRING_IDS", "", func() {
 		if value != "N/A" {
 			p.strings[id] = strings.ToValidUTF8(value, "\uFFFD")
 		}
-	}, field{"id", &id}, field{"value", &value})
+	}, sqlite.Col("id", &id), sqlite.Col("value", &value))
 	p.readFacts(f.Name)
+	p.readMemory()
 	devices := p.readTasks()
 	p.readOperations()
 	h := p.readHost()
-	if err := db.close(); err != nil {
+	if err := db.Close(); err != nil {
 		rec.copies = nil
 		return err
 	}
@@ -63,7 +73,7 @@ func (p *profile) readFacts(file string) {
 	r, db := &p.rank, p.db
 	var name, value string
 	var a, b, c int64
-	db.scan("META_DATA", "", func() {
+	db.Scan("META_DATA", "", func() {
 		var err error
 		switch name {
 		case "distributed_args":
@@ -79,18 +89,16 @@ func (p *profile) readFacts(file string) {
 		if err != nil {
 			p.warnf("%s: its %s is damaged, and is left out", file, name)
 		}
-	}, field{"name", &name}, field{"value", &value})
-	db.scan("RANK_DEVICE_MAP", "LIMIT 1", func() { p.setRank(int(min(a, math.MaxInt32))) }, field{"rankId", &a})
-	db.scan("NPU_INFO", "LIMIT 1", func() { r.Device.Name = name }, field{"name", &name})
-	db.scan("HOST_INFO", "LIMIT 1", func() { r.Host = name }, field{"hostName", &name})
-	db.scan("AICORE_FREQ", "", func() { p.statedClock = max(p.statedClock, float64(a)) }, field{"freq", &a})
-	db.scan("STEP_TIME", "", func() {
+	}, sqlite.Col("name", &name), sqlite.Col("value", &value))
+	db.Scan("RANK_DEVICE_MAP", "LIMIT 1", func() { p.setRank(int(min(a, math.MaxInt32))) }, sqlite.Col("rankId", &a))
+	db.Scan("NPU_INFO", "LIMIT 1", func() { r.Device.Name = name }, sqlite.Col("name", &name))
+	db.Scan("HOST_INFO", "LIMIT 1", func() { r.Host = name }, sqlite.Col("hostName", &name))
+	db.Scan("AICORE_FREQ", "", func() { p.statedClock = max(p.statedClock, float64(a)) }, sqlite.Col("freq", &a))
+	db.Scan("STEP_TIME", "", func() {
 		if a >= 0 && a <= math.MaxInt32 && possible(time.Duration(b), time.Duration(c-b)) {
 			p.hostSteps[int(a)] = capture.Span{Start: time.Duration(b), End: time.Duration(c)}
 		}
-	}, field{"id", &a}, field{"startNs", &b}, field{"endNs", &c})
-	db.scan("MEMORY_RECORD", "", func() { p.addMemory(p.strings[a], b, c) },
-		field{"component", &a}, field{"totalAllocated|total_allocated", &b}, field{"totalReserved|total_reserved", &c})
+	}, sqlite.Col("id", &a), sqlite.Col("startNs", &b), sqlite.Col("endNs", &c))
 }
 
 // readKernelInfo returns what is known of each kernel besides its times, by its task's id.
@@ -98,15 +106,15 @@ func (p *profile) readKernelInfo() map[int64]*kernel {
 	kernels := map[int64]*kernel{}
 	var id, name, core, opType, blocks int64
 	var in, out [3]int64
-	p.db.scan("COMPUTE_TASK_INFO", "", func() {
+	p.db.Scan("COMPUTE_TASK_INFO", "", func() {
 		s := p.strings
 		k := &kernel{name: s[name], step: noStep}
 		k.operands = operands{s[opType], tensors{s[in[0]], s[in[1]], s[in[2]]}, tensors{s[out[0]], s[out[1]], s[out[2]]}}
 		k.core, k.blocks = s[core], int32(min(max(0, blocks), math.MaxInt32))
 		kernels[id] = k
-	}, field{"globalTaskId", &id}, field{"name", &name}, field{"taskType", &core}, field{"opType", &opType}, field{"blockDim|blockNum", &blocks},
-		field{"inputShapes", &in[0]}, field{"inputDataTypes", &in[1]}, field{"inputFormats", &in[2]},
-		field{"outputShapes", &out[0]}, field{"outputDataTypes", &out[1]}, field{"outputFormats", &out[2]})
+	}, sqlite.Col("globalTaskId", &id), sqlite.Col("name", &name), sqlite.Col("taskType", &core), sqlite.Col("opType", &opType), sqlite.Col("blockDim|blockNum", &blocks),
+		sqlite.Col("inputShapes", &in[0]), sqlite.Col("inputDataTypes", &in[1]), sqlite.Col("inputFormats", &in[2]),
+		sqlite.Col("outputShapes", &out[0]), sqlite.Col("outputDataTypes", &out[1]), sqlite.Col("outputFormats", &out[2]))
 
 	setters := map[string]func(*kernel, float64){
 		"aic_total_cycles": func(k *kernel, v float64) { k.cubeCycles = v },
@@ -121,13 +129,13 @@ func (p *profile) readKernelInfo() map[int64]*kernel {
 			wanted = append(wanted, strconv.FormatInt(id, 10))
 		}
 	}
-	if p.db.has("TASK_PMU_INFO", "name") {
+	if p.db.Has("TASK_PMU_INFO", "name") {
 		var value float64
-		p.db.scan("TASK_PMU_INFO", "WHERE name IN ("+strings.Join(wanted, ",")+")", func() {
+		p.db.Scan("TASK_PMU_INFO", "WHERE name IN ("+strings.Join(wanted, ",")+")", func() {
 			if k, set := kernels[id], setters[p.strings[name]]; k != nil && set != nil && value > 0 {
 				set(k, value)
 			}
-		}, field{"globalTaskId", &id}, field{"name", &name}, field{"value", &value})
+		}, sqlite.Col("globalTaskId", &id), sqlite.Col("name", &name), sqlite.Col("value", &value))
 	}
 	return kernels
 }
@@ -140,8 +148,8 @@ func (p *profile) readTasks() (devices []int64) {
 	}
 	var id, start, end, stream, device, connection, taskType int64
 	inCommunication := map[int64]bool{}
-	p.db.scan("COMMUNICATION_TASK_INFO", "", func() { inCommunication[id] = true }, field{"globalTaskId", &id})
-	p.db.scan("TASK", "", func() {
+	p.db.Scan("COMMUNICATION_TASK_INFO", "", func() { inCommunication[id] = true }, sqlite.Col("globalTaskId", &id))
+	p.db.Scan("TASK", "", func() {
 		k, isKernel := kernel{}, kernels[id] != nil
 		if isKernel {
 			k = *kernels[id]
@@ -164,8 +172,8 @@ func (p *profile) readTasks() (devices []int64) {
 			devices = append(devices, device)
 			p.rank.Device.Index = int(max(capture.None, min(device, math.MaxInt32)))
 		}
-	}, field{"globalTaskId", &id}, field{"startNs", &start}, field{"endNs", &end}, field{"streamId", &stream},
-		field{"deviceId", &device}, field{"connectionId", &connection}, field{"taskType", &taskType})
+	}, sqlite.Col("globalTaskId", &id), sqlite.Col("startNs", &start), sqlite.Col("endNs", &end), sqlite.Col("streamId", &stream),
+		sqlite.Col("deviceId", &device), sqlite.Col("connectionId", &connection), sqlite.Col("taskType", &taskType))
 	return devices
 }
 
@@ -173,53 +181,63 @@ func (p *profile) readOperations() {
 	var id, name, start, end, connection, group, dtype, count, size int64
 	var spelt string
 	types := map[int64]string{}
-	p.db.scan("ENUM_HCCL_DATA_TYPE", "", func() { types[id] = spelt }, field{"id", &id}, field{"name", &spelt})
+	p.db.Scan("ENUM_HCCL_DATA_TYPE", "", func() { types[id] = spelt }, sqlite.Col("id", &id), sqlite.Col("name", &spelt))
 	byID := map[int64]*operation{}
 	add := p.alone || len(p.operations()) == 0
-	p.db.scan("COMMUNICATION_OP", "", func() {
+	p.db.Scan("COMMUNICATION_OP", "", func() {
 		k := kernel{name: p.strings[name], start: time.Duration(start), dur: time.Duration(end - start), step: noStep}
 		if op := p.operation(&k, add); op != nil {
 			op.communicator, op.count, op.dataType = p.strings[group], count, dataType(types[dtype])
 			op.groupSize = int(min(max(0, size), input.MaxRanks))
 			byID[id], p.starts[connection] = op, append(p.starts[connection], k.start)
 		}
-	}, field{"opId", &id}, field{"opName", &name}, field{"startNs", &start}, field{"endNs", &end}, field{"connectionId", &connection},
-		field{"groupName", &group}, field{"dataType", &dtype}, field{"count", &count}, field{"rankSize", &size})
+	}, sqlite.Col("opId", &id), sqlite.Col("opName", &name), sqlite.Col("startNs", &start), sqlite.Col("endNs", &end), sqlite.Col("connectionId", &connection),
+		sqlite.Col("groupName", &group), sqlite.Col("dataType", &dtype), sqlite.Col("count", &count), sqlite.Col("rankSize", &size))
 	var from, to int64
-	p.db.scan("COMMUNICATION_TASK_INFO", "", func() {
+	p.db.Scan("COMMUNICATION_TASK_INFO", "", func() {
 		if op := byID[id]; op != nil && min(from, to) >= 0 && max(from, to) < input.MaxRanks {
 			op.link(int(from), int(to))
 			op.groupSize = max(op.groupSize, int(max(from, to))+1)
 		}
-	}, field{"opId", &id}, field{"srcRank", &from}, field{"dstRank", &to})
+	}, sqlite.Col("opId", &id), sqlite.Col("srcRank", &from), sqlite.Col("dstRank", &to))
 }
 
 func (p *profile) readHost() *host {
-	var id, connection, name, start, end, sequence, kind int64
+	var id, connection, name, start, end, sequence, kind, thread int64
 	connections := map[int64][]int64{}
-	p.db.scan("CONNECTION_IDS", "", func() {
+	p.db.Scan("CONNECTION_IDS", "", func() {
 		if p.starts[connection] != nil {
 			connections[id] = append(connections[id], connection)
 		}
-	}, field{"id", &id}, field{"connectionId", &connection})
+	}, sqlite.Col("id", &id), sqlite.Col("connectionId", &connection))
 	// The task queue's calls and Python's frames number their connections apart, and may collide.
-	const operator = 50001
-	h := new(host)
-	p.db.scan("PYTORCH_API", "", func() {
+	const operator, frame, library = 50001, 50003, 20000
+	h := newHost()
+	p.db.Scan("PYTORCH_API", "", func() {
+		if kind == frame {
+			h.addFrame(thread, p.strings[name], time.Duration(start), time.Duration(end))
+		}
 		if kind != operator && kind != -1 {
 			return
 		}
-		h.add(p.strings[name], time.Duration(start), time.Duration(end), sequence >= 0)
+		h.add(thread, p.strings[name], time.Duration(start), time.Duration(end), int(sequence))
 		for _, c := range connections[id] {
 			for _, device := range p.starts[c] {
 				if possible(time.Duration(start), 0) && possible(device, 0) {
-					h.launches = append(h.launches, launch{device, time.Duration(start)})
+					h.launches = append(h.launches, launch{device, time.Duration(start), thread})
 				}
 			}
 			delete(p.starts, c)
 		}
-	}, field{"connectionId", &id}, field{"name", &name}, field{"startNs", &start}, field{"endNs", &end},
-		field{"sequenceNumber", &sequence}, field{"type", &kind})
+	}, sqlite.Col("connectionId", &id), sqlite.Col("name", &name), sqlite.Col("startNs", &start), sqlite.Col("endNs", &end),
+		sqlite.Col("sequenceNumber", &sequence), sqlite.Col("type", &kind), sqlite.Col("globalTid", &thread))
+	span := []sqlite.Field{sqlite.Col("startNs", &start), sqlite.Col("endNs", &end), sqlite.Col("globalTid", &thread)}
+	p.db.Scan("CANN_API", "", func() {
+		if kind == library {
+			h.addCall(thread, p.strings[name], time.Duration(start), time.Duration(end))
+		}
+	}, append(span, sqlite.Col("name", &name), sqlite.Col("type", &kind))...)
+	p.db.Scan("GC_RECORD", "", func() { h.addFrame(thread, collecting, time.Duration(start), time.Duration(end)) }, span...)
 	return h
 }
 
@@ -233,9 +251,9 @@ func (rec *record) readAnalysis(ctx context.Context, f *input.File) error {
 		return err
 	}
 	var step, name, hash, link string
-	if len(rec.summary) == 0 && db.has("StepTraceTime", "computing", "communication_not_overlapped", "overlapped", "free") {
+	if len(rec.summary) == 0 && db.Has("StepTraceTime", "computing", "communication_not_overlapped", "overlapped", "free") {
 		var us [4]float64
-		db.scan("StepTraceTime", "", func() {
+		db.Scan("StepTraceTime", "", func() {
 			var times [4]time.Duration
 			for i, v := range us {
 				times[i] = time.Duration(math.Round(min(max(v, -1e15), 1e15) * 1e3))
@@ -243,30 +261,30 @@ func (rec *record) readAnalysis(ctx context.Context, f *input.File) error {
 			if rec.addSummary(stepNumber(step), times) != nil {
 				rec.impossible++
 			}
-		}, field{"step", &step}, field{"computing", &us[0]}, field{"communication_not_overlapped", &us[1]}, field{"overlapped", &us[2]}, field{"free", &us[3]})
+		}, sqlite.Col("step", &step), sqlite.Col("computing", &us[0]), sqlite.Col("communication_not_overlapped", &us[1]), sqlite.Col("overlapped", &us[2]), sqlite.Col("free", &us[3]))
 	}
 	if rec.listed {
-		return db.close()
+		return db.Close()
 	}
 	var size, start, elapsed float64
 	moved := map[[4]string]float64{} // each packet size's row repeats the total
-	db.scan("CommAnalyzerBandwidth", "", func() { moved[[4]string{step, name, hash, link}] = size },
-		field{"step", &step}, field{"hccl_op_name", &name}, field{"group_name", &hash}, field{"transport_type", &link}, field{"transit_size", &size})
+	db.Scan("CommAnalyzerBandwidth", "", func() { moved[[4]string{step, name, hash, link}] = size },
+		sqlite.Col("step", &step), sqlite.Col("hccl_op_name", &name), sqlite.Col("group_name", &hash), sqlite.Col("transport_type", &link), sqlite.Col("transit_size", &size))
 	var all []listed
-	db.scan("CommAnalyzerTime", "", func() {
+	db.Scan("CommAnalyzerTime", "", func() {
 		at, _ := sheet.ParseMicros(strconv.FormatFloat(start, 'f', 3, 64)) // zero is set aside as impossible
 		bytes := megabytes(moved[[4]string{step, name, hash, "SDMA"}] + moved[[4]string{step, name, hash, "RDMA"}])
 		if !strings.EqualFold(name, "Total Op Info") {
 			all = append(all, listed{stepNumber(step), name, hash, at, milliseconds(elapsed), bytes})
 		}
-	}, field{"step", &step}, field{"hccl_op_name", &name}, field{"group_name", &hash}, field{"start_timestamp", &start}, field{"elapse_time", &elapsed})
-	if db.err == nil {
+	}, sqlite.Col("step", &step), sqlite.Col("hccl_op_name", &name), sqlite.Col("group_name", &hash), sqlite.Col("start_timestamp", &start), sqlite.Col("elapse_time", &elapsed))
+	if db.Err() == nil {
 		rec.addListed(all)
 	}
 	var from, to int64
-	db.scan("CommAnalyzerMatrix", "", func() {
+	db.Scan("CommAnalyzerMatrix", "", func() {
 		rec.addLink(hash, name, int(min(from, math.MaxInt32)), int(min(to, math.MaxInt32)))
 	},
-		field{"op_name", &name}, field{"group_name", &hash}, field{"src_rank", &from}, field{"dst_rank", &to})
-	return db.close()
+		sqlite.Col("op_name", &name), sqlite.Col("group_name", &hash), sqlite.Col("src_rank", &from), sqlite.Col("dst_rank", &to))
+	return db.Close()
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
-	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -40,16 +38,10 @@ func damaged(err error) error {
 	switch {
 	case errors.Is(err, errLongValue): // without the decoder's own words round it
 		return errLongValue
-	case err == nil || errors.Is(err, input.ErrLimit) || errors.Is(err, unpack.ErrTooLarge):
-		return err
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; ask for the right to read it", err)
-	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
-		return errors.New("it is empty or cut short; copy it again")
-	case invalid: // without the path to the value, which can be pages long
+	case invalid && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, input.ErrLimit): // without the path to the value, which can be pages long
 		err = fmt.Errorf("%w, near byte %s", syntax.Err, text.Integer(syntax.ByteOffset))
 	}
-	return fmt.Errorf("it is damaged (%w); copy it again", err)
+	return input.Damaged(err)
 }
 
 // number is a JSON number, which some versions write as a string. It is empty for anything else.

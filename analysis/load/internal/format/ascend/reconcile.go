@@ -10,7 +10,7 @@ import (
 // Reconcile makes the ranks of a job name their groups alike. A rank that
 // lacks some of its files knows a group only by its hash, or by the last three
 // digits of that, and learns the rest from the other members.
-func Reconcile(ranks []*capture.Rank) {
+func (Reader) Reconcile(ranks []*capture.Rank) {
 	best := map[string]capture.Group{} // by hash
 	for _, r := range ranks {
 		if r.Format.Name != Format.Name {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
 const noStep = -1
@@ -39,7 +39,9 @@ type record struct {
 	summarised  map[int]bool // by step
 	hostSteps   map[int]capture.Span
 
-	hasHost bool // launches have been read
+	host    *host // nil until some is read
+	hasHost bool  // launches have been read
+	memory  memory
 
 	statedClock            float64
 	cubeCores, vectorCores int
@@ -97,14 +99,10 @@ func (rec *record) newTask(name string, start, dur time.Duration) task {
 	return t
 }
 
-func (rec *record) finish() *capture.Rank {
+func (rec *record) finish(o reader.Options) *capture.Rank {
 	r := &rec.rank
-	rec.dropMistimed()
-	if rec.impossible > 0 {
-		rec.warnf("%s: %s with impossible times set aside", r.Files[0], text.Plural(rec.impossible, "event"))
-	}
 	slices.SortStableFunc(rec.tasks, func(a, b task) int { return cmp.Compare(a.Start, b.Start) })
-	rec.dropRepeats()
+	rec.screen()
 	if rec.hasKernels {
 		rec.checkAgainstSummary()
 		rec.addCopies()
@@ -128,6 +126,8 @@ func (rec *record) finish() *capture.Rank {
 			r.Summary = append(r.Summary, capture.StepSummary{Step: stepIndex(s.step), Split: s.split})
 		}
 	}
+	rec.finishMemory()
+	rec.finishHost(o)
 	// A copy, so that the record does not outlive the reading.
 	done := *r
 	done.Calls, done.Comms, done.Details = slices.Clone(r.Calls), slices.Clone(r.Comms), capture.PackDetails(rec.details.Values)

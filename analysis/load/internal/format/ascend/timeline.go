@@ -48,6 +48,7 @@ type timelineEvent struct {
 	Cat  string `json:"cat"`
 	Name string `json:"name"`
 	ID   number `json:"id"`
+	Tid  number `json:"tid"`
 	Ts   number `json:"ts"`
 	Dur  number `json:"dur"`
 	Args struct {
@@ -77,7 +78,7 @@ func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
 			rec.tasks, rec.byName = rec.tasks[:before], nil
 		}
 		rec.copies = nil
-		t = &timeline{record: rec, alone: alone, addOperations: addOperations, flows: map[number]launch{}}
+		t = &timeline{record: rec, cpu: newHost(), alone: alone, addOperations: addOperations, flows: map[number]launch{}}
 		return t.read(ctx, f, mend)
 	}
 	// Mending is slow, so it is kept for the files that need it.
@@ -99,16 +100,16 @@ func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
 	}
 	for _, l := range t.flows {
 		if l.device > 0 && l.host > 0 {
-			t.launches = append(t.launches, l)
+			t.cpu.launches = append(t.cpu.launches, l)
 		}
 	}
-	rec.applyHost(&t.host)
+	rec.applyHost(t.cpu)
 	return nil
 }
 
 type timeline struct {
 	*record
-	host
+	cpu   *host
 	alone bool // no other file gave the kernels
 	// addOperations says that no other file gave the communication.
 	addOperations bool
@@ -170,7 +171,7 @@ func (t *timeline) addEvent(e *timelineEvent) {
 	case e.Cat == "async_npu":
 		l := t.flows[e.ID]
 		if e.Ph == "s" {
-			l.host = start
+			l.host, l.thread = start, int64(e.Tid.count())
 		} else {
 			l.device = start
 		}
@@ -191,7 +192,13 @@ func (t *timeline) addRange(e *timelineEvent, start, dur time.Duration) {
 	_, isOperation := parseOperation(e.Name)
 	switch task := e.Args.TaskType; {
 	case e.Cat == "cpu_op" || e.Cat == "user_annotation":
-		t.add(e.Name, start, start+dur, e.Args.Sequence.count() >= 0)
+		t.cpu.add(int64(e.Tid.count()), e.Name, start, start+dur, e.Args.Sequence.count())
+	case e.Cat == "python_function":
+		t.cpu.addFrame(int64(e.Tid.count()), e.Name, start, start+dur)
+	case e.Cat == "GC":
+		t.cpu.addFrame(int64(e.Tid.count()), collecting, start, start+dur)
+	case strings.HasPrefix(e.Name, "AscendCL@"):
+		t.cpu.addCall(int64(e.Tid.count()), strings.TrimPrefix(e.Name, "AscendCL@"), start, start+dur)
 	case task != "" && e.Name == "MEMCPY_ASYNC":
 		t.addCopy(&k)
 	case task != "":

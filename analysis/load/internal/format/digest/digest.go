@@ -22,6 +22,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 )
 
 // Version is the format that Write writes. Read takes this and every earlier one.
@@ -40,6 +41,8 @@ var (
 type Digest struct {
 	// Rank has no events, and perhaps no ID, when Unreadable is set. Of its Format only the name is stored.
 	Rank *capture.Rank
+	// Version is that of the file that it was read from.
+	Version int
 	// Source names the input as messages do, and Key identifies it.
 	Source, Key string
 	// Fingerprint changes when the input does.
@@ -48,24 +51,21 @@ type Digest struct {
 	Parts int
 	// Expected lists the job's ranks where the rank records no world size, so
 	// that a missing digest can be noticed.
-	Expected []Run
+	Expected []reader.Run
 	// Unreadable says why the input could not be read.
 	Unreadable string
 	// Notes are warnings about the search that found the input.
 	Notes []string
 }
 
-// A Run is the ranks from First to Last.
-type Run struct{ First, Last int }
-
 // Runs describes a set of ranks, which may come in any order and more than once.
-func Runs(ranks []int) []Run {
-	var runs []Run
+func Runs(ranks []int) []reader.Run {
+	var runs []reader.Run
 	for _, id := range slices.Sorted(slices.Values(ranks)) {
 		if last := len(runs) - 1; last >= 0 && id <= runs[last].Last+1 {
 			runs[last].Last = id
 		} else {
-			runs = append(runs, Run{id, id})
+			runs = append(runs, reader.Run{First: id, Last: id})
 		}
 	}
 	return runs
@@ -177,5 +177,6 @@ func parse(data []byte, version int) (*Digest, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.Version = version
 	return d, readColumns(file, &d.Rank.Events, version)
 }

@@ -79,6 +79,7 @@ func written(t testing.TB, d *Digest, version int) []byte {
 func TestEveryFieldIsStored(t *testing.T) {
 	want := new(Digest)
 	fill(t, reflect.ValueOf(want).Elem(), new(int))
+	want.Version = Version
 	for i := range want.Rank.Scopes {
 		want.Rank.Scopes[i].Parent = int32(i - 1) // a loop would never be left
 	}
@@ -109,7 +110,7 @@ func small(events int) *Digest {
 		}
 		r.Events.Append(e)
 	}
-	return &Digest{Rank: r, Parts: 1}
+	return &Digest{Rank: r, Parts: 1, Version: Version}
 }
 
 func TestRoundTrip(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -59,7 +60,7 @@ func walk(c *codec, d *Digest) {
 	text(c, &d.Key)
 	text(c, &d.Fingerprint)
 	number(c, &d.Parts)
-	list(c, &d.Expected, func(c *codec, r *Run) { numbers(c, &r.First, &r.Last) })
+	list(c, &d.Expected, func(c *codec, r *reader.Run) { numbers(c, &r.First, &r.Last) })
 	text(c, &d.Unreadable)
 	list(c, &d.Notes, text)
 
@@ -115,12 +116,18 @@ func walk(c *codec, d *Digest) {
 	numbers(c, &r.Memory.Allocated, &r.Memory.Reserved)
 	list(c, &r.Warnings, text)
 	if c.version < 2 {
+		for i := 0; c.reading && i < len(r.Forwards); i++ {
+			r.Forwards[i].Scope = capture.None
+		}
 		return
 	}
 	number(c, &r.Process.ID)
 	text(c, &r.Process.Name)
 	for i := range r.Scopes {
 		number(c, &r.Scopes[i].Kind)
+	}
+	for i := range r.Forwards {
+		number(c, &r.Forwards[i].Scope)
 	}
 	hostSide(c, &r.HostSide)
 	memory(c, &r.Memory)
@@ -162,11 +169,9 @@ func memory(c *codec, m *capture.Memory) {
 		previous = *s
 	})
 	list(c, &m.AtPeak, func(c *codec, a *capture.Allocation) {
-		offset(c, &a.Time, previous.Time)
 		number(c, &a.Bytes)
-		numbers(c, &a.Op, &a.Scope)
+		numbers(c, &a.Count, &a.Op, &a.Scope)
 		number(c, &a.Phase)
-		previous.Time = a.Time
 	})
 }
 

@@ -30,7 +30,7 @@ var collectives = func() map[string]trace.Collective {
 }()
 
 // comm describes the current row's communication, of which this rank gives bytes.
-func (t *reader) comm(b *builder, bytes int64) (capture.Comm, error) {
+func (t *parser) comm(b *builder, bytes int64) (capture.Comm, error) {
 	c := capture.NoComm()
 	var known bool
 	if c.Collective, known = collectives[word(t.Text(t.collective))]; !known {
@@ -75,7 +75,7 @@ func (t *reader) comm(b *builder, bytes int64) (capture.Comm, error) {
 	return c, nil
 }
 
-func (t *reader) groupOf(cell string) (*group, error) {
+func (t *parser) groupOf(cell string) (*group, error) {
 	if g := t.groups[cell]; g != nil {
 		return g, nil
 	}

@@ -20,7 +20,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
-	"github.com/rankbook/rankbook/analysis/load/internal/mistimed"
+	"github.com/rankbook/rankbook/analysis/load/internal/screen"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -44,7 +44,7 @@ func Mistitled(head []byte) error {
 	return fmt.Errorf("it has no column %s; an event table's header must name %s, with times in microseconds", strings.Join(missing, " or "), strings.Join(required, ", "))
 }
 
-type reader struct {
+type parser struct {
 	*sheet.Reader
 	rank, step, name, kind, start, duration, collective, group sheet.Column
 	stream, dimension, bytes, flops, host                      sheet.Column
@@ -69,7 +69,7 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &reader{
+	t := &parser{
 		Reader: s, ranks: map[int]*builder{}, groups: map[string]*group{},
 		start: s.Numbers("start_us"), duration: s.Numbers("duration_us"), bytes: s.Numbers("bytes"), flops: s.Numbers("flops"),
 		rank: s.Column("rank"), step: s.Column("step"), name: s.Column("name"), kind: s.Column("kind"),
@@ -89,21 +89,17 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 	}
 	synthetic := slices.ContainsFunc(s.Title, func(line string) bool { return strings.Contains(line, "# rankbook synthetic") })
 	var ranks []*capture.Rank
-	stray := 0
+	var tally screen.Tally
 	for _, id := range slices.Sorted(maps.Keys(t.ranks)) {
-		stray += t.ranks[id].dropMistimed()
 		rank := t.ranks[id].finish()
+		tally.Rank(rank) // first, as a stray row would make steps seem to overlap
 		if a, b, found := stepsAtOnce(rank); found {
 			return nil, fmt.Errorf("steps %d and %d of rank %d run at the same time; count start_us from one moment for all of a rank's steps, not from each step's start", a, b, id)
 		}
 		rank.Files, rank.Synthetic = []string{name}, synthetic
 		ranks = append(ranks, rank)
 	}
-	ranks[0].Warnings = s.Warnings(name)
-	if stray > 0 {
-		ranks[0].Warnings = append(ranks[0].Warnings, fmt.Sprintf("%s: %s with impossible times set aside, far from the rest of the rank's; check start_us and duration_us",
-			name, text.Plural(stray, "event")))
-	}
+	ranks[0].Warnings = append(s.Warnings(name), tally.Warnings(name)...)
 	return ranks, nil
 }
 
@@ -131,7 +127,7 @@ func stepsAtOnce(r *capture.Rank) (a, b int, found bool) {
 
 // addRow returns why a row is set aside. What would mislead about many rows,
 // such as a word that is not known, ends the reading instead.
-func (t *reader) addRow() error {
+func (t *parser) addRow() error {
 	id, err := t.Int(t.rank)
 	if err != nil {
 		return err
@@ -209,7 +205,7 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 func word(s string) string { return separators.Replace(strings.ToLower(width.Fold.String(s))) }
 
 // streamOf numbers the streams. Without the column, each kind of event has its own.
-func (t *reader) streamOf(b *builder, kind trace.Kind) int32 {
+func (t *parser) streamOf(b *builder, kind trace.Kind) int32 {
 	label := t.Text(t.stream)
 	if label == "" {
 		return int32(kind)
@@ -247,24 +243,6 @@ func (b *builder) name(name string) int32 {
 		b.names[name], b.Names = i, append(b.Names, name)
 	}
 	return i
-}
-
-// dropMistimed returns how many events it left out.
-func (b *builder) dropMistimed() int {
-	e := &b.Events
-	within := mistimed.Bounds(e.Len(), func(i int) capture.Span { return capture.Span{Start: e.Start[i], End: e.End(i)} })
-	var kept []int32
-	for i := range e.Len() {
-		if e.Start[i] >= within.Start && e.End(i) <= within.End {
-			kept = append(kept, int32(i))
-		}
-	}
-	dropped := e.Len() - len(kept)
-	if dropped == 0 || len(kept) == 0 { // with none left, nothing shows which are the true ones
-		return 0
-	}
-	e.Keep(kept)
-	return dropped
 }
 
 func (b *builder) finish() *capture.Rank {

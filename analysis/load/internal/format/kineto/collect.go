@@ -3,38 +3,40 @@ package kineto
 import (
 	"bytes"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/alloc"
+	"github.com/rankbook/rankbook/analysis/load/internal/link"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
+
+const none = capture.None
 
 // A collector is the first pass: it keeps a few numbers for each event.
 type collector struct {
 	head header
 
-	work     list[work]
-	launches list[launch]
-	threads  table[*thread]
-	peaks    map[int]capture.Memory // by device
+	symbols   link.Symbols
+	processes table[*process] // by label
+	threads   table[thread]
 
-	kernelNames table[kernelName]
+	names       table[link.Name] // by their text in the file
+	signatures  table[link.Signature]
+	stacks      table[link.Name] // to the user's frame, or none
 	details     capture.Interner[capture.Detail]
 	grids       table[int32] // to indexes into details
-	hostNames   table[hostName]
-	signatures  table[signature]
-	frames      table[string] // empty for one that is not the user's
-	records     []record
+	kinds       table[kernelName]
+	threadNames map[string]string // by the key of threads
 	groups      groups
-	owner       owner
 
-	host           capture.Span  // from the first host event to the last; backwards if there is none
-	earliest       time.Duration // the first time after zero
-	impossible     int           // device events set aside
-	impossibleHost int
-	paired         int // device events written as a begin and an end
-	warnings       []string
+	earliest, lastWork time.Duration // the first time after zero, and the last start of a device event
+	impossible         int           // device events set aside
+	impossibleHost     int
+	paired             int // device events written as a begin and an end
+	warnings           []string
 
 	key        []byte // scratch
 	flaws      flaws  // of the event in hand
@@ -42,25 +44,43 @@ type collector struct {
 }
 
 func newCollector() *collector {
-	return &collector{
-		head: header{rank: none}, peaks: map[int]capture.Memory{}, earliest: math.MaxInt64,
-		host: capture.Span{Start: latest, End: -latest},
-	}
+	return &collector{head: header{rank: none}, earliest: math.MaxInt64, threadNames: map[string]string{}}
 }
 
-// work is a device event.
-type work struct {
-	start, dur           time.Duration
-	correlation          int64
-	external             int32
-	name, detail, record int32
-	device, stream       int32
-	kind                 trace.Kind
-	fromGraph            bool
+// A process is all of a trace or, where SGLang has merged its ranks' traces, one of them.
+type process struct {
+	*link.Process
+	label     string
+	id        int64
+	unstarted []link.Work // device events that start at zero or before
+	owner     owner
+}
+
+// process finds the event's. A merged trace begins each process id with a label, as in "[TP01-DP00] 4711".
+func (c *collector) process(e *event) *process {
+	id := e.get(fProcess).bare()
+	label := id[:0]
+	if bytes.HasPrefix(id, []byte("[TP")) {
+		label = id[:bytes.IndexByte(id, ']')+1]
+	}
+	if all := c.processes.values; len(all) == 1 && all[0].label == string(label) {
+		return all[0]
+	}
+	i, ok := c.processes.find(label)
+	if !ok {
+		i = c.processes.add(string(label), &process{Process: c.symbols.NewProcess(), label: string(label)})
+	}
+	return c.processes.values[i]
+}
+
+// idNumber reads a process's or a thread's id, which may have a label before it. It is zero if there is none.
+func idNumber(id []byte) int64 {
+	n, _ := strconv.ParseInt(string(id[bytes.LastIndexByte(id, ' ')+1:]), 10, 64)
+	return n
 }
 
 // owner notices kernels of one device under two processes. The profiler files
-// a device's kernels under one, so these are traces that a tool has merged.
+// a device's kernels under one, so these are traces that a tool has merged without labels.
 type owner struct {
 	device        int32
 	process, next string
@@ -76,41 +96,13 @@ func (o *owner) see(device int32, process []byte) {
 }
 
 type kernelName struct {
-	text string
+	name link.Name
 	kind trace.Kind
 }
 
-// launch is a call into the runtime or the driver.
-type launch struct {
-	correlation int64
-	start, end  time.Duration
-	thread      int32
-	graph       bool
-}
-
 type thread struct {
+	*link.Thread
 	process, id string
-	operators   tree[operator]
-	annotations tree[annotation]
-	frames      tree[int32] // the user's only, as indexes into the collector's frames
-	autograd    bool        // it runs backward nodes and no steps
-}
-
-type operator struct {
-	signature int32
-	external  int32
-	sequence  int32 // autograd's, or none
-	record    int32 // index into records, or none
-	call      int32 // index into the rank's Calls once it is kept, or none
-	phase     trace.Phase
-	backward  bool // a backward node, whose sequence is that of its forward operator
-	recorded  bool // autograd saw it, or one around it
-}
-
-type annotation struct {
-	signature int32
-	// scope is its index in the rank's Scopes when last asked, which was with outer around it.
-	scope, outer int32
 }
 
 func (c *collector) event(e *event) flaws {
@@ -130,12 +122,11 @@ func (c *collector) event(e *event) flaws {
 		}
 	case "i", "I":
 		if e.has(fAllocated) && e.get(fDeviceType).or(0) != 0 {
-			device := e.get(fDeviceID).small(math.MaxInt32, none)
-			peak := c.peaks[device]
-			c.peaks[device] = capture.Memory{
-				Allocated: max(peak.Allocated, e.get(fAllocated).or(0)),
-				Reserved:  max(peak.Reserved, e.get(fReserved).or(0)),
-			}
+			c.memoryEvent(e)
+		}
+	case "M":
+		if string(e.get(fName).bare()) == "thread_name" {
+			c.threadNames[string(c.threadKey(e))] = e.get(fArgName).text()
 		}
 	}
 	return c.flaws
@@ -151,7 +142,7 @@ func (c *collector) decode(v raw) string {
 func (c *collector) times(e *event) (start, dur time.Duration, ok bool) {
 	start, hasStart := e.get(fStart).microseconds()
 	dur, hasDur := e.get(fDuration).microseconds()
-	if !hasStart || !hasDur || start.Abs() > latest || dur < 0 || dur > longest {
+	if !hasStart || !hasDur || start.Abs() > link.Latest || dur < 0 || dur > link.Longest {
 		return 0, 0, false
 	}
 	if start > 0 {
@@ -166,34 +157,41 @@ func (c *collector) deviceEvent(e *event, cat category) {
 		c.impossible++
 		return
 	}
-	w := work{
-		start: start, dur: dur, correlation: e.get(fCorrelation).or(0), external: int32(e.get(fExternal).or(0)),
-		detail: c.detail(e), record: c.record(e), fromGraph: e.get(fGraph).or(0) != 0,
+	w := link.Work{
+		Start: start, Dur: dur, Correlation: e.get(fCorrelation).or(0), External: int32(e.get(fExternal).or(0)),
+		Detail: c.detail(e), Record: c.record(e), FromGraph: e.get(fGraph).or(0) != 0,
 	}
-	if w.device = int32(e.get(fDevice).small(math.MaxInt32, none)); w.device == none {
-		w.device = int32(e.get(fProcess).small(math.MaxInt32, none))
+	if w.Device = int32(e.get(fDevice).small(math.MaxInt32, none)); w.Device == none {
+		w.Device = int32(e.get(fProcess).small(math.MaxInt32, none))
 	}
 	stream, ok := e.get(fStream).integer()
 	if !ok {
 		stream = raw(bytes.TrimPrefix(e.get(fThread).bare(), []byte("stream "))).or(0)
 	}
-	w.stream = int32(stream)
+	w.Stream = int32(stream)
 	name := e.get(fName)
-	if w.name, ok = c.kernelNames.find(name); !ok {
+	i, ok := c.kinds.find(name)
+	if !ok {
 		text := c.decode(name)
-		w.name = c.kernelNames.add(string(name), kernelName{text, kernelKind(text)})
+		i = c.kinds.add(string(name), kernelName{c.symbols.Name(text), kernelKind(text)})
 	}
-	switch cat {
+	p := c.process(e)
+	switch w.Name = c.kinds.values[i].name; cat {
 	case catCopy:
-		w.kind = trace.Copy
+		w.Kind = trace.Copy
 	case catMemset:
-		w.kind = trace.Memset
+		w.Kind = trace.Memset
 	default:
-		if w.kind = c.kernelNames.values[w.name].kind; w.kind == trace.Compute {
-			c.owner.see(w.device, e.get(fProcess).bare())
+		if w.Kind = c.kinds.values[i].kind; w.Kind == trace.Compute {
+			p.owner.see(w.Device, e.get(fProcess).bare())
 		}
 	}
-	c.work.add(w)
+	if start <= 0 {
+		p.unstarted = append(p.unstarted, w)
+		return
+	}
+	c.lastWork = max(c.lastWork, start)
+	p.Add(w)
 }
 
 func (c *collector) detail(e *event) int32 {
@@ -220,91 +218,97 @@ func (c *collector) detail(e *event) int32 {
 	return index
 }
 
+func (c *collector) memoryEvent(e *event) {
+	at, ok := e.get(fStart).microseconds()
+	if !ok || at.Abs() > link.Latest {
+		return
+	}
+	c.process(e).Memory(e.get(fDeviceID).small(math.MaxInt32, none), alloc.Event{
+		MemorySample: capture.MemorySample{Time: at, Allocated: max(0, e.get(fAllocated).or(0)), Reserved: max(0, e.get(fReserved).or(0))},
+		Bytes:        e.get(fBlockBytes).or(0), Address: e.get(fAddress).or(0), Thread: c.thread(e).Index(),
+	})
+}
+
 func (c *collector) hostEvent(e *event, cat category) {
-	frame := int32(none)
-	if cat == catFrame {
-		c.head.withStack = true
-		// These are named by their object's address, so that there is no end of them.
-		if bytes.HasPrefix(e.get(fName), []byte(`"<built-in `)) {
-			return
-		}
-		if frame = c.frame(e.get(fName), false); frame == none {
-			return
-		}
-	}
+	c.head.withStack = c.head.withStack || cat == catFrame
 	start, dur, ok := c.times(e)
-	if !ok {
-		if cat != catFrame && cat != catRecording { // frames still open when recording stops often have no end
-			c.impossibleHost++
-		}
+	if !ok && cat != catFrame && cat != catRecording { // frames still open when recording stops often have no end
+		c.impossibleHost++
+	}
+	if !ok || cat == catRecording {
 		return
 	}
-	end := start + dur
-	if c.host = (capture.Span{Start: min(c.host.Start, start), End: max(c.host.End, end)}); cat == catRecording {
-		return
-	}
-	id := c.thread(e)
-	t := c.threads.values[id]
+	t, end := c.thread(e), start+dur
 	switch cat {
 	case catFrame:
-		t.frames.add(start, end, frame)
+		t.Frame(start, end, c.frame(e.get(fName)))
 	case catLaunch:
-		if correlation := e.get(fCorrelation).or(0); correlation != 0 {
-			c.launches.add(launch{correlation, start, end, id, bytes.Contains(e.get(fName), []byte("GraphLaunch"))})
-		}
+		t.Call(start, end, c.name(e.get(fName)), e.get(fCorrelation).or(0))
+	case catAnnotation:
+		t.Annotation(start, end, c.signature(e))
 	default:
-		signature := c.signature(e)
-		if cat == catAnnotation || c.roleOf(signature).annotation() {
-			t.annotations.add(start, end, annotation{signature: signature, scope: none})
-			return
-		}
-		op := operator{signature: signature, external: int32(e.get(fExternal).or(0)), sequence: none, record: c.record(e), call: none}
+		op := link.Operator{Signature: c.signature(e), External: int32(e.get(fExternal).or(0)), Record: c.record(e)}
 		if n := e.get(fSequence).or(none); n >= 0 {
-			op.sequence, op.backward = int32(n&math.MaxInt32), e.get(fForwardThread).or(0) > 0
+			op.Sequence, op.HasSequence, op.Backward = int32(n&math.MaxInt32), true, e.get(fForwardThread).or(0) > 0
 		}
-		t.operators.add(start, end, op)
+		t.Operator(start, end, op)
 		if e.has(fCallStack) {
 			c.head.withStack = true
-			if frame := c.frame(e.get(fCallStack), true); frame != none {
-				t.frames.add(start, end, frame)
+			if frame := c.usersFrame(e.get(fCallStack)); frame != none {
+				t.Frame(start, end, frame)
 			}
 		}
 	}
 }
 
-// frame returns the index of a frame of the user's code, or none. Old versions
-// give each operator its whole stack, innermost first, in place of events for frames.
-func (c *collector) frame(name raw, stack bool) int32 {
-	i, ok := c.frames.find(name)
+// frame names a Python frame. A built-in method's name ends in its object's address, so there would be no end of them.
+func (c *collector) frame(name raw) link.Name {
+	if !bytes.HasPrefix(name, []byte(`"<built-in `)) {
+		return c.name(name)
+	}
+	method, _, _ := bytes.Cut(name, []byte(" at 0x"))
+	i, ok := c.names.find(method)
 	if !ok {
-		frames, users := []string{c.decode(name)}, ""
-		if stack {
-			frames = strings.Split(frames[0], ";")
-		}
-		for _, frame := range frames {
-			if usersFrame(frame) {
-				users = strings.Clone(frame)
+		i = c.names.add(string(method), c.symbols.Name(link.FrameText(name.text())))
+	}
+	return c.names.values[i]
+}
+
+// usersFrame returns the innermost frame of the user's code, or none. Old versions
+// give each operator its whole stack, innermost first, in place of events for frames.
+func (c *collector) usersFrame(stack raw) link.Name {
+	i, ok := c.stacks.find(stack)
+	if !ok {
+		users := link.Name(none)
+		for frame := range strings.SplitSeq(c.decode(stack), ";") {
+			if link.UsersFrame(frame) {
+				users = c.symbols.Name(strings.Clone(frame))
 				break
 			}
 		}
-		i = c.frames.add(string(name), users)
+		i = c.stacks.add(string(stack), users)
 	}
-	if c.frames.values[i] == "" {
-		return none
-	}
-	return i
+	return c.stacks.values[i]
 }
 
-// thread numbers the event's thread. Old versions quote an id in some events and not in others.
-func (c *collector) thread(e *event) int32 {
+// threadKey is the same whether or not the ids are quoted, as old versions do in only some events.
+func (c *collector) threadKey(e *event) []byte {
+	c.key = append(appendCounted(c.key[:0], e.get(fProcess).bare()), e.get(fThread).bare()...)
+	return c.key
+}
+
+func (c *collector) thread(e *event) *link.Thread {
 	process, id := e.get(fProcess).bare(), e.get(fThread).bare()
 	if t := c.threads.values; len(t) > 0 && t[c.lastThread].id == string(id) && t[c.lastThread].process == string(process) {
-		return c.lastThread
+		return t[c.lastThread].Thread
 	}
-	c.key = append(appendCounted(c.key[:0], process), id...)
 	var ok bool
-	if c.lastThread, ok = c.threads.find(c.key); !ok {
-		c.lastThread = c.threads.add(string(c.key), &thread{process: string(process), id: string(id)})
+	if c.lastThread, ok = c.threads.find(c.threadKey(e)); !ok {
+		p := c.process(e)
+		if p.id == 0 {
+			p.id = idNumber(process)
+		}
+		c.lastThread = c.threads.add(string(c.key), thread{p.NewThread(idNumber(id)), string(process), string(id)})
 	}
-	return c.lastThread
+	return c.threads.values[c.lastThread].Thread
 }

@@ -59,7 +59,7 @@ func TestInvalidJSON(t *testing.T) {
 		{x("cpu_op", "f", 1, 7e6, -3, ""), "", "1 host event with impossible times"},
 	} {
 		for _, in := range []io.Reader{strings.NewReader(between(c.event)), iotest.OneByteReader(strings.NewReader(between(c.event)))} {
-			r, err := Read(t.Context(), in, "t.json")
+			r, err := readFirst(t.Context(), in, "t.json")
 			if err != nil {
 				t.Errorf("%q: %v", c.event, err)
 				continue
@@ -103,8 +103,7 @@ func TestEventsFarFromTheHost(t *testing.T) {
 		want int
 	}{
 		"a wrapped counter":      {[]string{far}, 3},
-		"a hang while recording": {[]string{far, x("Trace", "PyTorch Profiler (0)", 0, 1, wrapped+99, "")}, 4},
-		"the host's record ends": {[]string{far, far, far}, 6},
+		"a hang while recording": {[]string{far, x("cuda_runtime", "cudaDeviceSynchronize", 1, 40, wrapped+99, "")}, 4},
 	} {
 		if r := read(t, file("", append(c.more, near...)...)); r.Events.Len() != c.want || (len(r.Warnings) == 1) != (c.want == 3) {
 			t.Errorf("%s: %d events and %q", name, r.Events.Len(), r.Warnings)
@@ -115,7 +114,7 @@ func TestEventsFarFromTheHost(t *testing.T) {
 func TestCutAnywhere(t *testing.T) {
 	whole := between(x("kernel", `a "b" c`, 7, 7e6+10, 1, `"grid":[1,2,3]`))
 	for n := len(`{"traceEvents":[`); n < len(whole); n++ {
-		r, err := Read(t.Context(), strings.NewReader(whole[:n]), "t.json")
+		r, err := readFirst(t.Context(), strings.NewReader(whole[:n]), "t.json")
 		want := strings.Count(whole[:n], "}}")
 		switch {
 		case want == 0 && !errors.Is(err, ErrNoDeviceEvents):
@@ -152,7 +151,7 @@ func TestDamagedGzip(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r, err := Read(t.Context(), in, "t.json.gz")
+		r, err := readFirst(t.Context(), in, "t.json.gz")
 		in.Close()
 		if err != nil {
 			t.Fatal(err)
@@ -205,14 +204,14 @@ func TestRefusals(t *testing.T) {
 		"all damage":        {then("", `{"ph"::`), ErrLimit},
 		"failing disk":      {io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), broken},
 	} {
-		_, err := Read(t.Context(), c.in, "a\x1b.json")
+		_, err := readFirst(t.Context(), c.in, "a\x1b.json")
 		if !errors.Is(err, c.want) || !strings.HasPrefix(err.Error(), `a\x1b.json: `) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Read(ctx, then("", " "), "t.json"); !errors.Is(err, context.Canceled) {
+	if _, err := readFirst(ctx, then("", " "), "t.json"); !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelled: %v", err)
 	}
 }
@@ -230,7 +229,7 @@ func TestSniff(t *testing.T) {
 
 func TestMergedRanksAreToldOf(t *testing.T) {
 	kernel := func(process string) string {
-		return `{"ph":"X","cat":"kernel","name":"k","pid":` + process + `,"tid":7,"ts":100,"dur":5,"args":{"device":0}}`
+		return `{"ph":"X","cat":"kernel","name":"k","pid":` + process + `,"tid":7,"ts":` + strings.Repeat("1", len(process)) + `,"dur":5,"args":{"device":0}}`
 	}
 	if w := read(t, file("", kernel("0"), kernel(`"0"`))).Warnings; len(w) > 0 {
 		t.Errorf("one process: %q", w)

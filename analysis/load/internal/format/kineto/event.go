@@ -14,6 +14,7 @@ const (
 	fDuration
 	fArgs
 
+	fArgName
 	fCorrelation
 	fExternal
 	fDevice
@@ -34,6 +35,8 @@ const (
 	fDeviceID
 	fAllocated
 	fReserved
+	fAddress
+	fBlockBytes
 
 	fCollective
 	fIn
@@ -78,6 +81,8 @@ func eventField(key []byte) field {
 
 func argField(key []byte) field {
 	switch string(key) {
+	case "name":
+		return fArgName
 	case "correlation":
 		return fCorrelation
 	case "External id", "external id":
@@ -114,6 +119,10 @@ func argField(key []byte) field {
 		return fAllocated
 	case "Total Reserved":
 		return fReserved
+	case "Addr":
+		return fAddress
+	case "Bytes":
+		return fBlockBytes
 	case "Collective name":
 		return fCollective
 	case "In msg nelems":

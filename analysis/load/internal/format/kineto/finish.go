@@ -4,43 +4,52 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/link"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-const (
-	// longest is more than any event lasts, or lies from the middle of its trace.
-	longest = 24 * time.Hour
-	// latest, in the year 2116, keeps the sum of a time and its base from overflowing.
-	latest = 1<<62 - 2*longest
-)
-
-// finish is the second pass.
-func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
+// finish is the second pass. It returns a rank for each device of each process.
+func (c *collector) finish(ctx context.Context, o reader.Options) ([]*capture.Rank, error) {
 	h := &c.head
-	if h.base.Abs() > latest {
+	if h.base.Abs() > link.Latest {
 		c.warnf("baseTimeNanoseconds is impossible and was ignored, so this rank's clock may not agree with the others'")
 		h.base = 0
 	}
-	r := &capture.Rank{
-		ID: h.rank, World: h.world, Host: h.host, Format: Format,
-		Synthetic: h.synthetic, WithStack: h.withStack, Details: capture.PackDetails(c.details.Values),
+	groups, details := c.groups.finish(h.world), capture.PackDetails(c.details.Values)
+	for i := range c.symbols.Records {
+		if r := &c.symbols.Records[i]; r.Group != none {
+			r.Group = c.groups.index[r.Group]
+		}
 	}
-	events := c.work.sorted(func(w *work) int64 { return int64(w.start) }, nil)
-	events, device := c.oneDevice(c.once(c.possible(events)))
-	r.Device = h.device(device)
-	r.Memory = c.peak(device)
-	r.Groups = c.groups.finish(h.world)
-	if o := c.owner; o.next != "" && o.device != none {
-		c.warnf("device %d has kernels of two processes, %q and %q; if several ranks' traces were merged into it, they lie over one another and every figure is wrong: give the original files",
-			o.device, text.Truncate(o.process, 40), text.Truncate(o.next, 40))
+	for key, i := range c.threads.index {
+		c.threads.values[i].Name = c.threadNames[key]
 	}
-	if c.impossible > 0 {
-		c.warnf("left out %s with impossible times (zero, negative, not a number or far from all others)", text.Plural(c.impossible, "device event"))
+	var ranks []*capture.Rank
+	for _, p := range c.processes.values {
+		p.Base = h.base
+		c.addUnstarted(p)
+		for _, device := range c.devices(p) {
+			r := &capture.Rank{
+				ID: h.rank, World: h.world, Host: h.host, Process: capture.Process{ID: p.id, Name: raw(p.label).text()}, Format: Format,
+				Synthetic: h.synthetic, WithStack: h.withStack, Device: h.device(device), Groups: slices.Clone(groups), Details: details.Clip(),
+			}
+			if p.label != "" { // the header is that of the first trace that was merged
+				r.ID, r.Host = none, ""
+			}
+			if err := p.Link(ctx, r, device, o); err != nil {
+				return nil, err
+			}
+			ranks = append(ranks, r)
+		}
+		if o := p.owner; o.next != "" && o.device != none {
+			c.warnf("device %d has kernels of two processes, %q and %q; if several ranks' traces were merged into it, they lie over one another and every figure is wrong: give the original files",
+				o.device, text.Truncate(o.process, 40), text.Truncate(o.next, 40))
+		}
 	}
 	if c.paired > 0 {
 		c.warnf("left out %s written as begin and end pairs, which the profiler does not do; give the trace as the profiler wrote it", text.Plural(c.paired, "device event"))
@@ -48,111 +57,56 @@ func (c *collector) finish(ctx context.Context) (*capture.Rank, error) {
 	if c.impossibleHost > 0 {
 		c.warnf("left out %s with impossible times; the device work concerned still counts, but may lack its operator or step", text.Plural(c.impossibleHost, "host event"))
 	}
-	return r, newLinker(c, r).link(ctx, events)
+	return ranks, nil
 }
 
 func (c *collector) warnf(format string, args ...any) {
 	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
 }
 
-// possible sets aside the events, which are in order, whose start cannot be
-// true. A device that fails to time an event reports zero; but a trace may also
-// have been shifted to begin at zero, and then the rest of it follows closely.
-func (c *collector) possible(events []work) []work {
-	if len(events) == 0 {
+// addUnstarted judges the events that start at zero, which is what a device
+// reports when it fails to time one. But a trace may also have been shifted to
+// begin at zero, and then the rest of it follows closely.
+func (c *collector) addUnstarted(p *process) {
+	var gap, rest time.Duration
+	if c.lastWork > 0 {
+		gap, rest = c.earliest, min(c.lastWork-c.earliest, link.Longest)
+	}
+	for _, w := range p.unstarted {
+		if w.Dur == 0 || gap >= time.Second || gap > 10*(w.Dur+rest)+time.Millisecond {
+			c.impossible++
+		} else {
+			p.Add(w)
+		}
+	}
+}
+
+// strayShare is the share of the busiest device's time below which one process of
+// a distributed job is taken to have touched another's device by mistake.
+const strayShare = 0.05
+
+// devices returns those that are ranks. A process often touches a device that it
+// does not use, most often device 0, by loading a checkpoint or making a tensor there.
+func (c *collector) devices(p *process) (devices []int) {
+	uses := p.Devices()
+	if len(uses) == 0 {
 		return nil
 	}
-	var middle, gap, rest time.Duration
-	if i := slices.IndexFunc(events, func(w work) bool { return w.start > 0 }); i >= 0 {
-		middle = events[(i+len(events)-1)/2].start
-		gap, rest = c.earliest, min(events[len(events)-1].start-c.earliest, longest)
-	}
-	before := len(events)
-	events = slices.DeleteFunc(events, func(w work) bool {
-		if w.start <= 0 && (w.dur == 0 || gap >= time.Second || gap > 10*(w.dur+rest)+time.Millisecond) {
-			return true
-		}
-		return (w.start - middle).Abs() > longest
+	busiest := slices.MaxFunc(uses, func(a, b link.Use) int {
+		return cmp.Or(cmp.Compare(min(a.Kernels, 1), min(b.Kernels, 1)), cmp.Compare(a.Busy, b.Busy))
 	})
-	// The device may lag the host, but a few events far beyond all that the
-	// host recorded were mistimed. If they are many, the host's record is short.
-	if c.host.End >= c.host.Start {
-		margin := max(time.Minute, 100*min(c.host.End-c.host.Start, longest))
-		stray := func(w work) bool { return w.start < c.host.Start-margin || w.start+w.dur > c.host.End+margin }
-		strays := 0
-		for _, w := range events {
-			if stray(w) {
-				strays++
-			}
-		}
-		if strays > 0 && strays <= max(2, len(events)/100) && 2*strays < len(events) {
-			events = slices.DeleteFunc(events, stray)
+	var strays []int
+	events := 0
+	for _, u := range uses {
+		if u != busiest && (u.Kernels == 0 || c.head.world > 1 && u.Busy < strayShare*busiest.Busy) {
+			strays, events = append(strays, u.Device), events+u.Events
+		} else {
+			devices = append(devices, u.Device)
 		}
 	}
-	c.impossible += before - len(events)
-	return events
-}
-
-// once drops the repeats of events, which are in order of start. The shortest
-// are left alone: rounded to microseconds, two of them can look the same.
-func (c *collector) once(events []work) []work {
-	const shortest, mostTies = 2 * time.Microsecond, 64
-	kept, ties := events[:0], 0
-	for _, w := range events {
-		if len(kept) == 0 || kept[len(kept)-1].start != w.start {
-			ties = 0
-		}
-		repeats := func(o work) bool {
-			o.record = w.record // each copy has a record of its own
-			return o == w
-		}
-		if ties == 0 || w.dur < shortest || w.correlation == 0 || !slices.ContainsFunc(kept[len(kept)-min(ties, mostTies):], repeats) {
-			kept, ties = append(kept, w), ties+1
-		}
+	if len(strays) > 0 {
+		c.warnf("this process works on %s but also touched %s, which is left out with %s; if that is not meant, call torch.cuda.set_device first",
+			text.Numbered("device", devices), text.Numbered("device", strays), text.Plural(events, "event"))
 	}
-	if left := len(events) - len(kept); left > 0 {
-		c.warnf("left out the exact repeats of %s; a tool may have joined the trace with itself", text.Plural(left, "device event"))
-	}
-	return kept
-}
-
-// oneDevice keeps the events of the busiest device. A rank is one device: laid
-// over one another, several would look busier than any of them is.
-func (c *collector) oneDevice(events []work) ([]work, int) {
-	if len(events) == 0 {
-		return nil, none
-	}
-	if !slices.ContainsFunc(events, func(w work) bool { return w.device != events[0].device }) {
-		return events, int(events[0].device)
-	}
-	busy := map[int]float64{}
-	for _, w := range events {
-		if w.device != none {
-			busy[int(w.device)] += float64(w.dur)
-		}
-	}
-	devices := slices.Sorted(maps.Keys(busy))
-	chosen := slices.MaxFunc(devices, func(a, b int) int { return cmp.Compare(busy[a], busy[b]) })
-	if len(devices) == 1 {
-		return events, chosen
-	}
-	before, all := len(events), 0.0
-	for _, d := range devices {
-		all += busy[d]
-	}
-	events = slices.DeleteFunc(events, func(w work) bool { return w.device != none && int(w.device) != chosen })
-	c.warnf("this process used %s; only the busiest, device %d, is analysed, which leaves out %s and %s of the busy time; run one process for each device to see them all",
-		text.Numbered("device", devices), chosen, text.Plural(before-len(events), "event"), text.Percent(1-busy[chosen]/all))
-	return events, chosen
-}
-
-// peak returns the device's memory peaks. On ROCm the allocator and the tracer
-// number devices differently, so the only one recorded is taken to be it.
-func (c *collector) peak(device int) capture.Memory {
-	if len(c.peaks) == 1 {
-		for _, only := range c.peaks {
-			return only
-		}
-	}
-	return c.peaks[device]
+	return devices
 }

@@ -22,8 +22,8 @@ func FuzzRead(f *testing.F) {
 		op("record_param_comms", 2, 40, 9, `"Collective name":"send","Rank":1,"dtype":"Float","In msg nelems":4,"Process Group Name":"5"`),
 		mark("nccl:coalesced", 2, 50, 9), launched("b", 2, 51), x("gpu_memcpy", "c", 7, 99, 1, `"External id":3,"bytes":5`))))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		r, err := Read(t.Context(), bytes.NewReader(data), "t.json")
-		again, errAgain := Read(t.Context(), iotest.OneByteReader(bytes.NewReader(data)), "t.json")
+		r, err := readFirst(t.Context(), bytes.NewReader(data), "t.json")
+		again, errAgain := readFirst(t.Context(), iotest.OneByteReader(bytes.NewReader(data)), "t.json")
 		if (err == nil) != (errAgain == nil) || !reflect.DeepEqual(r, again) {
 			t.Fatalf("whole: %+v, %v\nbyte by byte: %+v, %v", r, err, again, errAgain)
 		}

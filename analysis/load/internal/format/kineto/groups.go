@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/link"
 )
 
 // A mention is what one place in the trace says of a process group.
@@ -208,4 +210,29 @@ func (m *mention) group(world, room int) capture.Group {
 		g.Members = append(slices.Clone(listed.first), listed.last)
 	}
 	return g
+}
+
+// record notes the arguments of a collective. Its Group is a mention until the groups are finished.
+func (c *collector) record(e *event) link.RecordID {
+	if e.have>>fCollective == 0 { // the collective's fields come last
+		return 0
+	}
+	name := e.get(fCollective)
+	if word := string(name.bare()); word == "wait" || word == "init" || name == nil && !e.has(fGroupName) && !e.has(fGroupRanks) && !e.has(fIn) {
+		return 0
+	}
+	r := link.Record{
+		Name: none, Group: c.mention(e), Type: elementType(string(e.get(fElementType).bare())),
+		In: max(none, e.get(fIn).or(none)), Out: max(none, e.get(fOut).or(none)), Sequence: max(none, e.get(fCommSequence).or(none)),
+		Place: int32(e.get(fGroupRank).small(math.MaxInt32, none)),
+	}
+	if len(name.bare()) > 0 {
+		r.Name = c.name(name)
+	}
+	peer := fDestination
+	if !e.has(peer) || e.has(fSource) && strings.HasPrefix(string(name.bare()), "recv") {
+		peer = fSource
+	}
+	r.Peer = int32(e.get(peer).small(math.MaxInt32, none))
+	return c.symbols.Record(r)
 }

@@ -1,6 +1,7 @@
 package kineto
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/analysis/load/internal/screen"
 	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 )
 
@@ -36,9 +39,21 @@ func file(header string, events ...string) string {
 	return "{" + header + `"traceEvents":[` + "\n" + strings.Join(events, ",\n") + "\n]}"
 }
 
+// readFirst returns a trace's first rank, screened as package load does it.
+func readFirst(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) {
+	ranks, err := Read(ctx, r, name, reader.Options{})
+	if err != nil {
+		return nil, err
+	}
+	var tally screen.Tally
+	tally.Rank(ranks[0])
+	ranks[0].Warnings = append(ranks[0].Warnings, tally.Warnings(name)...)
+	return ranks[0], nil
+}
+
 func read(t *testing.T, trace string) *capture.Rank {
 	t.Helper()
-	r, err := Read(t.Context(), strings.NewReader(trace), "t.json")
+	r, err := readFirst(t.Context(), strings.NewReader(trace), "t.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,9 +3,8 @@
 // A trace is Chrome trace JSON, often hundreds of megabytes of it, unsorted and
 // not always valid. It is read in two passes. The first streams the text
 // (stream.go, scan.go) and keeps a few numbers for each event that matters
-// (collect.go). The second ties each device event to its launch by correlation,
-// and the launch to the operators, annotations and Python frames around it by
-// time (link.go). Only what device work leads to is decoded and kept.
+// (collect.go). The second, in package link, ties each device event to what the
+// host was doing. Only what device work leads to is decoded and kept.
 //
 // The scanner is our own because a JSON library stops at the first fault, and
 // real traces have many: see lenient.go and damage.go.
@@ -19,6 +18,8 @@ import (
 	"io"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/analysis/load/internal/screen"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -53,12 +54,9 @@ func Sniff(head []byte) bool {
 	return false
 }
 
-// Read reads one trace from r, which gives unpacked UTF-8. The rank's ID is
-// capture.None if the trace does not state it. Errors and warnings begin with name.
-//
-// With ErrNoDeviceEvents it also returns a rank that holds only what the header
-// says, so that the caller can tell which one is lost.
-func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) {
+// Read reads one trace from r, which gives unpacked UTF-8, and returns a rank for
+// each device. Errors and warnings begin with name; the first rank has the warnings.
+func Read(ctx context.Context, r io.Reader, name string, o reader.Options) ([]*capture.Rank, error) {
 	c := newCollector()
 	d := document{ctx: ctx, r: r, to: c}
 	shown := text.Clean(name)
@@ -74,12 +72,11 @@ func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) 
 	if cutInHeader := d.cut && d.sawHeader; !d.sawEvents && !cutInHeader {
 		return nil, notTrace(shown)
 	}
-	rank, err := c.finish(ctx)
+	ranks, err := c.finish(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	rank.Files = []string{name}
-	if rank.Events.Len() == 0 {
+	if len(ranks) == 0 {
 		why := "profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
 		switch {
 		case d.cut:
@@ -91,12 +88,17 @@ func Read(ctx context.Context, r io.Reader, name string) (*capture.Rank, error) 
 		case c.impossible > 0:
 			why = "all have impossible times; record it again"
 		}
-		return rank, fmt.Errorf("%s: %w: %s", shown, ErrNoDeviceEvents, why)
+		return nil, fmt.Errorf("%s: %w: %s", shown, ErrNoDeviceEvents, why)
 	}
+	for _, r := range ranks {
+		r.Files = []string{name}
+	}
+	first := ranks[0]
 	for _, w := range append(d.warnings(), c.warnings...) {
-		rank.Warnings = append(rank.Warnings, shown+": "+w)
+		first.Warnings = append(first.Warnings, shown+": "+w)
 	}
-	return rank, nil
+	first.Warnings = append(first.Warnings, screen.Tally{Mistimed: c.impossible}.Warnings(shown)...)
+	return ranks, nil
 }
 
 func notTrace(name string) error {

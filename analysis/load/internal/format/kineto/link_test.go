@@ -161,20 +161,20 @@ func TestArguments(t *testing.T) {
 
 func TestHeaderAndDevices(t *testing.T) {
 	memory := func(kind, id, allocated int) string {
-		return fmt.Sprintf(`{"ph":"i","name":"[memory]","args":{"Device Type":%d,"Device Id":%d,"Total Allocated":%d,"Total Reserved":%d}}`, kind, id, allocated, 2*allocated)
+		return fmt.Sprintf(`{"ph":"i","name":"[memory]","ts":5,"args":{"Device Type":%d,"Device Id":%d,"Total Allocated":%d,"Total Reserved":%d}}`, kind, id, allocated, 2*allocated)
 	}
 	r := read(t, strings.TrimSuffix(file("",
-		x("kernel", "small", 7, 10, 1, `"device":0`), x("kernel", "large", 7, 10, 7, `"device":1`),
+		x("kernel", "small", 7, 10, 0.1, `"device":0`), x("kernel", "large", 7, 10, 7, `"device":1`),
 		x("kernel", "__amd_rocclr_copyBuffer", 7, 20, 1, `"device":1`), x("kernel", "__amd_rocclr_fillBufferAligned", 7, 30, 1, `"device":1`),
 		x("gpu_user_annotation", "no work", 7, 1, 99, ""), x("cuda_sync", "Stream Sync", 7, 1, 99, ""),
 		memory(1, 1, 50), memory(1, 1, 40), memory(1, 0, 90), memory(0, -1, 99),
 	), "}")+`,"host_name":"n1","rankbook_synthetic":true,"distributedInfo":{"rank":3,"world_size":4},
 "deviceProperties":[{"id":0,"name":"A"},{"id":1,"name":"B","totalGlobalMem":80,"numSms":132,"computeMajor":9,"computeMinor":1,"warpSize":32}]}`)
 	same(t, capture.Device{Name: "B", Index: 1, MemoryBytes: 80, Units: 132, Major: 9, Minor: 1, WarpSize: 32}, r.Device)
-	same(t, capture.Memory{Allocated: 50, Reserved: 100}, r.Memory)
+	same(t, []int64{50, 100}, []int64{r.Memory.Allocated, r.Memory.Reserved})
 	same(t, []any{3, 4, "n1", true}, []any{r.ID, r.World, r.Host, r.Synthetic})
 	same(t, []trace.Kind{trace.Compute, trace.Copy, trace.Memset}, r.Events.Kind)
-	same(t, []string{"t.json: this process used devices 0, 1; only the busiest, device 1, is analysed, which leaves out 1 event and 10.0% of the busy time; run one process for each device to see them all"}, r.Warnings)
+	same(t, []string{"t.json: this process works on device 1 but also touched device 0, which is left out with 1 event; if that is not meant, call torch.cuda.set_device first"}, r.Warnings)
 }
 
 func TestCommunication(t *testing.T) {

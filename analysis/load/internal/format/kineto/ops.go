@@ -4,35 +4,26 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/rankbook/rankbook/analysis/load/internal/link"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 var shapeFields = [...]field{fTypes, fDims, fStrides, fValues}
 
-// A signature is a host range's name with its recorded arguments. The arguments
-// stay as text until device work turns out to need them, which most never do.
-type signature struct {
-	name int32 // index into the collector's hostNames
-	role role
-	text string // the name and then each of shapeFields, each after its length
-}
+// arguments is a host range's name and then each of shapeFields, each after its
+// length. They stay as text until device work turns out to need them.
+type arguments string
 
-type hostName struct {
-	text       string
-	role       role
-	collective trace.Collective // if it should turn out to name one
-}
-
-func (c *collector) hostName(name raw) int32 {
-	i, ok := c.hostNames.find(name)
+// name decodes a name once.
+func (c *collector) name(name raw) link.Name {
+	i, ok := c.names.find(name)
 	if !ok {
-		text := c.decode(name)
-		i = c.hostNames.add(string(name), hostName{text, roleOf(text), collectiveOf(text)})
+		i = c.names.add(string(name), c.symbols.Name(c.decode(name)))
 	}
-	return i
+	return c.names.values[i]
 }
 
-func (c *collector) signature(e *event) int32 {
+func (c *collector) signature(e *event) link.Signature {
 	name := e.get(fName)
 	key := appendCounted(c.key[:0], name)
 	if e.has(fDims) || e.has(fTypes) {
@@ -41,31 +32,25 @@ func (c *collector) signature(e *event) int32 {
 		}
 	}
 	c.key = key
-	if i, ok := c.signatures.find(key); ok {
-		return i
+	i, ok := c.signatures.find(key)
+	if !ok {
+		text := string(key)
+		i = c.signatures.add(text, c.symbols.NewSignature(c.name(name), arguments(text)))
 	}
-	n := c.hostName(name)
-	s := signature{name: n, role: c.hostNames.values[n].role, text: string(key)}
-	return c.signatures.add(s.text, s)
+	return c.signatures.values[i]
 }
 
 func appendCounted(b, part []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(b, uint32(len(part))), part...)
 }
 
-func (c *collector) nameOf(signature int32) string {
-	return c.hostNames.values[c.signatures.values[signature].name].text
-}
-
-func (c *collector) roleOf(signature int32) role { return c.signatures.values[signature].role }
-
 // mostArguments bounds what one operator can cost in memory. Fused kernels reach a few hundred.
 const mostArguments = 1 << 14
 
-// inputs decodes the arguments. It returns nil if none were recorded.
-func (s signature) inputs() []trace.Arg {
+// Inputs decodes the arguments. It returns nil if none were recorded.
+func (s arguments) Inputs() []trace.Arg {
 	var parts [1 + len(shapeFields)]raw
-	for i, b := 0, []byte(s.text); len(b) > 0; i++ {
+	for i, b := 0, []byte(s); len(b) > 0; i++ {
 		n := 4 + binary.LittleEndian.Uint32(b)
 		parts[i], b = b[4:n], b[n:]
 	}

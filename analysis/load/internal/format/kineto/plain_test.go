@@ -93,10 +93,12 @@ func readPlainly(t *testing.T, data []byte, nth int) []fact {
 				}
 			}
 			for _, o := range operators {
-				if i%nth != 0 || o.start > l.start {
+				// The two clocks behind a trace let a launch stick out of its operator.
+				middle := (l.start + l.end) / 2
+				if i%nth != 0 || o.start > middle {
 					break
 				}
-				if l.end <= o.end && o.Tid == l.Tid && o.Pid == l.Pid {
+				if (middle < o.end || l.end <= o.end) && o.Tid == l.Tid && o.Pid == l.Pid {
 					f.Operators, f.Dims = strings.TrimPrefix(f.Operators+" > "+o.Name, " > "), flatDims(o.Args.Dims)
 				}
 			}
@@ -131,7 +133,7 @@ func TestAgainstPlainReader(t *testing.T) {
 		compared++
 		t.Run(filepath.Base(set), func(t *testing.T) {
 			data := unpacked(t, files[0])
-			r, err := Read(t.Context(), bytes.NewReader(data), "t.json")
+			r, err := readFirst(t.Context(), bytes.NewReader(data), "t.json")
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -156,7 +158,7 @@ func factOf(r *capture.Rank, i int, withOperators bool) fact {
 	e := r.Events.Row(i)
 	f := fact{Name: r.Name(i), Start: int64(e.Start), Dur: int64(e.Dur), Launch: int64(e.Launch), Stream: e.Stream, Kind: e.Kind}
 	if e.Step != none {
-		f.Step = stepPrefix + big.NewInt(int64(r.Steps[e.Step].Number)).String()
+		f.Step = "ProfilerStep#" + big.NewInt(int64(r.Steps[e.Step].Number)).String()
 	}
 	if withOperators && e.Call != none {
 		f.Operators = chain(r, e.Call)
@@ -174,7 +176,7 @@ func BenchmarkRead(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := Read(b.Context(), bytes.NewReader(data), path); err != nil {
+				if _, err := readFirst(b.Context(), bytes.NewReader(data), path); err != nil {
 					b.Fatal(err)
 				}
 			}

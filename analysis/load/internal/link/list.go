@@ -1,4 +1,4 @@
-package kineto
+package link
 
 import "slices"
 
@@ -32,11 +32,17 @@ func (l *list[T]) sorted(key func(*T) int64, tie func(a, b T) int) []T {
 			keys = append(keys, key(&part[i]))
 		}
 	}
-	order, all := mergeOrder(keys), make([]T, l.n)
-	for i, from := range order {
-		all[i] = l.chunks[from/chunk][from%chunk]
-	}
+	all := inOrder(mergeOrder(keys), keys, func(i int32) T { return l.chunks[i/chunk][i%chunk] }, tie)
 	*l = list[T]{}
+	return all
+}
+
+// inOrder returns the items in the given order, with those of one key in order of tie if that is not nil.
+func inOrder[T any](order []int32, keys []int64, item func(int32) T, tie func(a, b T) int) []T {
+	all := make([]T, len(order))
+	for i, from := range order {
+		all[i] = item(from)
+	}
 	for from := 0; tie != nil && from < len(all); {
 		to := from + 1
 		for to < len(all) && keys[order[to]] == keys[order[from]] {
@@ -82,24 +88,4 @@ func mergeOrder(keys []int64) []int32 {
 		bounds = bounds[:(runs+1)/2]
 	}
 	return order
-}
-
-// A table numbers distinct byte strings, and keeps a value made from each.
-type table[T any] struct {
-	values []T
-	index  map[string]int32
-}
-
-func (t *table[T]) find(key []byte) (int32, bool) {
-	i, ok := t.index[string(key)]
-	return i, ok
-}
-
-func (t *table[T]) add(key string, v T) int32 {
-	if t.index == nil {
-		t.index = map[string]int32{}
-	}
-	i := int32(len(t.values))
-	t.index[key], t.values = i, append(t.values, v)
-	return i
 }

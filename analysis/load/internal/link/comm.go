@@ -1,7 +1,6 @@
-package kineto
+package link
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,55 +10,34 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// A record is the arguments of a collective, from record_param_comms or from its kernel.
-type record struct {
-	name     int32 // index into hostNames, or none
-	mention  int32 // index into the groups used, or none
-	in, out  int64 // elements, or none
-	sequence int64
-	peer     int32 // global rank, or none
-	place    int32 // the peer's index in the group, for a send or a receive
-	typ      trace.DType
+// A Record is the arguments of a collective, from its operator or from its kernel.
+// Numbers that were not recorded are capture.None.
+type Record struct {
+	Name     Name  // as the framework called it, such as "_allgather_base"
+	Group    int32 // index into the rank's Groups
+	In, Out  int64 // elements
+	Sequence int64
+	Peer     int32 // global rank
+	Place    int32 // the peer's index in the group, for a send or a receive
+	Type     trace.DType
 }
 
-func (c *collector) record(e *event) int32 {
-	if e.have>>fCollective == 0 { // the collective's fields come last
-		return none
-	}
-	name := e.get(fCollective)
-	if word := string(name.bare()); word == "wait" || word == "init" || name == nil && !e.has(fGroupName) && !e.has(fGroupRanks) && !e.has(fIn) {
-		return none
-	}
-	r := record{
-		name: none, mention: c.mention(e), typ: elementType(string(e.get(fElementType).bare())),
-		in: max(none, e.get(fIn).or(none)), out: max(none, e.get(fOut).or(none)), sequence: max(none, e.get(fCommSequence).or(none)),
-		place: int32(e.get(fGroupRank).small(math.MaxInt32, none)),
-	}
-	if len(name.bare()) > 0 {
-		r.name = c.hostName(name)
-	}
-	peer := fDestination
-	if !e.has(peer) || e.has(fSource) && strings.HasPrefix(string(name.bare()), "recv") {
-		peer = fSource
-	}
-	r.peer = int32(e.get(peer).small(math.MaxInt32, none))
-	c.records = append(c.records, r)
-	return int32(len(c.records) - 1)
-}
+// RecordID stands for a Record. Zero is none.
+type RecordID int32
 
 // commKey tells one operation from another, so that its kernels share a Comm.
 type commKey struct {
-	thread         *thread
+	thread         *Thread
 	operator, mark int32
 }
 
 // comm gathers what is known of the communication around a device event: first
 // from its own args, then from record_param_comms, then from the annotation.
-func (l *linker) comm(w *work, o origin, mark int32) int32 {
+func (l *linker) comm(w *Work, o origin, mark int32) int32 {
 	key := commKey{o.thread, none, none}
 	if o.thread != nil {
 		for p := o.place; p.index != none && key.operator == none; p.index = p.node().parent {
-			if op := &p.node().is; op.record != none || l.roleOf(op.signature) == symmetricMemory {
+			if op := &p.node().is; op.record != 0 || l.roleOf(op.signature) == symmetricMemory {
 				key.operator = p.index
 			}
 		}
@@ -70,14 +48,14 @@ func (l *linker) comm(w *work, o origin, mark int32) int32 {
 		}
 	}
 	onHost := key.operator != none || key.mark != none
-	if !onHost && w.record == none {
+	if !onHost && w.Record == 0 {
 		return none
 	}
 	c := capture.NoComm()
-	l.fromRecord(&c, w.record)
+	l.fromRecord(&c, w.Record)
 	if key.operator != none {
 		op := place{o.thread, key.operator}.node().is
-		if l.fromRecord(&c, op.record); op.record == none {
+		if l.fromRecord(&c, op.record); op.record == 0 {
 			l.fromRange(&c, op.signature)
 		}
 	}
@@ -99,49 +77,48 @@ func (l *linker) comm(w *work, o origin, mark int32) int32 {
 }
 
 // fromRecord fills in what c lacks.
-func (l *linker) fromRecord(c *capture.Comm, i int32) {
-	if i == none {
+func (l *linker) fromRecord(c *capture.Comm, i RecordID) {
+	if i == 0 {
 		return
 	}
-	r := &l.records[i]
-	if r.name != none {
-		l.fromName(c, r.name)
+	r := &l.Records[i-1]
+	if r.Name != none {
+		l.fromName(c, r.Name)
 	}
-	if c.Group == none && r.mention != none {
-		c.Group = l.groups.index[r.mention]
+	if c.Group == none {
+		c.Group = r.Group
 	}
 	if c.Seq == none {
-		c.Seq = r.sequence
+		c.Seq = r.Sequence
 	}
 	if c.Type == trace.NotTensor {
-		c.Type = r.typ
+		c.Type = r.Type
 	}
 	if c.In == none {
-		c.In = size(r.in, c.Type)
+		c.In = size(r.In, c.Type)
 	}
 	if c.Out == none {
-		c.Out = size(r.out, c.Type)
+		c.Out = size(r.Out, c.Type)
 	}
 	if c.Peer == none && (c.Collective == trace.Send || c.Collective == trace.Recv) {
-		if c.Peer = r.peer; c.Peer == none {
-			c.Peer = l.member(c.Group, int(r.place))
+		if c.Peer = r.Peer; c.Peer == none {
+			c.Peer = l.member(c.Group, int(r.Place))
 		}
 	}
 }
 
-func (l *linker) fromName(c *capture.Comm, name int32) {
-	n := &l.hostNames.values[name]
+func (l *linker) fromName(c *capture.Comm, n Name) {
 	if c.Label == none {
-		c.Label = l.names.Index(n.text)
+		c.Label = l.name(n)
 	}
 	if c.Collective == trace.UnknownCollective {
-		c.Collective = n.collective
+		c.Collective = l.hostName(n).collective
 	}
 }
 
 // fromRange fills in what c lacks from the name and the first input of a host range.
-func (l *linker) fromRange(c *capture.Comm, signature int32) {
-	l.fromName(c, l.signatures.values[signature].name)
+func (l *linker) fromRange(c *capture.Comm, signature Signature) {
+	l.fromName(c, l.signatures[signature].name)
 	if c.Peer == none && (c.Collective == trace.Send || c.Collective == trace.Recv) {
 		// "nccl:send 0->1" and "nccl:recv 1<-0" end in the peer's index in the group.
 		name := l.nameOf(signature)
@@ -201,10 +178,10 @@ func (l *linker) fromBatch(c *capture.Comm, o origin, key commKey) {
 // previousLaunch returns when the thread last launched device work before o.
 func (l *linker) previousLaunch(o origin) time.Duration {
 	if l.launched == nil {
-		l.launched = map[*thread][]time.Duration{}
+		l.launched = map[*Thread][]time.Duration{}
 		for i := range l.events {
 			if c := l.launchOf(&l.events[i]); c != nil {
-				t := l.threads.values[c.thread]
+				t := l.threads[c.thread]
 				l.launched[t] = append(l.launched[t], c.start)
 			}
 		}
@@ -216,7 +193,7 @@ func (l *linker) previousLaunch(o origin) time.Duration {
 	if i, _ := slices.BinarySearch(times, o.start); i > 0 {
 		return times[i-1]
 	}
-	return -latest
+	return -Latest
 }
 
 // member returns the global rank at that place in a group, or none.

@@ -1,0 +1,313 @@
+package link
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// keeping holds the thresholds by which host spans are kept. Spans can outnumber
+// device events twenty to one, and most pass while the device is busy.
+var keeping = struct {
+	// shortestGap: a device needs about this long between two queued kernels, whatever the host does.
+	shortestGap time.Duration
+	// longGap: from here a gap is worth explaining even if the launch that ends it came in good time.
+	longGap time.Duration
+	// slack covers the delay from a launch to its kernel, and its jitter.
+	slack time.Duration
+	// mostOffset: a device that never starts work sooner after its launch has a full queue, not a clock that is ahead.
+	mostOffset time.Duration
+	// longSpan: a span this long can matter to other ranks, or empty the queue for a later gap.
+	longSpan time.Duration
+	// slowCopy: an asynchronous copy's call that lasts this long, and sees the copy begin, has waited for it.
+	slowCopy time.Duration
+	// rounding is how far times in whole microseconds let an inner span stick out.
+	rounding time.Duration
+}{
+	shortestGap: 2 * time.Microsecond, longGap: 50 * time.Microsecond, slack: 25 * time.Microsecond, mostOffset: time.Millisecond,
+	longSpan: time.Millisecond, slowCopy: 100 * time.Microsecond, rounding: 2 * time.Microsecond,
+}
+
+// Describe fills r.HostSide. It needs r.Events in order, with their launches and
+// threads. Link calls it; a reader that links events itself calls it last.
+func (p *Process) Describe(r *capture.Rank, o reader.Options) {
+	p.prepare()
+	h := &r.HostSide
+	threads := p.threads[:min(len(p.threads), math.MaxInt16+1)]
+	launches := make([]int, len(threads))
+	for _, t := range r.Events.Thread {
+		if t != none {
+			launches[t]++
+		}
+	}
+	main := p.main
+	if main == nil && len(threads) > 0 {
+		main = threads[slices.Index(launches, slices.Max(launches))]
+	}
+	calls := p.callsByThread()
+	idle := idleTimes(&r.Events, p.Base)
+	var names capture.Interner[Name]
+	for i, t := range threads {
+		thread := capture.Thread{ID: t.ID, Name: t.Name}
+		if t == main {
+			thread.Role = capture.MainThread
+		} else if t.autograd {
+			thread.Role = capture.AutogradThread
+		}
+		h.Threads = append(h.Threads, thread)
+		s := selection{Process: p, all: o.AllHostSpans, thread: int16(i)}
+		if t == main || launches[i] > 0 { // what other threads do holds no launch up
+			s.idle = idle
+		}
+		s.gather(t, calls[i])
+		h.Omitted += s.omitted
+		first := int32(len(h.Spans))
+		for _, span := range nest(s.spans) {
+			span.Start, span.End, span.Name = p.Base+span.Start, p.Base+span.End, names.Index(Name(span.Name))
+			if span.Parent != none {
+				span.Parent += first
+			}
+			h.Spans = append(h.Spans, span)
+		}
+	}
+	h.Spans = interleave(h.Spans)
+	for _, n := range names.Values {
+		h.Names = append(h.Names, p.text(n))
+	}
+	p.countLaunches(r, calls)
+}
+
+// A linkedCall is a runtime call and the device event that it led to.
+type linkedCall struct {
+	call, work int32 // indexes into calls and events; work may be none
+}
+
+// callsByThread returns each thread's runtime calls in order of start.
+func (p *Process) callsByThread() [][]linkedCall {
+	work := slices.Repeat([]int32{none}, len(p.calls))
+	for i := range p.events {
+		if c := p.launchIndex(&p.events[i]); c != none {
+			work[c] = int32(i)
+		}
+	}
+	starts := make([]int64, len(p.calls))
+	for i := range p.calls {
+		starts[i] = int64(p.calls[i].start)
+	}
+	all := make([][]linkedCall, len(p.threads))
+	for _, i := range mergeOrder(starts) {
+		t := p.threads[p.calls[i].thread]
+		t = cmp.Or(t.alias, t)
+		all[t.index] = append(all[t.index], linkedCall{i, work[i]})
+	}
+	return all
+}
+
+// countLaunches counts the kernel launches for r's device, and lists those whose kernel is missing.
+// A launch with no kernel names no device, and is taken to be for that of its thread's last kernel.
+func (p *Process) countLaunches(r *capture.Rank, byThread [][]linkedCall) {
+	h := &r.HostSide
+	several := slices.ContainsFunc(p.events, func(w Work) bool { return w.Device != p.events[0].Device })
+	for t, calls := range byThread {
+		device, capturing := int32(none), false
+		if i := slices.IndexFunc(calls, func(c linkedCall) bool { return c.work != none }); i >= 0 {
+			device = p.events[calls[i].work].Device
+		}
+		for i := 0; i < len(calls); i++ {
+			c, work := &p.calls[calls[i].call], calls[i].work
+			n := p.callName(c.name)
+			if capturing = n.beginsCapture || capturing && !n.endsCapture; !n.launches {
+				continue
+			}
+			// The runtime's launch may hold the driver's, and the two are one.
+			for ; i+1 < len(calls) && p.calls[calls[i+1].call].start < c.end && p.calls[calls[i+1].call].end <= c.end; i++ {
+				work = max(work, calls[i+1].work)
+			}
+			if work != none {
+				device = p.events[work].Device
+			}
+			switch {
+			case several && int(device) != r.Device.Index:
+			case work != none:
+				h.Launches++
+			case !capturing && c.correlation != 0: // while a graph is captured, launches run nothing
+				h.Launches++
+				h.Unmatched = append(h.Unmatched, capture.Launch{Time: p.Base + c.start, Thread: p.threads[t].Index()})
+			}
+		}
+	}
+	slices.SortStableFunc(h.Unmatched, func(a, b capture.Launch) int { return cmp.Compare(a.Time, b.Time) })
+}
+
+// idleTimes returns, in order and apart, the times at which the host may have
+// been keeping the device idle. The host's clock may be off from the device's, so
+// each covers both the gap and as long a time before the launch that ended it.
+func idleTimes(e *capture.Events, base time.Duration) []capture.Span {
+	lead := keeping.mostOffset
+	for i, flags := range e.Flags {
+		if flags&capture.Launched != 0 {
+			lead = max(0, min(lead, e.Start[i]-e.Launch[i]))
+		}
+	}
+	var times []capture.Span
+	for i, busyUntil := 1, time.Duration(math.MinInt64); i < e.Len(); i++ {
+		busyUntil = max(busyUntil, e.End(i-1))
+		gap, launched := e.Start[i]-busyUntil, e.Flags[i]&capture.Launched != 0
+		s := capture.Span{Start: busyUntil - lead, End: e.Start[i]}
+		switch {
+		case gap < keeping.shortestGap:
+			continue
+		case launched && e.Launch[i] > s.Start-keeping.slack:
+			s = capture.Span{Start: min(s.Start, e.Launch[i]-gap), End: max(s.End, e.Launch[i])}
+		case gap < keeping.longGap:
+			continue
+		}
+		times = append(times, capture.Span{Start: s.Start - keeping.slack - base, End: s.End + keeping.slack - base})
+	}
+	slices.SortFunc(times, spanOrder)
+	merged := times[:0]
+	for _, s := range times {
+		if last := len(merged) - 1; last >= 0 && s.Start <= merged[last].End {
+			merged[last].End = max(merged[last].End, s.End)
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// A selection chooses one thread's spans. Whatever overlaps idle time or is long
+// has ancestors that do too. The ancestors of the rest are found by their anchors.
+type selection struct {
+	*Process
+	all     bool
+	thread  int16
+	idle    []capture.Span
+	anchors []time.Duration // the starts of the spans that are kept in any case, in order
+	spans   []capture.HostSpan
+	omitted int
+}
+
+func (s *selection) gather(t *Thread, calls []linkedCall) {
+	// Every annotation is kept, as any may be the user's step, but for the one around each collective.
+	always := func(kind capture.SpanKind, n Name, flags capture.SpanFlags) bool {
+		return flags&capture.Blocking != 0 || kind == capture.AnnotationSpan && s.hostName(n).role != ncclCall
+	}
+	s.each(t, calls, func(start, _ time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
+		if always(kind, n, flags) {
+			s.anchors = append(s.anchors, start)
+		}
+	})
+	slices.Sort(s.anchors)
+	s.each(t, calls, func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
+		if s.all || end-start >= keeping.longSpan || always(kind, n, flags) || s.wanted(start, end) {
+			s.spans = append(s.spans, capture.HostSpan{Start: start, End: end, Name: int32(n), Thread: s.thread, Kind: kind, Flags: flags})
+		} else {
+			s.omitted++
+		}
+	})
+}
+
+func (s *selection) wanted(start, end time.Duration) bool {
+	if i := sort.Search(len(s.idle), func(i int) bool { return s.idle[i].End > start }); i < len(s.idle) && s.idle[i].Start < end {
+		return true
+	}
+	i, _ := slices.BinarySearch(s.anchors, start)
+	return i < len(s.anchors) && s.anchors[i] < end
+}
+
+// each visits a thread's ranges. Of two with the same times, the outer comes first.
+func (s *selection) each(t *Thread, calls []linkedCall, visit func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags)) {
+	for _, n := range t.annotations.nodes {
+		name := s.signatures[n.is.signature].name
+		visit(n.start, n.end, capture.AnnotationSpan, name, s.hostName(name).flags)
+	}
+	for _, n := range t.modules.nodes {
+		visit(n.start, n.end, capture.ModuleSpan, s.signatures[n.is.signature].name, 0)
+	}
+	for _, frames := range append([][]node[Name]{t.frames.nodes}, t.library.pending.chunks...) {
+		for _, n := range frames {
+			visit(n.start, n.end, capture.PythonSpan, n.is, s.frameName(n.is).flags)
+		}
+	}
+	for i := range t.operators.nodes {
+		n := &t.operators.nodes[i]
+		visit(n.start, n.end, capture.OperatorSpan, s.signatures[n.is.signature].name, 0)
+	}
+	for _, linked := range calls {
+		c := &s.calls[linked.call]
+		flags := s.callName(c.name).flags
+		if linked.work != none && s.waitsForCopy(c, &s.events[linked.work]) {
+			flags |= capture.Synchronizes
+		}
+		visit(c.start, c.end, capture.RuntimeSpan, c.name, flags)
+	}
+}
+
+// waitsForCopy notices an asynchronous copy that was not: one to pageable memory never is.
+func (p *Process) waitsForCopy(c *call, w *Work) bool {
+	return w.Kind == trace.Copy && !p.callName(c.name).launches &&
+		(strings.Contains(p.text(w.Name), "-> Pageable") || c.end-c.start >= keeping.slowCopy && w.Start < c.end)
+}
+
+// nest orders one thread's spans and makes them nest strictly, by ending early
+// those that do not. They often do not: an annotation begins inside one Python
+// frame and ends inside another.
+func nest(spans []capture.HostSpan) []capture.HostSpan {
+	starts := make([]int64, len(spans))
+	for i := range spans {
+		starts[i] = int64(spans[i].Start)
+	}
+	spans = inOrder(mergeOrder(starts), starts, func(i int32) capture.HostSpan { return spans[i] },
+		func(a, b capture.HostSpan) int { return cmp.Compare(b.End, a.End) })
+	clip := func(s *capture.HostSpan, at time.Duration) {
+		if s.End-at > keeping.rounding {
+			s.Flags |= capture.Clipped
+		}
+		s.End = min(s.End, at)
+	}
+	var open []int32
+	for i := range spans {
+		s := &spans[i]
+		for s.Parent = none; len(open) > 0 && s.Parent == none; {
+			top := &spans[open[len(open)-1]]
+			inside, outside := top.End-s.Start, s.End-top.End
+			// Where it is unclear which of two was cut short, the Python frame gives way.
+			yields := s.Kind == capture.PythonSpan && top.Kind != capture.PythonSpan && inside > keeping.rounding
+			if len(open) < deepest && (outside <= 0 || inside > 0 && (inside >= outside || yields)) {
+				s.Parent = open[len(open)-1]
+				clip(s, top.End)
+			} else {
+				clip(top, s.Start)
+				open = open[:len(open)-1]
+			}
+		}
+		open = append(open, int32(i))
+	}
+	return spans
+}
+
+// interleave puts the spans of all threads in one order of start.
+func interleave(spans []capture.HostSpan) []capture.HostSpan {
+	if len(spans) == 0 {
+		return nil
+	}
+	starts := make([]int64, len(spans))
+	for i := range spans {
+		starts[i] = int64(spans[i].Start)
+	}
+	all, moved := make([]capture.HostSpan, len(spans)), make([]int32, len(spans))
+	for to, from := range mergeOrder(starts) {
+		if all[to], moved[from] = spans[from], int32(to); all[to].Parent != none {
+			all[to].Parent = moved[all[to].Parent]
+		}
+	}
+	return all
+}
