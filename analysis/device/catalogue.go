@@ -5,8 +5,6 @@ import (
 	_ "embed" // for the built-in profiles
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/internal/yamlfile"
 )
 
 //go:embed devices.yaml
@@ -70,25 +69,13 @@ func Lookup(nameOrPath string) (*Profile, error) {
 	return nil, err
 }
 
-// maxFileSize is far above any device file, and keeps a trace named by mistake from being read.
-const maxFileSize = 1 << 20
-
 func read(path string) (*Profile, error) {
 	name := text.Clean(path)
-	var data []byte
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	}
-	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
-		err = pathErr.Err
-	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w; give a device file, or a name that 'rankbook devices' lists", name, err)
-	case len(data) > maxFileSize:
+	data, err := yamlfile.Read(path)
+	if errors.Is(err, yamlfile.ErrTooLarge) {
 		return nil, fmt.Errorf("%s: too large for a device file; 'rankbook devices H100 --yaml' prints one to start from", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w; give a device file, or a name that 'rankbook devices' lists", name, err)
 	}
 	return Parse(name, data)
 }

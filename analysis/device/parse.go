@@ -1,10 +1,8 @@
 package device
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -14,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/internal/yamlfile"
 )
 
 // fileVersion is the version of the device file's format.
@@ -28,54 +27,24 @@ const (
 
 // Parse reads a device file. An error begins with file, and names the line and the key.
 func Parse(file string, data []byte) (*Profile, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var doc, more yaml.Node
-	switch err := decoder.Decode(&doc); {
-	case errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("%s: the file is empty; 'rankbook devices H100 --yaml' prints one to start from", file)
-	case err != nil:
-		return nil, syntaxError(file, data, err)
+	roots, err := yamlfile.Documents(data)
+	if syntax, ok := errors.AsType[*yamlfile.SyntaxError](err); ok && syntax.Line > 0 {
+		return nil, fmt.Errorf("%s:%d: not valid YAML: %s", file, syntax.Line, syntax.Cause)
 	}
-	if err := decoder.Decode(&more); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(file, data, err)
-	} else if err == nil && more.Content[0].Tag != "!!null" {
-		return nil, fmt.Errorf("%s:%d: a second YAML document begins here; keep one device in a file", file, more.Line)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", file, err)
+	case len(roots) == 0:
+		return nil, fmt.Errorf("%s: the file is empty; 'rankbook devices H100 --yaml' prints one to start from", file)
+	case len(roots) > 1:
+		return nil, fmt.Errorf("%s:%d: a second YAML document begins here; keep one device in a file", file, roots[1].Line)
 	}
 	r := reader{file: file, bases: catalogue()}
-	p := r.profile(doc.Content[0])
+	p := r.profile(roots[0])
 	if r.err != nil {
 		return nil, r.err
 	}
 	return p, nil
-}
-
-// syntaxError adds the likely cause where it is one that an editor hides.
-func syntaxError(file string, data []byte, err error) error {
-	cause, line := text.Clean(strings.TrimPrefix(err.Error(), "yaml: ")), 0
-	if rest, ok := strings.CutPrefix(cause, "line "); ok {
-		number, after, _ := strings.Cut(rest, ": ")
-		line, _ = strconv.Atoi(number)
-		cause = after
-	}
-	for i, content := range strings.Split(string(data), "\n") {
-		content, _, _ = strings.Cut(content, "#")
-		switch {
-		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t") && strings.TrimSpace(content) != "":
-			cause = "it is indented with a tab; use spaces"
-		case strings.Contains(content, ":\u00a0") || strings.HasPrefix(content, "\u00a0"):
-			cause = "it has a no-break space; type an ordinary one"
-		case strings.HasPrefix(content, "```"):
-			cause = "it is a Markdown fence; remove it"
-		default:
-			continue
-		}
-		line = i + 1
-		break
-	}
-	if line == 0 {
-		return fmt.Errorf("%s: not valid YAML: %s", file, cause)
-	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s", file, line, cause)
 }
 
 // reader walks the YAML tree itself, since only the tree knows each value's
@@ -103,12 +72,7 @@ func (r *reader) fail(v value, format string, args ...any) {
 	}
 }
 
-func follow(n *yaml.Node, key string) value {
-	if n.Kind == yaml.AliasNode && n.Alias != nil {
-		n = n.Alias
-	}
-	return value{n, key}
-}
+func follow(n *yaml.Node, key string) value { return value{yamlfile.Resolve(n), key} }
 
 // fields returns a mapping's values by key, refusing keys that are not allowed or come twice.
 func (r *reader) fields(v value, allowed ...string) map[string]value {

@@ -216,3 +216,28 @@ func TestFirstVersionOpens(t *testing.T) {
 		t.Errorf("the operators have lost their shapes:\n%s", shapes)
 	}
 }
+
+func TestFirstVersionSaysWhatItLacksAndIsRenewed(t *testing.T) {
+	const traces, old = "testdata/awkward/late-rank", "testdata/digest-v1-late-rank" // made by the first release
+	lacks := func(path string) bool {
+		job := open(t, path)
+		if want, got := open(t, traces).Times().String(), job.Times().String(); want != got || len(job.Warnings()) > 0 {
+			t.Errorf("%s gives the warnings %q and\n%s\nwant\n%s", path, job.Warnings(), got, want)
+		}
+		return containsAll(strings.Join(job.Assumptions(), ""), "lack what the host was doing|run rankbook digest")
+	}
+	// The names of digests hold where their traces lie, so the old ones take those of new ones.
+	dir := t.TempDir()
+	digested(t, dir, traces, DigestOptions{})
+	for i, name := range filesIn(t, dir, "*.parquet") {
+		data, err := os.ReadFile(filesIn(t, old, "*.parquet")[i])
+		must(t, err)
+		must(t, os.WriteFile(name, data, 0o644))
+	}
+	if !lacks(dir) {
+		t.Error("the old digests do not say what they lack")
+	}
+	if summary := digested(t, dir, traces, DigestOptions{}); summary.Written != 2 || lacks(dir) {
+		t.Errorf("they were not renewed: %+v", summary)
+	}
+}

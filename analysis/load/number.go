@@ -23,9 +23,14 @@ func numberRanks(ranks []*capture.Rank, warnf func(string, ...any)) error {
 	return numberBare(ranks, warnf)
 }
 
-// renumbered reports whether the ranks that one recording gave may get other numbers than it states.
-func renumbered(ranks []*capture.Rank) bool {
-	return len(ranks) > 0 && placePattern.MatchString(placeLabel(ranks[0])) || len(ranks) > 1 && ranks[0].ID == ranks[1].ID
+// renumbered reports whether the job's ranks may get other numbers than their files state.
+func (r result) renumbered() bool {
+	if len(r.ranks) == 0 {
+		return false
+	}
+	first := r.ranks[0]
+	// A digest that does not state its rank before it is read is that of a process's second device.
+	return placePattern.MatchString(placeLabel(first)) || len(r.ranks) > 1 && first.ID == r.ranks[1].ID || r.Origin != nil && r.Rank != first.ID
 }
 
 // A rankPlace is where SGLang says that a rank stands: in its file's name, as in

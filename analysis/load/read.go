@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"golang.org/x/sync/semaphore"
 
@@ -37,7 +38,7 @@ func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, err
 		units = all[:1] // to see whether the files' ranks are the job's
 	}
 	results, err := o.readUnits(ctx, units)
-	if err == nil && len(units) < len(all) && slices.ContainsFunc(results, func(r result) bool { return renumbered(r.ranks) }) {
+	if err == nil && len(units) < len(all) && slices.ContainsFunc(results, result.renumbered) {
 		results, err = o.readUnits(ctx, all)
 	}
 	if err != nil {
@@ -157,7 +158,14 @@ func (u *unit) load(ctx context.Context, o reader.Options) (ranks []*capture.Ran
 		return nil, err
 	}
 	var tally screen.Tally
+	notUTF8 := false
 	for _, r := range ranks {
+		// Only what is kept is checked, which is a tiny part of a file.
+		r.Texts(func(s *string) {
+			if !utf8.ValidString(*s) {
+				*s, notUTF8 = strings.ToValidUTF8(*s, "\uFFFD"), true
+			}
+		})
 		if tally.Rank(r); r.ID == capture.None {
 			r.ID = u.hinted
 		}
@@ -167,6 +175,9 @@ func (u *unit) load(ctx context.Context, o reader.Options) (ranks []*capture.Ran
 		if r.ID >= input.MaxRanks || r.World > input.MaxRanks {
 			return nil, fmt.Errorf("its rank or world size is over the limit of %s ranks; check that the file is not damaged", text.Integer(input.MaxRanks))
 		}
+	}
+	if notUTF8 {
+		ranks[0].Warnings = append(ranks[0].Warnings, u.Name+": some names are not UTF-8 and show a replacement character; if it was edited, save it as UTF-8")
 	}
 	if len(ranks) > 0 {
 		ranks[0].Warnings = append(ranks[0].Warnings, tally.Warnings(u.Name)...)

@@ -31,28 +31,18 @@ func (s *sharing) share(r *capture.Rank) {
 	if s.names == nil {
 		s.names = map[string]string{}
 	}
-	intern := func(name *string) {
+	r.Texts(func(name *string) {
 		if kept, ok := s.names[*name]; ok {
 			*name = kept
 		} else {
 			s.names[*name] = *name
 		}
-	}
-	for i := range r.Names {
-		intern(&r.Names[i])
-	}
-	for i := range r.HostSide.Names {
-		intern(&r.HostSide.Names[i])
-	}
-	for i := range r.Scopes {
-		intern(&r.Scopes[i].Name)
-	}
+	})
 	for i := range r.Groups {
 		shareEqual(&s.members, &r.Groups[i].Members)
 	}
 	for i := range r.Ops {
 		op := &r.Ops[i]
-		intern(&op.Name)
 		s.inputs.share(&op.Inputs, hashArguments(op.Inputs), func(a, b []trace.Arg) bool { return slices.EqualFunc(a, b, sameArgument) })
 	}
 	shareEqual(&s.calls, &r.Calls)

@@ -1,12 +1,9 @@
 package plan
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,26 +11,18 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/internal/yamlfile"
 )
 
-const (
-	fileVersion = "1"
-	largestFile = 1 << 20
-)
+const fileVersion = "1"
 
 // ReadInputs reads a YAML plan file. An error names the file, the line and the key.
 func ReadInputs(path string) (Inputs, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return Inputs{}, fmt.Errorf("cannot read the plan file: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, largestFile+1))
-	if err != nil {
-		return Inputs{}, fmt.Errorf("cannot read the plan file: %w", err)
-	}
-	if len(data) > largestFile {
+	data, err := yamlfile.Read(path)
+	if errors.Is(err, yamlfile.ErrTooLarge) {
 		return Inputs{}, fmt.Errorf("%s is over 1 MiB, so it is not a plan file; give a small YAML file", path)
+	} else if err != nil {
+		return Inputs{}, fmt.Errorf("cannot read the plan file %s: %w", path, err)
 	}
 	in, err := parseInputs(data, filepath.Dir(path))
 	if err != nil {
@@ -141,31 +130,23 @@ func (e entry) set(in *Inputs, key, prefix string) error {
 func quote(s string) string { return fmt.Sprintf("%q", text.Truncate(s, 40)) }
 
 func topLevel(data []byte) ([]entry, error) {
-	var document, next yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	err := decoder.Decode(&document)
-	for err == nil {
-		if err = decoder.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
-			return nil, fmt.Errorf("line %d: a second document begins; keep one plan to a file", next.Line)
-		}
-	}
-	switch {
-	case !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf(`%s; a plan file is YAML in UTF-8, with one "key: value" to a line`, strings.TrimPrefix(err.Error(), "yaml: "))
-	case len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode:
+	switch roots, err := yamlfile.Documents(data); {
+	case err != nil:
+		return nil, fmt.Errorf(`%w; a plan file is YAML in UTF-8, with one "key: value" to a line`, err)
+	case len(roots) > 1:
+		return nil, fmt.Errorf("line %d: a second document begins; keep one plan to a file", roots[1].Line)
+	case len(roots) == 0 || roots[0].Kind != yaml.MappingNode:
 		return nil, errors.New(`it holds no keys; begin the file with "version: 1", and give one "key: value" to a line`)
+	default:
+		return entriesOf(roots[0])
 	}
-	return entriesOf(document.Content[0])
 }
 
 func entriesOf(mapping *yaml.Node) ([]entry, error) {
 	var entries []entry
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		e := entry{strings.TrimSpace(pair[0].Value), pair[0].Line, pair[1]}
-		if e.value.Kind == yaml.AliasNode {
-			e.value = e.value.Alias
-		}
+		e := entry{strings.TrimSpace(pair[0].Value), pair[0].Line, yamlfile.Resolve(pair[1])}
 		if line, ok := lines[e.key]; ok {
 			return nil, e.fault(fmt.Errorf("it is also on line %d; keep one", line))
 		}

@@ -63,7 +63,7 @@ func TestAnErrorNamesTheLineAndTheKey(t *testing.T) {
 		v1 + "deadline: 90":                            "line 2: deadline:",
 		v1 + "devices_per_node: 1.5":                   "line 2: devices_per_node:",
 		v1 + "price: 1\nprice: 2":                      "line 3: price: it is also on line 2",
-		v1 + "---\nprice: 2":                           "line 2: a second document",
+		v1 + "---\nprice: 2":                           "line 3: a second document",
 		v1 + "price: 1\n\tcurrency: X":                 "line ",
 		v1 + "restarts: 60%\nevaluation: 40%":          "line 3: evaluation: checkpoints, evaluation and restarts",
 		v1 + "tokens_per_step: 5\ntotal_samples: 9":    "line 3: total_samples: the plan counts in both",

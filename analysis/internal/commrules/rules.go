@@ -3,22 +3,18 @@
 package commrules
 
 import (
-	"bytes"
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/internal/yamlfile"
 )
 
 //go:embed rules.yaml
@@ -59,10 +55,7 @@ func Load(path string) (*Rules, error) {
 	if path == "" {
 		return &Rules{rules: rules}, nil
 	}
-	data, err := os.ReadFile(path)
-	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
-		err = pathErr.Err
-	}
+	data, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give a YAML file of communication rules", path, err)
 	}
@@ -73,22 +66,39 @@ func Load(path string) (*Rules, error) {
 	return &Rules{rules: append(own, rules...), own: len(own)}, nil
 }
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+// decode reads a mapping into a struct that has the given keys, and refuses others.
+func decode(n *yaml.Node, into any, keys ...string) error {
+	if n.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: expected keys with values (%s)", n.Line, strings.Join(keys, ", "))
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		if key := pair[0]; !slices.Contains(keys, key.Value) && key.Value != "<<" {
+			return fmt.Errorf("line %d: field %s is unknown", key.Line, text.Truncate(text.Clean(key.Value), 60))
+		}
+	}
+	return n.Decode(into)
+}
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (r *rule) UnmarshalYAML(n *yaml.Node) error {
+	type fields rule // without this method
+	return decode(n, (*fields)(r), "name", "contains", "with", "collective", "dimension", "compute")
+}
 
 func parse(data []byte) ([]rule, error) {
-	var f file
-	if utf8.Valid(data) { // as opposed to UTF-16, which the decoder reads too
-		data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")) // a page that rules are copied from may have these for spaces
+	roots, err := yamlfile.Documents(data)
+	if err != nil {
+		return nil, err
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
-		if at := tabIndent.FindIndex(data); at != nil && !errors.As(err, new(*yaml.TypeError)) {
-			return nil, fmt.Errorf("line %d is indented with a tab, and YAML takes only spaces", 1+bytes.Count(data[:at[0]], []byte("\n")))
+	var f file
+	for _, root := range roots {
+		earlier := f.Rules
+		f.Rules = nil
+		if err := decode(root, &f, "version", "rules"); err != nil {
+			plain := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "", "commrules.", "a ").Replace(err.Error())
+			return nil, errors.New(strings.Join(strings.Fields(plain), " "))
 		}
-		plain := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "", " in type commrules.rule", "",
-			" in type commrules.file", "", "commrules.", "a ", "not found", "is unknown").Replace(err.Error())
-		return nil, errors.New(strings.Join(strings.Fields(plain), " "))
+		f.Rules = append(earlier, f.Rules...)
 	}
 	if v, err := strconv.ParseFloat(f.Version, 64); f.Version != "" && (err != nil || v > formatVersion) {
 		return nil, fmt.Errorf("the file has version %s, and this rankbook reads version %d", f.Version, formatVersion)

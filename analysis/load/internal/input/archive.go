@@ -11,11 +11,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/unpack"
 	"github.com/rankbook/rankbook/internal/text"
@@ -63,12 +61,6 @@ func (s *Search) Archive(ctx context.Context, f *File) (files []*File, cutShort 
 
 // archived starts a File for what an archive holds under the given name, or returns nil if that is of no use.
 func (s *Search) archived(archive *File, name string, size int64) *File {
-	if !utf8.ValidString(name) {
-		// Chinese Windows writes names in its own code page.
-		if decoded, err := simplifiedchinese.GB18030.NewDecoder().String(name); err == nil {
-			name = decoded
-		}
-	}
 	name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
 	if name == "" || len(name) > maxName || s.unwanted(archive, name) {
 		return nil

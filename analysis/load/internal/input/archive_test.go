@@ -66,7 +66,7 @@ func TestZipThatWouldGrowPastTheLimitIsRefusedUnread(t *testing.T) {
 }
 
 func TestZipNamesAndPasswords(t *testing.T) {
-	files, _, err := new(Search).Archive(t.Context(), zipOf(&zip.FileHeader{Name: "\xca\xfd\xbe\xdd\\a.json", Flags: 1}))
+	files, _, err := new(Search).Archive(t.Context(), zipOf(&zip.FileHeader{Name: "数据\\a.json", Flags: 1}))
 	if err != nil || len(files) != 1 || files[0].Name != "a.zip/数据/a.json" {
 		t.Fatalf("got %v, %v", files, err)
 	}

@@ -3,7 +3,7 @@
 // the header, another letter case or order of columns, and empty rows. Where a
 // number is ambiguous it says so and does not guess.
 //
-// A Reader is used like a bufio.Scanner. The text must already be UTF-8.
+// A Reader is used like a bufio.Scanner.
 package sheet
 
 import (
@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -56,7 +55,6 @@ type Reader struct {
 	err       error
 
 	cutShort   bool
-	notUTF8    bool
 	setAside   int
 	firstAside string
 	rows       int
@@ -243,12 +241,7 @@ func (s *Reader) isHeader() bool {
 // Text returns a cell without the spaces around it. "N/A" is empty. The string
 // shares memory with its row: clone one that is kept.
 func (s *Reader) Text(c Column) string {
-	cell := cellOf(s.row, c)
-	if !utf8.ValidString(cell) {
-		s.notUTF8 = true
-		return strings.ToValidUTF8(cell, "\uFFFD")
-	}
-	return cell
+	return cellOf(s.row, c)
 }
 
 func cellOf(row []string, c Column) string {
@@ -309,9 +302,6 @@ func (s *Reader) Warnings(name string) []string {
 	}
 	if s.setAside > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: %s of %s set aside, first %s", name, text.Integer(int64(s.setAside)), text.Plural(s.rows, "row"), s.firstAside))
-	}
-	if s.notUTF8 {
-		warnings = append(warnings, name+": some names are not UTF-8 and show a replacement character; save the file as CSV UTF-8")
 	}
 	return warnings
 }

@@ -1,5 +1,5 @@
 // Package unpack undoes what happens to a text file on its way to us:
-// compression with gzip, zstd or bzip2, a byte-order mark, and UTF-16. It goes by
+// compression with gzip, zstd or bzip2, and a byte-order mark, with the UTF-16 that it may announce. It goes by
 // content and never by a file's name, and passes anything else through as it is.
 package unpack
 
@@ -54,7 +54,7 @@ func Open(r io.Reader) (io.ReadCloser, error) {
 		}
 		open := unpacker(head)
 		if open == nil {
-			s.Reader = decodeText(in, head)
+			s.Reader = transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 			if err != nil && !errors.Is(err, io.EOF) { // Peek has consumed the error
 				s.Reader = io.MultiReader(bytes.NewReader(head), failing{err})
 			}
@@ -116,30 +116,6 @@ func openZstd(r io.Reader) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return z.IOReadCloser(), nil
-}
-
-func decodeText(in *bufio.Reader, head []byte) io.Reader {
-	// Without a mark, UTF-16 shows as ASCII with a zero in every other byte.
-	zeroAt := func(odd int) bool {
-		for i, b := range head {
-			if (b == 0) != (i%2 == odd) {
-				return false
-			}
-		}
-		return len(head) == 8
-	}
-	order := unicode.LittleEndian
-	switch {
-	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-		_, _ = in.Discard(3) // they are buffered, so this cannot fail
-		return in
-	case bytes.HasPrefix(head, []byte("\xff\xfe")) || zeroAt(1):
-	case bytes.HasPrefix(head, []byte("\xfe\xff")) || zeroAt(0):
-		order = unicode.BigEndian
-	default:
-		return in
-	}
-	return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
 }
 
 type stream struct {

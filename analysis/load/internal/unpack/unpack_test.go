@@ -61,8 +61,6 @@ func TestOpen(t *testing.T) {
 		"mark":         {"\xef\xbb\xbf" + text, text},
 		"utf-16":       {wide(text, unicode.LittleEndian, unicode.UseBOM), text},
 		"big-endian":   {wide(text, unicode.BigEndian, unicode.UseBOM), text},
-		"no mark":      {wide(text, unicode.LittleEndian, unicode.IgnoreBOM), text},
-		"big, no mark": {wide(text, unicode.BigEndian, unicode.IgnoreBOM), text},
 		"gzip":         {gzipped(long()), long()},
 		"gzip members": {gzipped("a") + gzipped("b"), "ab"},
 		"padded gzip":  {gzipped(text) + strings.Repeat("\x00", 512), text},

@@ -3,7 +3,6 @@ package ascend
 import (
 	"database/sql"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -221,11 +220,6 @@ func TestDatabase(t *testing.T) {
 	if _, err := Read(t.Context(), filesOf(map[string]string{"ascend_pytorch_profiler.db": data[:len(data)/2]}), reader.Options{}); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("half a database gives %v", err)
 	}
-}
-
-func TestForgiving(t *testing.T) {
-	got, _ := io.ReadAll(forgive(strings.NewReader("// note\n{\"a\\\"#,]\": [NaN,-Infinity,-1e5,true,],}")))
-	same(t, "text", string(got), "\n{\"a\\\"#,]\": [null,null,-1e5,true]}")
 }
 
 func fuzzFile(t *testing.T, contents map[string]string) {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 )
 
@@ -22,7 +23,7 @@ func eachOperation[T any](ctx context.Context, f *input.File, visit func(step in
 		return err
 	}
 	defer r.Close()
-	d := newStream(forgive(r)).Decoder
+	d := newStream(laxjson.Repair(r)).Decoder
 	return damaged(eachMember(d, func(stepKey string) error {
 		if d.PeekKind() != '{' {
 			return d.SkipValue()

@@ -1,29 +1,13 @@
 package ascend
 
 import (
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
-	"testing/iotest"
 )
 
-func TestForgivingMendsNamesAndValues(t *testing.T) {
-	for in, want := range map[string]string{
-		`{"a": "say "hi", then go", "b": 1}`: `{"a": "say \"hi\", then go" ,"b": 1}`,
-		"[\"a\tb\"]":                         `["a\u0009b"]`,
-		`["C:\users\x", "\"\u00e9\\"]`:       `["C:\\users\\x" ,"\"\u00e9\\"]`,
-		`{"a":,"b":N/A,"c":}`:                `{"a":null,"b":null,"c":null}`,
-	} {
-		got, err := io.ReadAll(forgive(iotest.OneByteReader(strings.NewReader(in))))
-		if err != nil || string(got) != want {
-			t.Errorf("%s became %s, %v", in, got, err)
-		}
-	}
-}
-
-func TestTimelineThatIsNotJSONIsMended(t *testing.T) {
+func TestTimelineThatIsNotJSONIsRepaired(t *testing.T) {
 	const timeline = `[{"ph": "X", "name": "mm", "ts": "100", "dur": 10, "args": {"Task Type": "AI_CORE"}},
 		{"ph": "X", "name": "hcom_allReduce__612_0_1", "ts": "110", "dur": 10},
 		{"ph": "X", "name": "<module "a">", "ts": "90", "dur": 1, "args": {"x": NaN}},
@@ -34,7 +18,7 @@ func TestTimelineThatIsNotJSONIsMended(t *testing.T) {
 	} {
 		r := read(t, contents)
 		same(t, "events", events(r), []string{"mm compute -", "hcom_allReduce__612_0_1 communication -", "hcom_allReduce__612_1_1 communication -"})
-		same(t, "warnings", r.Warnings, []string{"r/trace_view.json: not valid JSON; it was mended in reading, and the events concerned still count"})
+		same(t, "warnings", r.Warnings, []string{"r/trace_view.json: not valid JSON; it was repaired in reading, and the events concerned still count"})
 	}
 }
 

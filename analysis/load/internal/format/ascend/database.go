@@ -50,7 +50,7 @@ func (rec *record) readDatabase(ctx context.Context, f *input.File) error {
 	var value string
 	db.Scan("STRING_IDS", "", func() {
 		if value != "N/A" {
-			p.strings[id] = strings.ToValidUTF8(value, "\uFFFD")
+			p.strings[id] = value
 		}
 	}, sqlite.Col("id", &id), sqlite.Col("value", &value))
 	p.readFacts(f.Name)

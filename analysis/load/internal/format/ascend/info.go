@@ -17,6 +17,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -28,7 +29,7 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 func readJSON(ctx context.Context, f *input.File, into any) error {
 	data, err := f.ReadAll(ctx, maxSmallJSON)
 	if err == nil {
-		err = json.UnmarshalRead(forgive(bytes.NewReader(data)), into, lenient)
+		err = json.UnmarshalRead(laxjson.Repair(bytes.NewReader(data)), into, lenient)
 	}
 	return damaged(err)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -71,7 +72,7 @@ func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
 	alone, addOperations := !rec.hasKernels, !rec.hasKernels || len(rec.operations()) == 0
 	before := len(rec.tasks)
 	var t *timeline
-	pass := func(mend bool) error {
+	pass := func(repair bool) error {
 		if alone {
 			rec.dropTasks()
 		} else {
@@ -79,13 +80,13 @@ func (rec *record) readTimeline(ctx context.Context, f *input.File) error {
 		}
 		rec.copies = nil
 		t = &timeline{record: rec, cpu: newHost(), alone: alone, addOperations: addOperations, flows: map[number]launch{}}
-		return t.read(ctx, f, mend)
+		return t.read(ctx, f, repair)
 	}
-	// Mending is slow, so it is kept for the files that need it.
+	// Repairing is slow, so it is kept for the files that need it.
 	err := pass(false)
 	if _, invalid := errors.AsType[*jsontext.SyntacticError](err); invalid && !errors.Is(err, io.ErrUnexpectedEOF) {
 		if err = pass(true); err == nil {
-			rec.warnf("%s: not valid JSON; it was mended in reading, and the events concerned still count", f.Name)
+			rec.warnf("%s: not valid JSON; it was repaired in reading, and the events concerned still count", f.Name)
 		}
 	}
 	if err != nil {
@@ -119,15 +120,15 @@ type timeline struct {
 	sawOverlap bool
 }
 
-func (t *timeline) read(ctx context.Context, f *input.File, mend bool) error {
+func (t *timeline) read(ctx context.Context, f *input.File, repair bool) error {
 	r, err := f.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	s := newStream(r)
-	if mend {
-		s = newStream(forgive(r))
+	if repair {
+		s = newStream(laxjson.Repair(r))
 	}
 	defer func() { t.offset = s.InputOffset() }()
 	if s.PeekKind() != '{' {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
@@ -50,7 +51,11 @@ func (Reader) Format() capture.Format { return capture.Format{} }
 // Claim goes by the name too, so that a digest whose beginning is lost is still refused as one.
 func (Reader) Claim(f *input.File, head []byte) (reader.Claim, bool) {
 	name := path.Base(f.Path)
-	return reader.Claim{Rank: RankOf(name)}, Sniff(head) || KeyOf(name) != ""
+	c := reader.Claim{Rank: RankOf(name)}
+	if strings.Count(name, "-") > 1 { // its process's rank, and not its own
+		c.Rank = capture.None
+	}
+	return c, Sniff(head) || KeyOf(name) != ""
 }
 
 // Recordings implements reader.Reader.

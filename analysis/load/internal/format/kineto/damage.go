@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -66,17 +65,8 @@ func (d *damage) warnings() []string {
 	if d.trailingAt > 0 {
 		all = append(all, fmt.Sprintf("more follows the trace's end at byte %s and was not read; keep each trace in a file of its own", text.Integer(d.trailingAt)))
 	}
-	var found []string
-	for i, name := range []string{
-		"unescaped quotes", "unescaped backslashes", "raw control characters", "bytes that are not UTF-8",
-		"empty values", "words such as NaN or N/A for numbers", "stray commas",
-	} {
-		if d.flaws&(1<<i) != 0 {
-			found = append(found, name)
-		}
-	}
-	if found != nil {
-		all = append(all, "not valid JSON ("+strings.Join(found, "; ")+"); it was mended in reading, and the events concerned still count")
+	if d.flaws != 0 {
+		all = append(all, fmt.Sprintf("not valid JSON (%v); it was repaired in reading, and the events concerned still count", d.flaws))
 	}
 	return all
 }

@@ -26,7 +26,6 @@ func TestInvalidJSON(t *testing.T) {
 	for _, c := range []struct{ event, name, warning string }{
 		{named(`a\"b\\\u00e9\ud83d\ude00\/`), `a"b\é😀/`, ""},
 		{named(`a\", \"b\": \"c\"}`), `a", "b": "c"}`, ""},
-		{named("a\xff\xfeb"), "a\uFFFDb", "not UTF-8"},
 		{named("a\nb\x00"), "a\nb\x00", "control characters"},
 		{named(`f("x", "y")`), `f("x", "y")`, "unescaped quotes"},
 		{named(`odd " one`), `odd " one`, "unescaped quotes"},

@@ -3,6 +3,8 @@ package kineto
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 )
 
 // fault is why a scan stopped early.
@@ -10,24 +12,13 @@ type fault uint8
 
 const (
 	noFault fault = iota
-	ranOut        // the bytes ended; more may mend it
+	ranOut        // the bytes ended; more may complete it
 	badSyntax
 	tooDeep
 	tooLong
 )
 
-// flaws are departures from JSON that the reader gets past.
-type flaws uint8
-
-const (
-	bareQuote flaws = 1 << iota
-	bareBackslash
-	controlCharacter
-	invalidUTF8
-	emptyValue
-	bareWord // NaN, Infinity, N/A
-	strayComma
-)
+type flaws = laxjson.Flaws
 
 // A scanner finds the bounds of JSON values in bytes that are all in memory,
 // and decodes nothing. After a fault it stands at the end, so that every loop
@@ -79,7 +70,7 @@ func (s *scanner) more(first bool, closing byte) bool {
 		}
 		s.pos++
 		if c = s.peek(); c == closing {
-			s.flaws |= strayComma
+			s.flaws |= laxjson.StrayComma
 		}
 	}
 	if c == closing {
@@ -172,16 +163,6 @@ func (s *scanner) strictString() {
 	}
 }
 
-var endsWord = func() (ends [256]bool) {
-	for c := range ' ' + 1 {
-		ends[c] = true
-	}
-	for _, c := range `,:"{}[]` {
-		ends[c] = true
-	}
-	return ends
-}()
-
 // word passes over a number, a literal, or what a careless writer put in the place of one.
 func (s *scanner) word() {
 	b, i := s.buf, s.pos
@@ -191,7 +172,7 @@ func (s *scanner) word() {
 			break
 		}
 	}
-	for i < len(b) && !endsWord[b[i]] {
+	for i < len(b) && !laxjson.EndsWord(b[i]) {
 		i++
 	}
 	if i == len(b) {
@@ -202,10 +183,9 @@ func (s *scanner) word() {
 	s.pos = i
 	switch {
 	case len(w) == 0:
-		s.flaws |= emptyValue
-	case isDigit(w[len(w)-1]), string(w) == "true", string(w) == "false", string(w) == "null":
-	default:
-		s.flaws |= bareWord
+		s.flaws |= laxjson.EmptyValue
+	case !isDigit(w[len(w)-1]) && laxjson.IsBareWord(w):
+		s.flaws |= laxjson.BareWord
 	}
 }
 

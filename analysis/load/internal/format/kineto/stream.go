@@ -79,7 +79,7 @@ func (d *document) fill() error {
 	d.passed += int64(s.pos)
 	n := copy(buf, rest)
 	// Doubling what is at hand keeps the rescans of a long unit linear.
-	for enough := min(2*n+1, len(buf)); n < enough && !s.final; {
+	for enough := min(max(2*n+1, windowSize/4), len(buf)); n < enough && !s.final; {
 		got, err := d.r.Read(buf[n:])
 		d.zeros += countZeros(buf[n : n+got])
 		n += got

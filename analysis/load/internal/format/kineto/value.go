@@ -1,15 +1,11 @@
 package kineto
 
 import (
-	"bytes"
 	"iter"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/decimal"
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 )
 
 // raw is the text of one JSON value that a scanner has passed over. It is
@@ -34,59 +30,7 @@ func (v raw) decode() (s string, found flaws) {
 	if string(v) == "null" {
 		return "", 0
 	}
-	b := v.bare()
-	s = string(b)
-	for _, c := range b {
-		if c < ' ' {
-			found |= controlCharacter
-		}
-	}
-	if bytes.IndexByte(b, '\\') >= 0 {
-		// One wrong escape shows that the writer escaped nothing, so that the
-		// \t of "lib\train.py" is no tab either.
-		if plain, ok := unescape(s); ok {
-			s = plain
-		} else {
-			found |= bareBackslash
-		}
-	}
-	if !utf8.ValidString(s) {
-		s, found = strings.ToValidUTF8(s, "\uFFFD"), found|invalidUTF8
-	}
-	return s, found
-}
-
-func unescape(s string) (string, bool) {
-	hex := func(s string) (rune, bool) {
-		if len(s) < 6 || s[:2] != `\u` {
-			return 0, false
-		}
-		n, err := strconv.ParseUint(s[2:6], 16, 16)
-		return rune(n), err == nil
-	}
-	var out []byte
-	for {
-		i := strings.IndexByte(s, '\\')
-		if i < 0 {
-			return string(append(out, s...)), true
-		}
-		if out, s = append(out, s[:i]...), s[i:]; len(s) < 2 {
-			return "", false
-		}
-		if k := strings.IndexByte(`"\/bfnrt`, s[1]); k >= 0 {
-			out, s = append(out, "\"\\/\b\f\n\r\t"[k]), s[2:]
-			continue
-		}
-		r, ok := hex(s)
-		if !ok {
-			return "", false
-		}
-		s = s[6:]
-		if low, ok := hex(s); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
-			r, s = utf16.DecodeRune(r, low), s[6:]
-		}
-		out = utf8.AppendRune(out, r)
-	}
+	return laxjson.Unquote(v.bare())
 }
 
 // integer reads a number, which may be quoted or written as a float.
