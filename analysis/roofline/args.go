@@ -14,6 +14,11 @@ var missing = math.NaN()
 // uncounted is what a formula returns when the arguments do not fit it.
 var uncounted = Work{}
 
+// declined is uncounted with a reason that the user is told.
+func declined(why string) Work { return Work{Note: why} }
+
+const unknownVersion = "its arguments match no version that rankbook knows"
+
 // call gives a formula safe access to an operator's arguments.
 type call struct{ *trace.Op }
 
@@ -152,6 +157,11 @@ func parseNumber(s string) float64 {
 		return v
 	}
 	return missing
+}
+
+// isFlag reports whether the value is a boolean, as opposed to a number that would pass for one.
+func (a arg) isFlag() bool {
+	return strings.EqualFold(a.Value, "true") || strings.EqualFold(a.Value, "false")
 }
 
 func (a arg) number() float64 { return parseNumber(a.Value) }

@@ -83,6 +83,7 @@ func (s Estimators) find(operator string, p *device.Profile) Estimator {
 // that device, or else for the operator. The profile may be nil. It returns
 // false if there is no such estimator, or if the arguments give no sound count:
 // a missing shape, an unknown data type, or a size that no device could hold.
+// The work is then empty, but for a Note where there is a reason to give.
 func Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
 	return CurrentEstimators().Estimate(op, p)
 }
@@ -133,6 +134,9 @@ const (
 // sound refuses a count that is empty or out of range. NaN is out of every range.
 func sound(w Work) (Work, bool) {
 	within := func(v, most float64) bool { return v >= 0 && v <= most }
+	if w == declined(w.Note) {
+		return w, false
+	}
 	if !w.Known() || !within(w.MatrixFlops, mostFlops) || !within(w.VectorOps, mostFlops) || !within(w.Bytes, mostBytes) {
 		return Work{}, false
 	}
@@ -183,7 +187,8 @@ func gatherFormulas() formulas {
 	} {
 		maps.Copy(all, f.each("aten::"))
 	}
-	maps.Copy(all, functionFormulas().each(""))
+	maps.Copy(all, functionFormulas())
+	maps.Copy(all, attentionFunctions())
 	for name, f := range ascendFormulas().each("") {
 		all[ascendKey(name)] = f
 	}
@@ -199,6 +204,9 @@ func formulaFor(operator string) formula {
 	}
 	if strings.HasPrefix(operator, "aten::_foreach_") {
 		return foreach
+	}
+	if isFlexAttention(operator) {
+		return flexAttention
 	}
 	if strings.Contains(operator, "::") {
 		return nil

@@ -39,10 +39,11 @@ func TestRecordedOperators(t *testing.T) {
 
 func TestFormulas(t *testing.T) {
 	const (
-		qkv   = "bf16[2,8,16,4] bf16[2,2,16,4] bf16[2,2,16,4]" // B H S D, with grouped keys
-		bshd  = "bf16[2,16,8,4] bf16[2,16,2,4] bf16[2,16,2,4]"
-		full  = 4 * 2 * 8 * 16 * 16 * 4
-		moved = 2 * (2*1024 + 2*256)
+		qkv    = "bf16[2,8,16,4] bf16[2,2,16,4] bf16[2,2,16,4]" // B H S D, with grouped keys
+		bshd   = "bf16[2,16,8,4] bf16[2,16,2,4] bf16[2,16,2,4]"
+		packed = "bf16[32,8,4] bf16[32,2,4] bf16[32,2,4]"
+		full   = 4 * 2 * 8 * 16 * 16 * 4
+		moved  = 2 * (2*1024 + 2*256)
 	)
 	for _, c := range []struct {
 		name, args    string
@@ -79,10 +80,28 @@ func TestFormulas(t *testing.T) {
 		{"flash_attn::_flash_attn_forward", bshd + " 0. 0.5 True 4 0", full / 16 * 3.5, moved},
 		{"flash_attn::_flash_attn_forward", "bf16[1,2,1,4] bf16[1,16,1,4] bf16[1,16,1,4] 0. 0.5 True", 4 * 2 * 15 * 4, 2 * (16 + 128)},
 		{"flash_attn::_flash_attn_forward", "bf16[1,8,1,6] bf16[1,8,1,6] bf16[1,8,1,4] 0. 0.5 False", 2 * 64 * 10, 2 * (96 + 64)},
-		{"flash_attn::_flash_attn_varlen_forward", "bf16[32,8,4] bf16[32,2,4] bf16[32,2,4] int32[3] int32[3] 20 20 0. 0.5 False", full, moved},
+		{"flash_attn::_flash_attn_varlen_forward", "bf16[32,8,4] bf16[32,2,4] bf16[32,2,4] int32[3] int32[3] 16 16 0. 0.5 False", full, moved},
+		{"flash_attn::_flash_attn_varlen_forward", packed + " int32[4] int32[4] 20 20 0. 0.5 False", 4 * 8 * 4 * (20*20 + 2*6*6), moved},
+		{"flash_attn::_flash_attn_varlen_forward", packed + " int32[3] int32[3] 64 64 0. 0.5 False", full, moved}, // 64 is only a limit
+		{"flash_attn::_flash_attn_forward", bshd + " 0. 0.5 False 4 4", full / 16 * 7, moved},
+		{"FlashAttnFunc", bshd + " 0.088 False - - - - 0 0. 1", full, moved},
+		{"FlashAttnFunc", bshd + " 0.088 True - - - - 0 0. 1", full / 2, moved},
+		{"FlashAttnFunc", bshd + " - - 0.088 False", full, moved},
+		{"FlashAttnFunc", bshd, full / 2, moved}, // no values were recorded
+		{"FlashAttnVarlenFunc", packed + " int32[3] int32[3] - - 16 16 0.088 False", full, moved},
+		{"FlashAttnVarlenFunc", packed + " - int32[3] int32[3] - - 16 16 - - - 0.088 True", full / 2, moved},
+		{"flash_attn_3::_flash_attn_forward", bshd + strings.Repeat(" -", 20) + " 0.088 False -1 -1", full, moved},
+		{"flash_attn_3::_flash_attn_backward", "bf16[2,16,8,4] " + bshd + strings.Repeat(" -", 11) + " 0.088 False -1 -1", 2.5 * full, 2 * moved},
+		{"flash_attn_3::_flash_attn_backward", "bf16[2,16,8,4] " + bshd + strings.Repeat(" -", 8) + " 0.088 True -1 -1 0. False", 2.5 * full / 2, 2 * moved},
+		{"AttnFuncWithCPAndKVP2P", "True " + bshd + " int32[3] int32[3] 64 64", 4 * full / 2, moved},
+		{"AttnFuncWithCPAndKVAllGatherBackward", "True " + bshd + " int32[3] 64 64", 2.5 * 4 * full / 2, 2 * moved},
+		{"triton_tem_fused_flex_attention_4", qkv + " fp32[2,8,16] int32[1,1,1] int32[1,1,1,1]", full, moved},
+		{"triton_tem_fused_flex_attention_4", qkv + " fp32[2,8,16] int32[1,1,4] int32[1,1,4,4]", full / 2, moved},
+		{"triton_tem_fused_flex_attention_backward_1", qkv + " fp32[2,8,16] fp32[2,8,16] " + qkv + " int32[1,1,1] int32[1,1,1,1]", 2.5 * full, 2 * moved},
+		{"_C::cutlass_scaled_fp4_mm", "bf16[2,5] int8[2,3] int8[5,3]", 120, 6 + 15 + 2*10},
 		{"FusedAttnFunc", "True 16 16 int32[3] int32[3] - - bf16[16,2,8,4] bf16[16,2,2,4] bf16[16,2,2,4]", full / 2, moved},
 		{"FusedAttnFunc", "- - - int32[3] int32[3] " + bshd, full / 2, moved},
-		{"FusedAttnFuncBackward", "True 20 20 int32[3] int32[3] bf16[32,8,4] bf16[32,2,4] bf16[32,2,4]", 2.5 * full / 2, 2 * moved},
+		{"FusedAttnFuncBackward", "True 16 16 int32[3] int32[3] bf16[32,8,4] bf16[32,2,4] bf16[32,2,4]", 2.5 * full / 2, 2 * moved},
 		{"FlashAttnFuncBackward", bshd + " 0. - False", 2.5 * full, 2 * moved},
 
 		{"aten::convolution", "fp32[1,4,9] fp32[6,2,3] - [1] [0] [2] False [0] 2", 2 * 30 * 6, 4 * (36 + 36 + 30)},
@@ -150,6 +169,22 @@ func TestOddArgumentsGiveNoCount(t *testing.T) {
 	} {
 		if w, ok := Estimate(op(c[0], c[1]), nil); ok {
 			t.Errorf("%s %s was counted as %+v", c[0], c[1], w)
+		}
+	}
+}
+
+func TestUnknownSignaturesAreDeclinedWithAReason(t *testing.T) {
+	const qkv = "bf16[2,16,8,4] bf16[2,16,2,4] bf16[2,16,2,4]"
+	for _, c := range [][3]string{
+		{"FlashAttnFunc", qkv + " 0. 0.088 0.5 0.5 True", unknownVersion},
+		{"FlashAttnFunc", qkv + " 0. 0.088 1", unknownVersion},
+		{"aten::scaled_dot_product_attention", qkv + " - 0. 0.088", unknownVersion},
+		{"AttnFuncWithCPAndKVP2P", "True " + qkv + " int32[3] int32[3] 0. 0.088", unknownVersion},
+		{"_LayerNormLinear", "bf16[2,1,3] bf16[3] bf16[5,3]", unknownVersion},
+		{"flash_attn_3::fwd", qkv + strings.Repeat(" -", 8) + " int32[2]" + strings.Repeat(" -", 11) + " 0.088 True", inCache},
+	} {
+		if w, ok := Estimate(op(c[0], c[1]), nil); ok || w != declined(c[2]) {
+			t.Errorf("%s %s gave %+v, %v", c[0], c[1], w, ok)
 		}
 	}
 }

@@ -16,6 +16,7 @@ func matmulFormulas() formulas {
 		"_scaled_grouped_mm":                    func(c call) Work { return groupedMatmul(c.in(0), c.in(1), c.in(4), trace.BF16.Size()) },
 		"tex_ts::te_gemm_ts":                    transformerEngineGemm,
 		"_C::cutlass_scaled_mm":                 func(c call) Work { return matmul(c.in(1), c.in(2), c.in(5), c.in(0).size()) },
+		"_C::cutlass_scaled_fp4_mm":             packedFP4Matmul,
 		"_rocm_C::wvSplitK _rocm_C::LLMM1":      func(c call) Work { return linear(c.in(1), c.in(0), arg{}) },
 		"linear vllm::rocm_unquantized_gemm":    func(c call) Work { return linear(c.in(0), c.in(1), c.in(2)) },
 	}
@@ -33,19 +34,18 @@ func functionFormulas() formulas {
 		"_LayerNormMLP":  transformerEngineMLP,
 		"_GroupedLinear": transformerEngineGrouped,
 	} {
-		all[name] = f
+		forward := func(c call) Work {
+			if w := f(c); w != uncounted {
+				return w
+			}
+			return declined(unknownVersion)
+		}
+		all[name] = forward
 		all[name+"Backward"] = func(c call) Work { // one product for the input's gradient, one for the weight's
-			w := f(c)
+			w := forward(c)
 			w.MatrixFlops, w.Bytes = 2*w.MatrixFlops, 2*w.Bytes
 			return w
 		}
-	}
-	all["FusedAttnFunc"] = func(c call) Work { return fusedAttention(c, false) }
-	all["FusedAttnFuncBackward"] = func(c call) Work { return fusedAttention(c, true) }
-	for name, form := range attentionFunctions {
-		all[name] = form.work
-		form.backward = true
-		all[name+"Backward"] = form.work
 	}
 	return all
 }
@@ -115,8 +115,19 @@ func scaledSize(outType arg) float64 {
 	return trace.BF16.Size()
 }
 
-// groupedMatmul gives each expert its own rows, so the number of experts multiplies no flops.
-func groupedMatmul(a, b, offsets arg, outSize float64) Work {
+// packedFP4Matmul is vLLM's, which is given its output and passes pairs of values as bytes.
+func packedFP4Matmul(c call) Work {
+	out, a, b := c.in(0), c.in(1), c.in(2)
+	if a.size() != 1 || a.dim(1) != b.dim(1) || out.dim(0) != a.dim(0) || out.dim(1) != b.dim(0) {
+		return declined(unknownVersion)
+	}
+	a.Type = trace.FP4
+	return productWork(a, b, arg{}, out.n(), a.dim(1), out.size())
+}
+
+// groupedMatmul gives each expert its own rows, so the number of experts multiplies
+// no flops. Where the groups end is data, so rows that only pad a buffer count too.
+func groupedMatmul(a, b, offsets arg, outSize float64) (w Work) {
 	m, k, n := a.dim(-2), a.dim(-1), b.dim(-1)
 	switch {
 	case a.rank() == 3 && b.rank() == 3:
@@ -124,9 +135,12 @@ func groupedMatmul(a, b, offsets arg, outSize float64) Work {
 	case k != b.dim(-2):
 		return uncounted
 	case a.rank() == 2 && b.rank() == 2: // a weight's gradient: the groups divide K
-		return productWork(a, b, arg{}, offsets.n()*m*n, k/offsets.n(), outSize)
+		w = productWork(a, b, arg{}, offsets.n()*m*n, k/offsets.n(), outSize)
+	default:
+		w = productWork(a, b, arg{}, m*n, k, outSize)
 	}
-	return productWork(a, b, arg{}, m*n, k, outSize)
+	w.Note = "every row of a grouped product is taken to belong to a group, which is too many if its buffer is padded"
+	return w
 }
 
 // transformerEngineGemm is that of version 1, which passes fp8 data as bytes.
@@ -147,7 +161,7 @@ func transformerEngineGemm(c call) Work {
 	return w
 }
 
-// transformerEngineLinear finds the input at 1, or at 2 in version 1, which has the weight's fp8 copy between.
+// transformerEngineLinear finds the input at 1, or at 2 in the versions that have the weight's fp8 copy between.
 func transformerEngineLinear(c call) Work {
 	weight := c.in(0)
 	if c.in(2).rank() >= 2 && c.in(2).dim(-1) == weight.dim(1) {

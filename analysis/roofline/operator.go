@@ -50,6 +50,9 @@ type Operator struct {
 	Borrowed time.Duration
 	// Ranks is the number of ranks that ran it.
 	Ranks int
+	// Doubt says why its count of flops is not believed, or is empty. A doubted
+	// count is still shown, but makes no firm finding and no part of a known share.
+	Doubt string
 }
 
 // whyUnmodelled returns the reason that Work.On fails.
