@@ -15,6 +15,8 @@ import (
 type Options struct {
 	// TP, CP, DP, PP and EP give the layout's sizes. Zero leaves a size to be worked out.
 	TP, CP, DP, PP, EP int
+	// ETP is the experts' tensor-parallel size. Below TP, ep spans the tp ranks.
+	ETP int
 	// Order lists the layout's axes, fastest-varying first, as in "tp-cp-ep-dp-pp".
 	Order string
 	// Mesh gives the layout as a PyTorch device mesh, slowest-varying first, as
@@ -50,7 +52,7 @@ func (o Options) forStages() results.Options {
 	return results.Options{
 		Steps: steps.Options{CommRules: o.CommRules, Steps: o.Steps, Unprofiled: o.StepTime},
 		Layout: layout.Given{
-			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP},
+			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP, ETP: o.ETP},
 			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
 		},
 		Device: o.Device,

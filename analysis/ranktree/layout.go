@@ -8,6 +8,7 @@
 package ranktree
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ const (
 	TP       Axis = "tp"
 	EP       Axis = "ep"
 	ExpertDP Axis = "expert_dp" // the replicas of one expert
+	ETP      Axis = "etp"       // the shards of one expert
 	DPCP     Axis = "dp_cp"     // dp and cp together, over which gradients are reduced
 	Model    Axis = "model"     // tp and pp together: one copy of the model
 	Host     Axis = "host"      // for roll-ups only
@@ -34,14 +36,17 @@ const (
 // maxWorld keeps a mistyped size from taking all memory.
 const maxWorld = 1 << 20
 
-// Sizes holds the number of ranks along each axis. EP divides DP x CP, and is
-// not a factor of the world size.
+// Sizes holds the number of ranks along each axis. TP, CP, DP and PP multiply to
+// the world size. Experts have a grid of their own over the ranks of a stage,
+// so ETP x EP divides TP x CP x DP.
 type Sizes struct {
 	TP int `json:"tp"`
 	CP int `json:"cp"`
 	DP int `json:"dp"`
 	PP int `json:"pp"`
 	EP int `json:"ep"`
+	// ETP is the experts' tensor-parallel size where it is not TP, and otherwise 0. Of(ETP) gives it either way.
+	ETP int `json:"etp,omitempty"`
 }
 
 // World returns the number of ranks.
@@ -51,7 +56,9 @@ func (s Sizes) World() int { return s.TP * s.CP * s.DP * s.PP }
 func (s Sizes) Of(axis Axis) int {
 	switch axis {
 	case ExpertDP:
-		return s.DP * s.CP / max(1, s.EP)
+		return s.DP * s.CP * max(1, s.TP) / max(1, s.EP) / max(1, s.Of(ETP))
+	case ETP:
+		return cmp.Or(s.ETP, s.TP)
 	case DPCP:
 		return s.DP * s.CP
 	case Model:
@@ -76,11 +83,19 @@ func (s *Sizes) field(axis Axis) *int {
 	return new(int)
 }
 
+// filled gives the sizes left at 0 their defaults. Experts are split as the
+// other layers are, or not at all if ep fits only across the tp ranks.
 func (s Sizes) filled() Sizes {
 	for _, size := range []*int{&s.TP, &s.CP, &s.DP, &s.PP, &s.EP} {
 		if *size == 0 {
 			*size = 1
 		}
+	}
+	if s.ETP == 0 && s.DP*s.CP%s.EP != 0 {
+		s.ETP = 1
+	}
+	if s.ETP == s.TP {
+		s.ETP = 0
 	}
 	return s
 }
@@ -90,13 +105,17 @@ func (s Sizes) check() error {
 		return fmt.Errorf("tp %d x cp %d x dp %d x pp %d with ep %d is no layout; sizes must be at least 1 and multiply to at most %d",
 			s.TP, s.CP, s.DP, s.PP, s.EP, maxWorld)
 	}
-	if s.DP*s.CP%s.EP != 0 {
+	switch stage := s.TP * s.CP * s.DP; {
+	case s.ETP == 0 && s.DP*s.CP%s.EP != 0:
 		return fmt.Errorf("ep %d does not divide dp %d x cp %d = %d; give an ep that does", s.EP, s.DP, s.CP, s.DP*s.CP)
+	case s.ETP < 0 || s.ETP > 0 && (stage%s.ETP != 0 || stage/s.ETP%s.EP != 0):
+		return fmt.Errorf("ep %d x etp %d does not divide the ranks of a stage, tp %d x cp %d x dp %d = %d; give sizes that do", s.EP, s.ETP, s.TP, s.CP, s.DP, stage)
 	}
 	return nil
 }
 
-// String names the sizes above 1, as in "tp 2 x dp 4 x pp 2, ep 2".
+// String names the sizes above 1, as in "tp 2 x dp 4 x pp 2, ep 2",
+// and the experts' tensor size where it is neither tp nor the only one that fits.
 func (s Sizes) String() string {
 	var parts []string
 	for _, axis := range []Axis{TP, CP, DP, PP} {
@@ -107,14 +126,18 @@ func (s Sizes) String() string {
 	if len(parts) == 0 {
 		return "one rank"
 	}
+	name, usual := strings.Join(parts, " x "), s
 	if s.EP > 1 {
-		return fmt.Sprintf("%s, ep %d", strings.Join(parts, " x "), s.EP)
+		name += fmt.Sprintf(", ep %d", s.EP)
 	}
-	return strings.Join(parts, " x ")
+	if usual.ETP = 0; s.ETP > 0 && s.filled() != usual.filled() {
+		name += fmt.Sprintf(", etp %d", s.ETP)
+	}
+	return name
 }
 
 // Coord is a rank's place. EP and ExpertDP are its place on the experts' grid,
-// where they stand in for DP and CP.
+// where they stand in for DP and CP, and for TP too if ETP is less.
 type Coord struct {
 	DP       int `json:"dp"`
 	PP       int `json:"pp"`
@@ -132,8 +155,13 @@ func (c Coord) Along(axis Axis) int {
 	return -1
 }
 
-// without returns what the members of a group along the axis have in common.
-func (c Coord) without(axis Axis) Coord {
+// without returns what the members of a rank's group along the axis have in common.
+func (l *Layout) without(axis Axis, rank int) Coord {
+	c := l.coords[rank]
+	shard := c.TP
+	if l.shards != nil {
+		shard = l.shards[rank]
+	}
 	switch axis {
 	case DP:
 		return Coord{PP: c.PP, CP: c.CP, TP: c.TP}
@@ -144,9 +172,11 @@ func (c Coord) without(axis Axis) Coord {
 	case TP:
 		return Coord{DP: c.DP, PP: c.PP, CP: c.CP}
 	case EP:
-		return Coord{PP: c.PP, TP: c.TP, ExpertDP: c.ExpertDP}
+		return Coord{PP: c.PP, TP: shard, ExpertDP: c.ExpertDP}
 	case ExpertDP:
-		return Coord{PP: c.PP, TP: c.TP, EP: c.EP}
+		return Coord{PP: c.PP, TP: shard, EP: c.EP}
+	case ETP:
+		return Coord{PP: c.PP, EP: c.EP, ExpertDP: c.ExpertDP}
 	case DPCP:
 		return Coord{PP: c.PP, TP: c.TP}
 	case Model:
@@ -171,11 +201,14 @@ const (
 type Layout struct {
 	World int `json:"world"`
 	Sizes
-	Source Source `json:"source"`
+	// ExpertTP is Of(ETP).
+	ExpertTP int    `json:"etp"`
+	Source   Source `json:"source"`
 	// Order is the name of the mapping.
 	Order string `json:"order"`
 
 	coords []Coord
+	shards []int // each rank's place along etp, or nil where that is tp
 }
 
 // NewLayout places every rank by the mapping, and checks that they fill its grid.
@@ -184,25 +217,38 @@ func NewLayout(m Mapping, source Source) (*Layout, error) {
 	if err := sizes.check(); err != nil {
 		return nil, err
 	}
-	l := &Layout{World: sizes.World(), Sizes: sizes, Source: source, Order: m.Name(), coords: make([]Coord, sizes.World())}
+	l := &Layout{World: sizes.World(), Sizes: sizes, ExpertTP: sizes.Of(ETP), Source: source, Order: m.Name(), coords: make([]Coord, sizes.World())}
 	taken := make([]bool, l.World)
 	for rank := range l.coords {
 		c := m.Coord(rank)
-		if l.EP == 1 {
+		if l.EP == 1 && l.ETP == 0 {
 			c.EP, c.ExpertDP = 0, c.DP*l.CP+c.CP
 		}
 		at := 0
 		for _, axis := range []Axis{EP, ExpertDP, DP, PP, CP, TP} {
 			if i := c.Along(axis); i < 0 || i >= sizes.Of(axis) {
-				return nil, fmt.Errorf("the mapping %q puts rank %d at %s %d, outside %s; mend its Coord", l.Order, rank, axis, i, sizes)
+				return nil, fmt.Errorf("the mapping %q puts rank %d at %s %d, outside %s; fix its Coord", l.Order, rank, axis, i, sizes)
 			} else if axis != EP && axis != ExpertDP {
 				at = at*sizes.Of(axis) + i
 			}
 		}
 		if taken[at] {
-			return nil, fmt.Errorf("the mapping %q puts rank %d where it has put another; mend its Coord", l.Order, rank)
+			return nil, fmt.Errorf("the mapping %q puts rank %d where it has put another; fix its Coord", l.Order, rank)
 		}
 		l.coords[rank], taken[at] = c, true
+	}
+	if l.ETP == 0 {
+		return l, nil
+	}
+	// The ranks that hold the same experts of one replica are their shards, in order.
+	l.shards = make([]int, l.World)
+	counts := map[Coord]int{}
+	for rank := range l.shards {
+		experts := l.without(ETP, rank)
+		if l.shards[rank] = counts[experts]; counts[experts] == l.ETP {
+			return nil, fmt.Errorf("the mapping %q gives more than etp %d ranks the experts of rank %d; fix its Coord", l.Order, l.ETP, rank)
+		}
+		counts[experts]++
 	}
 	return l, nil
 }
@@ -223,17 +269,18 @@ func (l *Layout) Group(axis Axis, rank int) []int {
 
 // Together reports whether two ranks are in the same group along the axis.
 func (l *Layout) Together(axis Axis, a, b int) bool {
-	return min(a, b) >= 0 && max(a, b) < l.World && l.coords[a].without(axis) == l.coords[b].without(axis)
+	return min(a, b) >= 0 && max(a, b) < l.World && l.without(axis, a) == l.without(axis, b)
 }
 
 // Groups returns every group along the axis, in order of their first ranks.
 func (l *Layout) Groups(axis Axis) [][]int {
 	var groups [][]int
 	index := map[Coord]int{}
-	for rank, c := range l.coords {
-		i, ok := index[c.without(axis)]
+	for rank := range l.coords {
+		shared := l.without(axis, rank)
+		i, ok := index[shared]
 		if !ok {
-			i, index[c.without(axis)] = len(groups), len(groups)
+			i, index[shared] = len(groups), len(groups)
 			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], rank)

@@ -46,7 +46,9 @@ func (g *grid) Coord(rank int) Coord {
 		rank /= d.size
 		switch d.axis {
 		case TP:
-			c.TP = value
+			if c.TP = value; g.sizes.ETP > 0 {
+				data.push(value, d.size)
+			}
 			continue
 		case PP:
 			c.PP = value
@@ -64,7 +66,10 @@ func (g *grid) Coord(rank int) Coord {
 		}
 	}
 	c.DP = dp.value
-	// Experts lie on a second grid over the ranks of one dp x cp group.
+	// Experts lie on a second grid over the ranks of one dp x cp group or, with a tensor size of their own, of one stage.
+	if g.sizes.ETP > 0 {
+		data = place{data.value / g.sizes.ETP, data.scale / g.sizes.ETP}
+	}
 	switch replicas := data.scale / g.sizes.EP; {
 	case ep.scale > 1:
 		c.EP, c.ExpertDP = ep.value, expertDP.value

@@ -46,8 +46,8 @@ func eachRandomJob(t *testing.T, firstSeed uint64, check func(*testing.T, synth.
 			seed := firstSeed + uint64(n*len(formats)+i)
 			t.Run(fmt.Sprint(format, "-", seed), func(t *testing.T) {
 				c := randomConfig(seed, format, 24)
-				t.Logf("tp %d cp %d dp %d pp %d ep %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t coalesce %t, noise %v, faults %v",
-					c.TP, c.CP, c.DP, c.PP, c.EP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap, c.Coalesce, c.Noise, c.Faults)
+				t.Logf("tp %d cp %d dp %d pp %d ep %d etp %d %q fsdp %t replicate %d, layers %d microbatches %d steps %d, recompute %t mc2 %t unsharded %t no overlap %t coalesce %t, noise %v, faults %v",
+					c.TP, c.CP, c.DP, c.PP, c.EP, c.ETP, c.Order, c.FSDP, c.Replicate, c.Layers, c.Microbatches, c.Steps, c.Recompute, c.MC2, c.Unsharded, c.NoOverlap, c.Coalesce, c.Noise, c.Faults)
 				check(t, c)
 			})
 		}
@@ -62,9 +62,9 @@ func checkAll(t *testing.T, job *analysis.Job, truth *synth.Truth) {
 	checkLayout(t, job, truth)
 	checkTimes(t, job, truth)
 	var except []string
-	if c := truth.Config; c.Format == synth.Table && c.Replicate > 1 && c.EP > 1 {
-		// The table knows a group only by its members, and HSDP's replicas can be those of an expert.
-		except = []string{"ExpertTotal", "ExpertReduce", "OtherTotal", "OtherReduce"}
+	if c := truth.Config; c.Format == synth.Table && c.EP > 1 && (c.Replicate > 1 || c.EP*c.ETP == c.TP) {
+		// The table knows a group only by its members, and the replicas of HSDP, or of all other layers, can be those of an expert.
+		except = []string{"ExpertTotal", "ExpertGather", "ExpertReduce", "OtherGather", "OtherTotal", "OtherReduce"}
 	}
 	checkFigures(t, job, truth, except...)
 }
@@ -82,6 +82,25 @@ func TestAnalysisMatchesTruth(t *testing.T) {
 		job, truth := analyse(t, cfg, analysis.Options{})
 		checkAll(t, job, truth)
 		checkNoWarnings(t, job)
+	})
+}
+
+func TestAnalysisOfFoldedExperts(t *testing.T) {
+	eachRandomJob(t, 50_000, func(t *testing.T, cfg synth.Config) {
+		for seed := cfg.Seed << 16; cfg.ETP == 0; seed++ {
+			cfg = randomConfig(seed, cfg.Format, 24)
+		}
+		t.Logf("folded: %+v", cfg)
+		for _, options := range []analysis.Options{{}, flagsFor(cfg)} {
+			job, truth := analyse(t, cfg, options)
+			checkAll(t, job, truth)
+			checkNoWarnings(t, job)
+			for _, r := range truth.Ranks {
+				if l := job.Layout(); l.ExpertTP != cfg.ETP || l.Coord(r.Rank).EP != r.EP {
+					t.Fatalf("rank %d is at %+v with etp %d, want ep %d with etp %d", r.Rank, l.Coord(r.Rank), l.ExpertTP, r.EP, cfg.ETP)
+				}
+			}
+		}
 	})
 }
 
@@ -129,7 +148,7 @@ func TestAnalysisNeedsNoCommonClock(t *testing.T) {
 }
 
 func flagsFor(c synth.Config) analysis.Options {
-	return analysis.Options{TP: c.TP, CP: c.CP, DP: c.DP, PP: c.PP, EP: c.EP, Order: c.Order}
+	return analysis.Options{TP: c.TP, CP: c.CP, DP: c.DP, PP: c.PP, EP: c.EP, ETP: c.ETP, Order: c.Order}
 }
 
 func TestAnalysisOfSomeRanks(t *testing.T) {

@@ -37,6 +37,9 @@ type Config struct {
 	DP int `json:"dp"` // data-parallel size; 1
 	PP int `json:"pp"` // pipeline stages, run one forward, one backward; 1
 	EP int `json:"ep"` // expert-parallel size; above 1, every layer is a mixture of experts; 1
+	// ETP is the experts' tensor-parallel size, a divisor of TP. Below TP the experts are
+	// folded: ep spans the tp ranks. The default is TP, or 1 if EP does not divide DP x CP.
+	ETP int `json:"etp"`
 	// Order is "tp-cp-ep-dp-pp" (the default) or "tp-cp-ep-pp-dp".
 	Order string `json:"order"`
 	// FSDP makes the job a device mesh with fully sharded parameters, in place of Megatron-LM.
@@ -117,6 +120,9 @@ const (
 
 func (c *Config) world() int { return c.TP * c.CP * c.DP * c.PP }
 
+// expertRanks is the number of ranks among which ep and the sharding of experts divide.
+func (c *Config) expertRanks() int { return c.DP / c.Replicate * c.CP * c.TP / c.ETP }
+
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
 // complete returns the config with its defaults filled in, or what is wrong with it.
@@ -125,7 +131,7 @@ func (c Config) complete() (Config, error) {
 		name  string
 		value int
 	}{
-		{"tp", c.TP}, {"cp", c.CP}, {"dp", c.DP}, {"pp", c.PP}, {"ep", c.EP}, {"replicate", c.Replicate},
+		{"tp", c.TP}, {"cp", c.CP}, {"dp", c.DP}, {"pp", c.PP}, {"ep", c.EP}, {"etp", c.ETP}, {"replicate", c.Replicate},
 		{"layers", c.Layers}, {"hidden", c.Hidden}, {"sequence", c.Sequence}, {"vocabulary", c.Vocabulary},
 		{"experts", c.Experts}, {"microbatch size", c.MicrobatchSize}, {"microbatches", c.Microbatches},
 		{"steps", c.Steps}, {"devices per node", c.DevicesPerNode},
@@ -140,6 +146,10 @@ func (c Config) complete() (Config, error) {
 	if float64(c.TP)*float64(c.CP)*float64(c.DP)*float64(c.PP) > maxWorld {
 		return c, fmt.Errorf("tp %d x cp %d x dp %d x pp %d is over %d ranks; choose smaller sizes", c.TP, c.CP, c.DP, c.PP, maxWorld)
 	}
+	if c.ETP == 0 && c.DP/c.Replicate*c.CP%c.EP != 0 {
+		c.ETP = 1
+	}
+	c.ETP = cmp.Or(c.ETP, c.TP)
 	c.Order = cmp.Or(c.Order, orderDPFirst)
 	c.Layers = cmp.Or(c.Layers, 2*c.PP)
 	c.Hidden = cmp.Or(c.Hidden, roundUp(4096, headSize*c.TP))
@@ -175,11 +185,13 @@ func (c *Config) checkLayout() error {
 		return errors.New("fsdp shards the parameters, so it cannot be unsharded; choose one of the two")
 	case c.DP%c.Replicate != 0:
 		return fmt.Errorf("replicate %d does not divide dp %d; choose a divisor", c.Replicate, c.DP)
-	case c.DP/c.Replicate*c.CP%c.EP != 0:
-		return fmt.Errorf("ep %d does not divide the %d ranks (dp x cp) that shard a layer; choose a divisor", c.EP, c.DP/c.Replicate*c.CP)
-	case c.Order == orderPPFirst && c.PP > 1 && c.EP > 1 && c.EP != c.CP:
+	case c.TP%c.ETP != 0 || c.ETP != c.TP && c.EP == 1:
+		return fmt.Errorf("etp %d does not fold tp %d; choose a divisor of tp, with ep above 1", c.ETP, c.TP)
+	case c.expertRanks()%c.EP != 0:
+		return fmt.Errorf("ep %d does not divide the %d ranks (dp x cp x tp / etp) that shard a layer; choose a divisor", c.EP, c.expertRanks())
+	case c.Order == orderPPFirst && c.PP > 1 && c.EP > 1 && c.EP*c.ETP != c.CP*c.TP:
 		// Megatron-LM refuses this too.
-		return fmt.Errorf("in the order %s, experts land on other stages than their layers unless ep equals cp; use %s", orderPPFirst, orderDPFirst)
+		return fmt.Errorf("in the order %s, experts land on other stages than their layers unless ep equals cp (times tp / etp); use %s", orderPPFirst, orderDPFirst)
 	}
 	return nil
 }

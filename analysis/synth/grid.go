@@ -20,6 +20,7 @@ const (
 	groupEmbedding
 	groupEP
 	groupExpertShard
+	groupETP // only where experts are folded; otherwise they use the tp group
 	groupKinds
 )
 
@@ -36,6 +37,7 @@ var groupNames = [groupKinds]struct{ megatron, mesh, ascend string }{
 	groupEmbedding:   {"EMBEDDING_GROUP", "", "embd"},
 	groupEP:          {"EXPERT_MODEL_PARALLEL_GROUP", "mesh_ep", "exp"},
 	groupExpertShard: {"EXPERT_DATA_PARALLEL_GROUP", "mesh_dp_shard_mod_ep", "dp_modulo_exp_cp"},
+	groupETP:         {"EXPERT_TENSOR_PARALLEL_GROUP", "mesh_etp", "ep_tp"},
 }
 
 type group struct {
@@ -44,8 +46,8 @@ type group struct {
 	members []int
 }
 
-// coords is a rank's place. The experts' grid lies over cp and dp.
-type coords struct{ tp, cp, dp, pp, ep int }
+// coords is a rank's place. The experts' grid, of etp, ep and edp, lies over tp, cp and dp.
+type coords struct{ tp, cp, dp, pp, etp, ep, edp int }
 
 // A grid lays the ranks out and knows their groups.
 type grid struct {
@@ -87,7 +89,8 @@ func (g *grid) at(rank int) coords {
 	} else {
 		at.pp, at.dp = rest%c.PP, rest/c.PP
 	}
-	at.ep = (at.cp + c.CP*at.dp) % c.EP
+	inStage := at.tp + c.TP*(at.cp+c.CP*at.dp)
+	at.etp, at.ep, at.edp = inStage%c.ETP, inStage/c.ETP%c.EP, inStage/c.ETP/c.EP
 	return at
 }
 
@@ -116,9 +119,11 @@ func (g *grid) key(kind groupKind, at coords) (key [4]int, member bool) {
 	case groupEmbedding:
 		return [4]int{at.tp, at.cp, at.dp}, !c.FSDP && c.PP > 1 && (at.pp == 0 || at.pp == c.PP-1)
 	case groupEP:
-		return [4]int{at.tp, at.pp, (at.cp + c.CP*at.dp) / c.EP}, c.EP > 1
+		return [4]int{at.etp, at.pp, at.edp}, c.EP > 1
 	case groupExpertShard:
-		return [4]int{at.tp, at.pp, at.ep, replica}, c.EP > 1 && made(shards*c.CP/c.EP)
+		return [4]int{at.etp, at.pp, at.ep, replica}, c.EP > 1 && made(c.expertRanks()/c.EP)
+	case groupETP:
+		return [4]int{at.pp, at.ep, at.edp}, c.ETP != c.TP && made(c.ETP)
 	}
 	return key, true
 }
@@ -138,7 +143,7 @@ func (g *grid) dimension(kind groupKind) string {
 		return "dp"
 	case groupCP:
 		return "cp"
-	case groupTP:
+	case groupTP, groupETP:
 		return "tp"
 	case groupPP, groupEmbedding:
 		return "pp"

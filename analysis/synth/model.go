@@ -168,12 +168,16 @@ func mirrored(name string, forward, backward *op) unit {
 // experts is a mixture of experts: route, send each token to its experts' ranks, run them, send it back.
 func (m *model) experts() []unit {
 	c := m.cfg
-	x, local, ffn := m.residual(), c.Experts/c.EP, 4*c.Hidden/expertsPerToken/c.TP
+	x, local, ffn := m.residual(), c.Experts/c.EP, 4*c.Hidden/expertsPerToken/c.ETP
 	routed := tensor(bf16, x.dims[0]*expertsPerToken, c.Hidden)
-	each := max(m.tokens*expertsPerToken/local, 1)
+	gathered, shards := routed.dims[0]*c.ETP, groupTP
+	if c.ETP != c.TP {
+		shards = groupETP
+	}
+	each := max(gathered/local, 1)
 	permute, unpermute := m.lookup("aten::index_select", x, routed.dims[0]), m.lookup("aten::index_select", routed, routed.dims[0])
 	exchange := m.collective(allToAll, groupEP, bf16, routed.elements())
-	gather, scatter := m.tpGather(m.tokens*expertsPerToken), m.tpScatter(m.tokens*expertsPerToken)
+	gather, scatter := m.collective(allGather, shards, bf16, int64(gathered)*int64(c.Hidden)), m.collective(reduceScatter, shards, bf16, int64(gathered)*int64(c.Hidden))
 	product := func(k, n int) unit {
 		return unit{launch(m.batchMatmul("tn", local, each, k, n)), join(
 			node("BmmBackward0", launch(m.batchMatmul("nn", local, each, n, k), m.batchMatmul("nt", local, k, each, n))),
@@ -199,7 +203,7 @@ func (m *model) layer() block {
 	var mlp []unit
 	if c.Experts > 0 {
 		mlp = m.experts()
-		b.expertParams = int64(c.Experts/c.EP) * 8 / expertsPerToken * h * int64(width)
+		b.expertParams = int64(c.Experts/c.EP) * 8 / expertsPerToken * h * int64(c.Hidden/c.ETP)
 		if c.EP == 1 {
 			b.parameters, b.expertParams = b.parameters+b.expertParams, 0
 		}

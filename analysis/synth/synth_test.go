@@ -52,6 +52,9 @@ func randomConfig(seed uint64, format synth.Format, ranks int) synth.Config {
 		c.Faults = append(c.Faults, synth.Fault{Kind: kinds[r.IntN(len(kinds))], Rank: r.IntN(c.TP * c.CP * c.DP * c.PP), Stage: r.IntN(c.PP), Factor: 1.3})
 	}
 	c.Coalesce = format == synth.Kineto && oneIn(2)
+	if etp, ep := pick(1, 1, 2), pick(2, 2, 4, 6, 8); oneIn(2) && c.TP > etp && c.DP/c.Replicate*c.CP*c.TP/etp%ep == 0 {
+		c.ETP, c.EP, c.Order = etp, ep, ""
+	}
 	return c
 }
 
@@ -69,7 +72,7 @@ func TestEveryLayoutRunsAndAddsUp(t *testing.T) {
 			if total != rank.Time.Total {
 				t.Fatalf("%+v: the steps of rank %d come to %v of %v", cfg, rank.Rank, total, rank.Time.Total)
 			}
-			for name, want := range map[string]bool{"tp": cfg.TP > 1, "cp": cfg.CP > 1, "dp": cfg.DP*cfg.CP > 1, "ep": cfg.EP > 1, "pp": cfg.PP > 1, "mc2": cfg.MC2} {
+			for name, want := range map[string]bool{"tp": cfg.TP > 1, "cp": cfg.CP > 1, "dp": cfg.DP*cfg.CP > 1 || cfg.ETP > 0 && cfg.EP*cfg.ETP < cfg.TP, "ep": cfg.EP > 1, "pp": cfg.PP > 1, "mc2": cfg.MC2} {
 				d := rank.Comm[name]
 				if (d != nil) != want || d != nil && (*d.Wait < 0 || *d.Wait >= d.Total || d.Overlap > d.Total) {
 					t.Fatalf("%+v: %s of rank %d is %+v", cfg, name, rank.Rank, d)

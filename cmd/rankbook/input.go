@@ -44,6 +44,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.Var((*countValue)(&o.DP), "dp", "data-parallel size")
 	flags.Var((*countValue)(&o.PP), "pp", "pipeline-parallel size")
 	flags.Var((*countValue)(&o.EP), "ep", "expert-parallel size")
+	flags.Var((*countValue)(&o.ETP), "etp", "tensor-parallel size of the experts; below --tp, --ep spans the tp ranks")
 	flags.StringVar(&o.Order, "order", "", "the layout's `AXES`, fastest-varying first (default tp-cp-ep-dp-pp)")
 	flags.StringVar(&o.Mesh, "mesh", "", "the layout as a device `MESH`, such as dp_replicate=2,dp_shard=4,tp=2")
 	flags.StringVar(&o.Device, "device", "", "a device's `NAME` or YAML file (default: found from the traces)")

@@ -55,6 +55,9 @@ func describeSynthetic(w io.Writer, t *synth.Truth, dir string) {
 	if c.EP > 1 {
 		layout += fmt.Sprintf(", ep %d", c.EP)
 	}
+	if c.ETP != c.TP {
+		layout += fmt.Sprintf(", etp %d", c.ETP)
+	}
 	fmt.Fprintf(w, "Wrote %d of %d ranks of a synthetic job, and truth.json, to %s\n", len(t.Ranks), t.World, dir)
 	fmt.Fprintf(w, "  %s on %s; %d steps of %s\n", layout, t.Device, c.Steps, text.Duration(t.Step.Median))
 	for _, f := range t.Faults {

@@ -55,6 +55,7 @@ func (s *synthFlags) declare(cmd *cobra.Command) {
 	f.IntVar(&c.DP, "dp", 1, "data-parallel size")
 	f.IntVar(&c.PP, "pp", 1, "pipeline stages")
 	f.IntVar(&c.EP, "ep", 1, "expert-parallel size")
+	f.IntVar(&c.ETP, "etp", 0, "tensor-parallel size of the experts, a divisor of --tp; below it, --ep spans the tp ranks (default --tp, or 1 if only that fits)")
 	f.StringVar(&c.Order, "order", "tp-cp-ep-dp-pp", "order of the ranks; or tp-cp-ep-pp-dp")
 	f.BoolVar(&c.FSDP, "fsdp", false, "a device mesh with FSDP, in place of Megatron-LM")
 	f.IntVar(&c.Replicate, "replicate", 1, "with --fsdp, the replicas that dp is split into (HSDP)")

@@ -35,6 +35,11 @@ func (g *Group) Label() string {
 	return cmp.Or(g.Name, "unnamed")
 }
 
+// Unrecognised reports whether the group has a description that says nothing known.
+func (g *Group) Unrecognised() bool {
+	return g.Purpose == Purpose{} && g.Description != "" && g.Description != "undefined"
+}
+
 // Set is a job's groups.
 type Set struct {
 	Groups []*Group

@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -21,12 +20,13 @@ type Purpose struct {
 	Embedding bool
 	Mesh      bool // made by a PyTorch device mesh
 	Replicate bool // the outer dimension of hybrid sharding
+	Loose     bool // its members say nothing of how ranks are numbered
 }
 
 // Dimension returns the dimension that communication along the purpose's axis belongs to.
 func (p Purpose) Dimension() trace.Dimension {
 	switch p.Axis {
-	case ranktree.TP:
+	case ranktree.TP, ranktree.ETP:
 		return trace.TP
 	case ranktree.CP:
 		return trace.CP
@@ -58,25 +58,26 @@ func AxisOf(d trace.Dimension) ranktree.Axis {
 var purposes = func() map[string]Purpose {
 	m := map[string]Purpose{}
 	for names, p := range map[string]Purpose{
-		"tensor_model_parallel_group tp":                                        {Axis: ranktree.TP},
-		"nd1_dim1 nd1_dim2 nd2_dim1 nd2_dim2":                                   {Axis: ranktree.TP, Part: true},
-		"expert_tensor_parallel_group ep_tp etp":                                {Axis: ranktree.TP, Part: true, Expert: true},
-		"pipeline_model_parallel_group pp pp_new_stream":                        {Axis: ranktree.PP},
-		"embedding_group position_embedding_group embd pos_embd":                {Axis: ranktree.PP, Part: true, Embedding: true},
-		"context_parallel_group cp cp2":                                         {Axis: ranktree.CP},
-		"hcp cp_ulysses cp_ring cp_ring_intra cp_ring_intra_overlap":            {Axis: ranktree.CP, Part: true},
-		"data_parallel_group dp batch":                                          {Axis: ranktree.DP},
-		"data_parallel_group_with_cp dp_cp":                                     {Axis: ranktree.DPCP},
-		"dp_shard fsdp shard dp_shard_cp intra_dp_cp hybrid_dp_cp_group":        {Axis: ranktree.DPCP, Part: true},
-		"intra_partial_data_parallel_group_with_cp":                             {Axis: ranktree.DPCP, Part: true},
-		"dp_replicate replicate ddp inter_dp_cp":                                {Axis: ranktree.DPCP, Part: true, Replicate: true},
-		"expert_model_parallel_group ep exp":                                    {Axis: ranktree.EP, Expert: true},
-		"tp_exp tp_ep_mp":                                                       {Axis: ranktree.EP, Part: true, Expert: true},
-		"expert_data_parallel_group intra_partial_expert_data_parallel_group":   {Axis: ranktree.ExpertDP, Part: true, Expert: true},
-		"efsdp dp_shard_mod_ep dp_modulo_exp dp_modulo_exp_cp ep_dp":            {Axis: ranktree.ExpertDP, Part: true, Expert: true},
-		"default_pg default_group default model_parallel_group mp mp_exp":       {Mixed: true},
-		"tp_ep_pp tp_cp tp_dp tp_dp_cp tensor_and_context_parallel_group":       {Mixed: true},
-		"tensor_and_data_parallel_group tensor_and_data_parallel_group_with_cp": {Mixed: true},
+		"tensor_model_parallel_group tp":                                                         {Axis: ranktree.TP},
+		"nd1_dim1 nd1_dim2 nd2_dim1 nd2_dim2":                                                    {Axis: ranktree.TP, Part: true},
+		"expert_tensor_parallel_group ep_tp etp":                                                 {Axis: ranktree.ETP, Expert: true},
+		"pipeline_model_parallel_group pp pp_new_stream":                                         {Axis: ranktree.PP},
+		"embedding_group position_embedding_group embd pos_embd":                                 {Axis: ranktree.PP, Part: true, Embedding: true},
+		"context_parallel_group cp cp2":                                                          {Axis: ranktree.CP},
+		"hcp cp_ulysses cp_ring cp_ring_intra cp_ring_intra_overlap":                             {Axis: ranktree.CP, Part: true},
+		"data_parallel_group dp batch":                                                           {Axis: ranktree.DP},
+		"data_parallel_group_with_cp dp_cp":                                                      {Axis: ranktree.DPCP},
+		"dp_shard fsdp shard dp_shard_cp intra_dp_cp hybrid_dp_cp_group":                         {Axis: ranktree.DPCP, Part: true},
+		"intra_partial_data_parallel_group_with_cp":                                              {Axis: ranktree.DPCP, Part: true},
+		"dp_replicate replicate ddp inter_dp_cp":                                                 {Axis: ranktree.DPCP, Part: true, Replicate: true},
+		"expert_model_parallel_group ep exp":                                                     {Axis: ranktree.EP, Expert: true},
+		"expert_tensor_and_model_parallel_group tp_exp tp_ep_mp":                                 {Axis: ranktree.EP, Part: true, Expert: true},
+		"expert_data_parallel_group intra_partial_expert_data_parallel_group":                    {Axis: ranktree.ExpertDP, Part: true, Expert: true},
+		"efsdp dp_shard_mod_ep dp_modulo_exp dp_modulo_exp_cp ep_dp":                             {Axis: ranktree.ExpertDP, Part: true, Expert: true},
+		"expert_tensor_model_pipeline_parallel_group intra_distributed_optimizer_instance_group": {Mixed: true},
+		"default_pg default_group default model_parallel_group mp mp_exp":                        {Mixed: true},
+		"tp_ep_pp tp_cp tp_dp tp_dp_cp tensor_and_context_parallel_group":                        {Mixed: true},
+		"tensor_and_data_parallel_group tensor_and_data_parallel_group_with_cp":                  {Mixed: true},
 	} {
 		for name := range strings.FieldsSeq(names) {
 			m[name] = p
@@ -92,48 +93,13 @@ var variant = regexp.MustCompile(`(_l?\d+|_gloo|_ag|_with_gtp_remat|_with_egtp)+
 func Describe(description string) Purpose {
 	name, mesh := strings.CutPrefix(strings.ToLower(description), "mesh_")
 	name, level := strings.CutPrefix(name, "hierarchical_")
+	if level && name == "expert_data_parallel_group_l1" || name == "inter_partial_expert_data_parallel_group" {
+		// It joins the instances of the optimizer, and all gradients travel on it, not only the experts'.
+		return Purpose{Axis: ranktree.DPCP, Part: true, Replicate: true, Loose: true}
+	}
 	p, ok := purposes[variant.ReplaceAllString(name, "")]
 	if ok {
 		p.Mesh, p.Part = mesh, p.Part || level
 	}
 	return p
-}
-
-// Context is what the host ranges around a launch say of data parallelism.
-type Context uint8
-
-// The contexts, from the weakest.
-const (
-	NoContext Context = iota
-	// InWrapper is the forward pass of a DDP or FSDP module, which also holds
-	// whatever the model itself communicates.
-	InWrapper
-	// InHook is DDP's or FSDP's own work.
-	InHook
-)
-
-func contextOf(name string) Context {
-	switch {
-	case name == "DistributedDataParallel.forward" || name == "FullyShardedDataParallel.forward":
-		return InWrapper
-	case strings.HasPrefix(name, "FSDP::"), strings.HasPrefix(name, "FullyShardedDataParallel"),
-		strings.HasPrefix(name, "DistributedDataParallel"), strings.HasPrefix(name, "torch.distributed.ddp"),
-		strings.HasSuffix(name, "torch::autograd::AccumulateGrad"):
-		return InHook
-	}
-	return NoContext
-}
-
-// ContextOf returns the strongest context around event i.
-func ContextOf(r *capture.Rank, i int) Context {
-	found := NoContext
-	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
-		if r.Scopes[s].Kind == capture.AnnotationSpan {
-			found = max(found, contextOf(r.Scopes[s].Name))
-		}
-	}
-	for c := r.Events.Call[i]; c != capture.None; c = r.Calls[c].Parent {
-		found = max(found, contextOf(r.Ops[r.Calls[c].Op].Name))
-	}
-	return found
 }

@@ -87,7 +87,7 @@ func (g *Group) axisIn(grid *Grid, whole bool) ranktree.Axis {
 	// The ranks that have the name are all that do. Ascend tells groups apart by
 	// three digits, so those ranks may make up several groups. The largest that fit are taken.
 	best, size := ranktree.Axis(""), 1
-	for _, axis := range []ranktree.Axis{Everyone, ranktree.TP, ranktree.CP, ranktree.PP, ranktree.DP, ranktree.DPCP, ranktree.EP, ranktree.ExpertDP, ranktree.Model} {
+	for _, axis := range []ranktree.Axis{Everyone, ranktree.TP, ranktree.CP, ranktree.PP, ranktree.DP, ranktree.DPCP, ranktree.EP, ranktree.ExpertDP, ranktree.ETP, ranktree.Model} {
 		if n := len(grid.Along(axis, g.Members[0])); n > size && (g.Size == 0 || n == g.Size) && g.madeOf(grid, axis) {
 			best, size = axis, n
 		}

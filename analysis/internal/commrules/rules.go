@@ -1,5 +1,5 @@
 // Package commrules tells communication kernels from computing ones by their
-// names. The rules are data: a built-in list, and any that a user puts before it.
+// names, and by what they were launched in. The rules are data: a built-in list, and any that a user puts before it.
 package commrules
 
 import (

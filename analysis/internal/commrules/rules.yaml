@@ -6,8 +6,12 @@ rules:
     contains: [get_dispatch_layout]
     compute: true
   - name: expert dispatch and combine
-    contains: ["deep_ep::", "dpsk::ep::", "hybrid_ep::"]
+    contains: [deep_ep, "dpsk::ep::", hybrid_ep, nccl_ep, "mori::", "pplx::"]
     with: [dispatch, combine, notify]
+    collective: all_to_all
+    dimension: ep
+  - name: expert dispatch and combine of MoRI and TensorRT-LLM
+    contains: [EpDispatchIn, EpCombineIn, moeA2ADispatch, moeA2ACombine]
     collective: all_to_all
     dimension: ep
   - name: NCCL
@@ -18,6 +22,8 @@ rules:
     contains: [rcclGenericKernel, rcclKernel, rccl_main_kernel]
   - name: MSCCL
     contains: [mscclKernel, "mscclpp::"]
+  - name: oneCCL
+    contains: [oneccl_]
   - name: HCCL
     contains: [hcom_]
   - name: PyTorch symmetric memory
@@ -27,8 +33,8 @@ rules:
       - multimem_one_shot_
       - one_shot_all_reduce_kernel
       - two_shot_all_reduce_kernel
-  - name: vLLM's own all-reduce
-    contains: [cross_device_reduce_]
+  - name: the all-reduces of vLLM, SGLang and AITER
+    contains: [cross_device_reduce, "quickreduce::"]
     collective: all_reduce
   - name: Transformer Engine's tensor-parallel all-gather
     contains: [userbuffers_fp16_sum_inplace_gpu_]

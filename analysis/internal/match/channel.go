@@ -58,9 +58,10 @@ type sorter struct {
 	in   Input
 	grid *commgroup.Grid
 	*assigner
-	groups   []Group
-	channels []*channel
-	sure     []bool // beside groups
+	operators []*commgroup.Operators // by rank, as they are needed
+	groups    []Group
+	channels  []*channel
+	sure      []bool // beside groups
 
 	groupIndex map[groupKey]int32
 	pairIndex  map[pairKey]int32
@@ -73,7 +74,7 @@ type sorter struct {
 
 func newSorter(in Input, grid *commgroup.Grid) *sorter {
 	s := &sorter{
-		in: in, grid: grid, assigner: newAssigner(in.Layout, in.Groups),
+		in: in, grid: grid, assigner: newAssigner(in.Layout, in.Groups), operators: make([]*commgroup.Operators, len(in.Ranks)),
 		groupIndex: map[groupKey]int32{}, pairIndex: map[pairKey]int32{}, byKey: map[channelKey]*channel{},
 		batched: make([]bool, len(in.Groups.Groups)), peerless: make([]bool, len(in.Groups.Groups)),
 	}
@@ -102,11 +103,14 @@ func (s *sorter) file(n, i int) {
 	if recorded := r.Comm(i); recorded != nil {
 		c = *recorded
 	}
+	if s.operators[n] == nil {
+		s.operators[n] = commgroup.NewOperators(r.Rank)
+	}
 	recorded := int32(capture.None)
 	if c.Group != capture.None {
 		recorded = s.in.Groups.Of[n][c.Group]
 	}
-	dimension := s.dimension(r.Rank, i, &c, recorded)
+	dimension := s.dimension(r.Rank, s.operators[n], i, &c, recorded)
 	// Where the job has several groups, a leftover may have run in any of them.
 	guess := !s.subgroups || c.HasDimension || !leftover.Is(r.Rank, i)
 	key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension, guess), dimension)

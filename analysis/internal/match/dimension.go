@@ -18,6 +18,8 @@ type assigner struct {
 
 	verdicts []verdict // beside the job's groups
 	roles    []Role
+	// sameReplicas says that some group could be the experts' data-parallel one or the ordinary one.
+	sameReplicas bool
 }
 
 // verdict is what a group alone says of its operations' dimension.
@@ -28,6 +30,8 @@ type verdict struct {
 	experts bool
 	// mixed marks the default group and its like, on which anything may run.
 	mixed bool
+	// described says that the dimension comes from its description, and not from its members.
+	described bool
 }
 
 func newAssigner(layout *ranktree.Layout, groups *commgroup.Set) *assigner {
@@ -50,14 +54,14 @@ func newAssigner(layout *ranktree.Layout, groups *commgroup.Set) *assigner {
 func (a *assigner) judge(g *commgroup.Group) (verdict, Role) {
 	switch p := g.Purpose; {
 	case p.Embedding:
-		return verdict{dimension: trace.PP, decided: true}, Embedding
+		return verdict{dimension: trace.PP, decided: true, described: true}, Embedding
 	case p.Expert && p.Axis != ranktree.EP:
-		return verdict{dimension: p.Dimension(), decided: true}, Expert
+		return verdict{dimension: p.Dimension(), decided: true, described: true}, Expert
 	case p.Axis != "":
-		return verdict{dimension: p.Dimension(), decided: true}, Plain
+		return verdict{dimension: p.Dimension(), decided: true, described: true}, Plain
 	case p.Mixed && a.several:
-		return verdict{mixed: true}, Plain
-	case p.Mixed && a.layout.EP > 1:
+		return verdict{mixed: true, experts: a.layout.ETP > 0 && a.layout.EP > 1 && g.Size == a.layout.EP}, Plain
+	case p.Mixed && a.layout.EP > 1 && a.only != trace.TP:
 		return verdict{mixed: true, experts: g.Size == a.layout.EP}, Plain
 	case !g.Listed && !g.Whole():
 		return verdict{}, Plain
@@ -72,24 +76,34 @@ func (a *assigner) byMembers(members []int, size int) (verdict, Role) {
 			!slices.ContainsFunc(members, func(rank int) bool { return !l.Together(axis, members[0], rank) })
 	}
 	experts := l.EP > 1 && size == l.EP && along(ranktree.EP)
+	replicas := l.EP > 1 && size == l.Of(ranktree.ExpertDP) && along(ranktree.ExpertDP)
+	if replicas && size == l.Of(ranktree.DPCP) && along(ranktree.DPCP) {
+		replicas, a.sameReplicas = false, true
+	}
 	for _, axis := range []ranktree.Axis{ranktree.TP, ranktree.PP, ranktree.CP} {
 		if along(axis) {
-			return verdict{dimension: commgroup.Purpose{Axis: axis}.Dimension(), decided: true, experts: experts}, Plain
+			role := Plain
+			if replicas { // for those of its operations that state dp
+				role = Expert
+			}
+			return verdict{dimension: commgroup.Purpose{Axis: axis}.Dimension(), decided: true, experts: experts}, role
 		}
 	}
 	switch {
-	case experts && size < l.Of(ranktree.DPCP):
+	case experts && (size < l.Of(ranktree.DPCP) || !along(ranktree.DPCP)):
 		return verdict{dimension: trace.EP, decided: true, experts: true}, Plain
-	case l.EP > 1 && size == l.Of(ranktree.ExpertDP) && along(ranktree.ExpertDP):
+	case replicas:
 		return verdict{dimension: trace.DP, decided: true}, Expert
 	case along(ranktree.DPCP):
 		return verdict{dimension: trace.DP, decided: true, experts: experts}, Plain
+	case l.ETP > 1 && along(ranktree.ETP):
+		return verdict{dimension: trace.TP, decided: true}, Expert
 	}
 	return verdict{}, Plain
 }
 
 // dimension returns that of event i, whose group is an index into the job's or capture.None.
-func (a *assigner) dimension(r *capture.Rank, i int, c *capture.Comm, group int32) trace.Dimension {
+func (a *assigner) dimension(r *capture.Rank, operators *commgroup.Operators, i int, c *capture.Comm, group int32) trace.Dimension {
 	var v verdict
 	if group != capture.None {
 		v = a.verdicts[group]
@@ -105,6 +119,12 @@ func (a *assigner) dimension(r *capture.Rank, i int, c *capture.Comm, group int3
 		}
 	}
 	exchange := c.Collective == trace.AllToAll
+	// Members decide before operators do, unless the layout that they are read against is only assumed.
+	if guessed := a.layout.Source == ranktree.Assumed; !v.described && (!v.decided || guessed) {
+		if d := operators.Dimension(i, c.Collective); d != trace.Other && (guessed || a.layout.Of(commgroup.AxisOf(d)) > 1) {
+			return d
+		}
+	}
 	switch {
 	case exchange && (v.experts || group == capture.None && !a.several && a.layout.EP > 1):
 		return trace.EP

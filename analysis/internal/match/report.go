@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -152,7 +153,26 @@ func (m *matcher) report() {
 		warnf("the list of members is cut short for %s (%s is one), of which only %s are known; waits there are lower bounds; add the other ranks' files to complete it",
 			text.Plural(len(truncated), "process group"), truncated[0], text.Ranks(holders))
 	}
+	m.noteUnrecognised()
+	if m.sameReplicas {
+		res.Assumptions = append(res.Assumptions, "The experts' replicas are the same ranks as the other layers', and no description tells their groups apart, so all dp traffic counts as the ordinary group's.")
+	}
 	if slices.ContainsFunc(res.Ops, func(op Op) bool { return op.count > 1 && m.groups[op.Group].Assumed }) {
 		res.Assumptions = append(res.Assumptions, "Operations with no recorded process group are taken to involve all ranks along their dimension, and are matched by their order and their times.")
+	}
+}
+
+// noteUnrecognised names the groups in use whose descriptions say nothing known.
+func (m *matcher) noteUnrecognised() {
+	var names []string
+	for key := range m.groupIndex {
+		if key.recorded != capture.None && m.Groups.Groups[key.recorded].Unrecognised() {
+			names = append(names, text.Truncate(text.Clean(m.Groups.Groups[key.recorded].Description), 60))
+		}
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > 0 {
+		m.res.Assumptions = append(m.res.Assumptions, fmt.Sprintf("Some process groups have a description that rankbook does not know (%s), so their dimension is taken from their members and operators, or is other.",
+			strings.Join(names[:min(3, len(names))], ", ")))
 	}
 }

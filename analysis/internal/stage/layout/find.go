@@ -5,6 +5,7 @@
 package layout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +48,8 @@ type finder struct {
 	traffic  *traffic
 	// aligned lists sets of ranks that the capture puts along one axis.
 	aligned []alignment
+	// expertGroups is the same for the axes of the experts' grid.
+	expertGroups []alignment
 }
 
 type alignment struct {
@@ -82,6 +85,9 @@ func Find(in Input) (*Result, error) {
 			f.Assumptions = append(f.Assumptions, "The ranks are not numbered along their pipelines, so stages are told from who sends to whom.")
 		}
 	}
+	if in.Given.Mapping == nil {
+		mapping = f.placeExperts(mapping, cmp.Or(in.Given.ETP, seen.stated.ETP))
+	}
 	if f.Layout, err = ranktree.NewLayout(mapping, source); err != nil {
 		return nil, err
 	}
@@ -91,6 +97,7 @@ func Find(in Input) (*Result, error) {
 	} else if !f.fits(mapping) {
 		f.warnf("no order of the axes of %s agrees with the members of the trace's process groups, so ranks may be misplaced in the tree; give the layout with --tp, --cp, --dp, --pp and --order, or with --mesh", f.Layout.Sizes)
 	}
+	f.checkExperts()
 	if source != ranktree.FromFlags {
 		f.Assumptions = append(f.Assumptions, seen.assumptions...)
 	}
@@ -135,7 +142,14 @@ func (f *finder) choose(seen observation) (ranktree.Mapping, ranktree.Source, er
 			return nil, "", err
 		}
 	}
+	onlyExperts := given.Sizes == ranktree.Sizes{EP: given.EP, ETP: given.ETP}
 	switch {
+	case given.Mapping == nil && mapping != nil && onlyExperts && given.Order == "" && mapping.Sizes().EP == 1:
+		if err := f.checkWorld(filled(mapping.Sizes())); err != nil {
+			return nil, "", err
+		}
+		mapping, err := meshWithExperts(mapping, expertsOf(mapping.Sizes(), given.Sizes, seen))
+		return mapping, ranktree.FromFlags, err
 	case mapping != nil && (given.Sizes != ranktree.Sizes{} || given.Order != ""):
 		return nil, "", errors.New("the layout is given twice; give either a mesh or mapping, or the sizes and order")
 	case mapping != nil:
@@ -196,13 +210,13 @@ func (f *finder) fits(m ranktree.Mapping) bool {
 		return true
 	}
 	layout, err := ranktree.NewLayout(m, "")
-	return err == nil && f.misfit(layout) == nil
+	return err == nil && misfit(layout, f.aligned) == nil
 }
 
-func (f *finder) misfit(l *ranktree.Layout) *alignment {
-	for i, a := range f.aligned {
+func misfit(l *ranktree.Layout, aligned []alignment) *alignment {
+	for i, a := range aligned {
 		if slices.ContainsFunc(a.ranks, func(rank int) bool { return rank < l.World && !l.Together(a.axis, a.ranks[0], rank) }) {
-			return &f.aligned[i]
+			return &aligned[i]
 		}
 	}
 	return nil

@@ -192,7 +192,7 @@ func TestSizesThatCannotFit(t *testing.T) {
 		{8, analysis.Options{TP: 3}, "tp 3 x cp 1 x pp 1 = 3 does not divide the job's 8 ranks"},
 		{8, analysis.Options{TP: 16}, "= 16, but the trace records a world size of 8"},
 		{8, analysis.Options{Mesh: "dp=2,tp=2"}, "= 4, but the trace records a world size of 8"},
-		{8, analysis.Options{TP: 2, EP: 8}, "ep 8 does not divide dp 4 x cp 1 = 4"},
+		{8, analysis.Options{TP: 2, EP: 8, ETP: 2}, "ep 8 does not divide dp 4 x cp 1 = 4"},
 		{8, analysis.Options{TP: -2}, "sizes must be at least 1"},
 		{8, analysis.Options{EP: -2}, "sizes must be at least 1"},
 		{8, analysis.Options{TP: 2, Mesh: "dp=8"}, "given twice"},

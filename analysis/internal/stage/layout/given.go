@@ -27,20 +27,12 @@ func filled(s ranktree.Sizes) ranktree.Sizes {
 func (f *finder) completeGiven(seen observation) (ranktree.Sizes, error) {
 	given := f.Given.Sizes
 	dense := filled(given)
-	if dense.EP > 0 {
-		dense.EP = 1
-	}
+	dense.EP, dense.ETP = min(dense.EP, 1), min(dense.ETP, 0)
 	if _, err := ranktree.Megatron(dense, ""); err != nil { // sizes that are negative or absurd
 		return given, err
 	}
 	borrowings := []uint{0, 1, 2, 3, 4, 5, 6, 7} // a bit each for tp, cp and pp
 	slices.SortStableFunc(borrowings, func(a, b uint) int { return bits.OnesCount(b) - bits.OnesCount(a) })
-	finish := func(s ranktree.Sizes) ranktree.Sizes {
-		if given.EP == 0 && s.DP*s.CP%seen.sizes.EP == 0 {
-			s.EP = seen.sizes.EP
-		}
-		return s
-	}
 	world := seen.sizes.World()
 	for _, borrowed := range borrowings {
 		s := given
@@ -53,7 +45,7 @@ func (f *finder) completeGiven(seen observation) (ranktree.Sizes, error) {
 			s.DP = max(1, world/s.World())
 		}
 		if s.World() == world {
-			return finish(s), nil
+			return expertsOf(s, given, seen), nil
 		}
 	}
 	s := filled(given)
@@ -61,7 +53,7 @@ func (f *finder) completeGiven(seen observation) (ranktree.Sizes, error) {
 		return s, fmt.Errorf("tp %d x cp %d x pp %d = %d does not divide the job's %s; give sizes that multiply to %d",
 			s.TP, s.CP, s.PP, s.World(), text.Plural(world, "rank"), world)
 	}
-	return finish(s), f.checkWorld(s)
+	return expertsOf(s, given, seen), f.checkWorld(s)
 }
 
 func (f *finder) checkWorld(s ranktree.Sizes) error {
@@ -85,7 +77,7 @@ func (f *finder) checkAgainst(seen observation) {
 			return
 		}
 	}
-	if a := f.misfit(l); a != nil {
+	if a := misfit(l, f.aligned); a != nil {
 		f.warnf("the layout given, %s in the order %s, puts rank %d in one %s group with %s, but the trace has %s in one; the one given is used, so leave the layout flags out if it is wrong",
 			l.Sizes, l.Order, a.ranks[0], a.axis, text.Ranks(l.Group(a.axis, a.ranks[0])), text.Ranks(a.ranks))
 	}

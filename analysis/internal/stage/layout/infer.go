@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // infer adds to the sizes that o states those that follow from who communicates with whom.
@@ -38,6 +39,11 @@ func (f *finder) infer(o *observation) ranktree.Sizes {
 			*size, o.assumptions = found, append(o.assumptions, fmt.Sprintf(format, found))
 		}
 	}
+	if size := f.sizeByOperators(trace.TP); !f.traffic.exchanges || size >= f.tensorGroupSize() {
+		assume(&guess.TP, size, "Collectives are launched by tensor-parallel operators, so tp is taken to be %d.")
+	}
+	assume(&guess.CP, f.sizeByOperators(trace.CP), "Collectives are launched by context-parallel attention, so cp is taken to be %d.")
+	assume(&guess.EP, f.sizeByOperators(trace.EP), "All-to-alls run around expert layers, so ep is taken to be %d.")
 	assume(&guess.TP, f.tensorGroupSize(), "Groups of %d ranks that reduce activations in the forward pass are taken to be tensor parallel.")
 	if !f.traffic.phased {
 		assume(&guess.TP, f.crossedGroupSize(pipeline), "Groups of %d neighbouring ranks, crossed by other groups, are taken to be tensor parallel.")
@@ -67,6 +73,40 @@ func (f *finder) lengthOf(c *chains) (length int, sure bool) {
 	return length, sure
 }
 
+// likelier chooses between the sizes of two groups that behave alike; a may be 0.
+// A larger one usually spans a second axis, but beside experts a smaller one is theirs.
+func (f *finder) likelier(a, b int) int {
+	if f.traffic.exchanges {
+		return max(a, b)
+	}
+	return min(cmp.Or(a, b), b)
+}
+
+// sizeByOperators returns the size of the groups whose operations the operators
+// around them put in a dimension, or 0.
+func (f *finder) sizeByOperators(d trace.Dimension) int {
+	size, neighbours := 0, f.world()
+	for i, g := range f.Groups.Groups {
+		if use := &f.traffic.groups[i]; g.Size > 1 && use.around[d] && len(use.purposes(g)) == 0 {
+			size = f.likelier(size, g.Size)
+		}
+		if g.Whole() && g.Size > 1 && strideOf(g.Members) == 1 {
+			neighbours = min(neighbours, g.Size)
+		}
+	}
+	// A server's own all-reduce names no group. It runs among neighbouring ranks, and
+	// among all only if no other parallelism needs some.
+	switch use := &f.traffic.ungrouped; {
+	case size > 0 || !use.around[d]:
+		return size
+	case d == trace.TP && neighbours < f.world():
+		return neighbours
+	case len(f.traffic.chains) > 0 || d != trace.EP && (use.hooks || use.unexplained) || d == trace.CP && use.around[trace.TP]:
+		return 0
+	}
+	return f.world()
+}
+
 // tensorGroupSize returns the size of the groups that behave as tensor
 // parallelism does, or 0. One that holds every rank says nothing of who
 // communicates with whom, and counts only if it runs fused kernels.
@@ -75,7 +115,7 @@ func (f *finder) tensorGroupSize() int {
 	for i, g := range f.Groups.Groups {
 		use := &f.traffic.groups[i]
 		if g.Listed && g.Size > 1 && len(use.purposes(g)) == 0 && use.likeTensor() && (g.Size < world || use.fused) {
-			size = min(cmp.Or(size, g.Size), g.Size)
+			size = f.likelier(size, g.Size)
 		}
 	}
 	return size

@@ -29,6 +29,7 @@ func (f *finder) observe() observation {
 		for i, size := range fields(&o.stated) {
 			*size = cmp.Or(*size, *fields(&described)[i])
 		}
+		o.stated.ETP = described.ETP
 		if f.settle(&o, o.stated) {
 			return o
 		}
@@ -48,7 +49,7 @@ func (f *finder) observe() observation {
 			return o
 		}
 	}
-	f.aligned = f.aligned[:stated]
+	f.aligned, f.expertGroups = f.aligned[:stated], nil
 	o = observation{source: ranktree.Assumed, stated: described, sizes: filled(ranktree.Sizes{DP: f.world()})}
 	if o.sizes.DP > 1 {
 		o.assumptions = []string{fmt.Sprintf("The capture does not show the layout, so all %s are assumed to be data parallel. If they are not, give it with --tp, --cp, --pp and --ep.",
@@ -73,7 +74,7 @@ func (f *finder) sendsBeyond(s ranktree.Sizes) bool {
 // settle gives the ranks that the known sizes leave over to dp, and reports whether they fit.
 func (f *finder) settle(o *observation, known ranktree.Sizes) bool {
 	s := filled(known)
-	s.EP = 1
+	s.EP, s.ETP = 1, 0
 	if _, err := ranktree.Megatron(s, ""); err != nil {
 		return false
 	}
@@ -81,8 +82,10 @@ func (f *finder) settle(o *observation, known ranktree.Sizes) bool {
 		replica := s.World()
 		s.DP = (f.world() + replica - 1) / replica
 	}
-	if known.EP > 1 && s.DP*s.CP%known.EP == 0 {
-		s.EP = known.EP
+	for _, etp := range []int{0, known.ETP} {
+		if m, err := ranktree.Megatron(ranktree.Sizes{TP: s.TP, CP: s.CP, DP: s.DP, PP: s.PP, EP: known.EP, ETP: etp}, ""); err == nil {
+			s = m.Sizes()
+		}
 	}
 	o.sizes, o.stated.EP = s, min(o.stated.EP, s.EP)
 	return f.checkWorld(s) == nil
@@ -111,17 +114,25 @@ func (f *finder) declared() *capture.Declared {
 // fromGroups returns the sizes that the groups' descriptions state, and whether any names an axis.
 func (f *finder) fromGroups() (s ranktree.Sizes, named bool) {
 	dataAndContext := 0
-	sizes := map[ranktree.Axis]*int{ranktree.TP: &s.TP, ranktree.CP: &s.CP, ranktree.PP: &s.PP, ranktree.EP: &s.EP, ranktree.DP: &s.DP, ranktree.DPCP: &dataAndContext}
+	sizes := map[ranktree.Axis]*int{ranktree.TP: &s.TP, ranktree.CP: &s.CP, ranktree.PP: &s.PP, ranktree.EP: &s.EP, ranktree.ETP: &s.ETP, ranktree.DP: &s.DP, ranktree.DPCP: &dataAndContext}
 	for i, g := range f.Groups.Groups {
 		for _, p := range f.traffic.groups[i].purposes(g) {
 			named = true
-			if g.Listed && !p.Expert && len(g.Members) > 1 {
+			switch {
+			case !g.Listed || len(g.Members) < 2 || p.Loose:
+			case !p.Expert:
 				f.aligned = append(f.aligned, alignment{p.Axis, g.Members})
+			case !p.Part:
+				f.expertGroups = append(f.expertGroups, alignment{p.Axis, g.Members})
 			}
 			if !p.Part {
 				*sizes[p.Axis] = max(*sizes[p.Axis], g.Size)
 			}
 		}
+	}
+	if s.EP > 1 && s.TP > 1 && f.Ranks[0].Format.Has(capture.Stated) {
+		// A table calls the experts' replicas dp too, and folded experts have them across tp ranks.
+		f.aligned = slices.DeleteFunc(f.aligned, func(a alignment) bool { return a.axis == ranktree.DPCP })
 	}
 	switch {
 	case dataAndContext == 0:
@@ -171,7 +182,7 @@ func (f *finder) meshOf(s ranktree.Sizes) ranktree.Mapping {
 			}
 		}
 	}
-	if !mesh || s.EP > 1 || s.World() == 1 || s.DP%replicas != 0 {
+	if !mesh || s.EP > 1 || s.ETP > 0 || s.World() == 1 || s.DP%replicas != 0 {
 		return nil
 	}
 	data := "dp"

@@ -16,6 +16,7 @@ type traffic struct {
 	groups      []usage // beside the job's groups
 	ungrouped   usage   // the operations with no group
 	phased      bool    // some kernels are known to belong to a backward pass
+	exchanges   bool    // some group runs all-to-alls
 	hops        []hop
 	chains      []chains
 	highestPeer int
@@ -79,6 +80,7 @@ func survey(ranks []*timeline.Rank, groups *commgroup.Set) *traffic {
 			evidence[stride] = e
 		}
 	}
+	t.exchanges = slices.ContainsFunc(t.groups, func(u usage) bool { return u.allToAll })
 	t.hops = slices.Collect(maps.Keys(hops))
 	t.findChains(t.hops, evidence)
 	return t

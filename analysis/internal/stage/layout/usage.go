@@ -22,6 +22,10 @@ type usage struct {
 	fused bool
 	// stated lists the dimensions that the operations state outright.
 	stated []trace.Dimension
+	// around marks the dimensions that the operators around them show.
+	around [trace.MC2 + 1]bool
+	// unexplained says that they show none for some large ones after the forward pass, as for gradients.
+	unexplained bool
 }
 
 // leastActivation is the size below which a reduction is taken for a loss, a norm or a statistic.
@@ -34,7 +38,7 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 	t.phased = t.phased || phased
 	// A capture with operators but no backward pass is all forward.
 	allForward := !phased && r.Format.Has(capture.Operators) && len(r.Calls) > 0
-	seen := make([]bool, len(r.Comms))
+	seen, operators := make([]bool, len(r.Comms)), commgroup.NewOperators(r.Rank)
 	step, forward, counts := int32(capture.None), allForward, map[*usage]int{}
 	for i, kind := range e.Kind {
 		if e.Step[i] > step {
@@ -67,6 +71,14 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 		if !seen[e.Comm[i]] {
 			seen[e.Comm[i]] = true
 			u.note(r, i, c)
+		}
+		if d := operators.Dimension(i, c.Collective); d != trace.Other {
+			// Experts gather their counts of tokens through the tensor-parallel operators, on a wider group.
+			u.around[d] = u.around[d] || d != trace.TP || c.Collective != trace.AllGather
+		} else if e.Phase[i] > trace.Forward && c.In >= leastActivation {
+			u.unexplained = true
+		} else if c.HasDimension && c.Dimension == trace.EP && !r.Format.Has(capture.Stated) {
+			u.around[trace.EP] = true
 		}
 		reduces := c.Collective == trace.AllReduce || c.Collective == trace.ReduceScatter
 		if forward && reduces && e.Step[i] == step && (c.In == capture.None || c.In >= leastActivation) {
