@@ -68,7 +68,8 @@ func TestFlopsAgreeWithPyTorchsCounter(t *testing.T) {
 	want["grouped_fp8"], want["mv"] = 2*16384*2048*4096, 2*28672*8192
 	want["grouped"] = 3 * want["grouped_fp8"]
 	want["flash_window"] = 4 * 2 * 16 * 8192 * 128 * (1024 - 1024*1024/(2*8192))
-	want["flash_uneven_lengths"] = 3.5 * 4 * 16 * 128 * 8192 * 8192 / 5
+	want["flash_uneven_lengths"] = 3.5 * 4 * 16 * 128 * (4096*4096 + 4*1024*1024) // 93% of the truth
+	want["flex"] = want["flash"]
 
 	got := map[string]float64{}
 	for event, verdict := range job.Verdicts() {

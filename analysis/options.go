@@ -31,6 +31,10 @@ type Options struct {
 	// Device is a device profile's name, or the path of a YAML file with one.
 	Device string
 
+	// ShapesFrom is a capture of the same model, layout and batch, with shapes and without
+	// graphs. Kernels that have no operator here take those of the same sequence there.
+	ShapesFrom *Job `json:"-"`
+
 	// Steps keeps only the steps with these numbers.
 	Steps []int
 
@@ -49,6 +53,10 @@ func (o Options) clone() Options {
 }
 
 func (o Options) forStages() results.Options {
+	var lender *bounds.Result
+	if o.ShapesFrom != nil {
+		lender = o.ShapesFrom.results.Bounds
+	}
 	return results.Options{
 		Steps: steps.Options{CommRules: o.CommRules, Steps: o.Steps, Unprofiled: o.StepTime},
 		Layout: layout.Given{
@@ -56,6 +64,6 @@ func (o Options) forStages() results.Options {
 			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
 		},
 		Device: o.Device,
-		Bounds: bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops},
+		Bounds: bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops, ShapesFrom: lender},
 	}
 }

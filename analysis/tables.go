@@ -32,6 +32,8 @@ func Relations(j *Job) []relation.Named {
 		allRanks("annotations", j.Annotations),
 		allRanks("source_lines", j.SourceLines),
 		whole("utilization", j.Utilization().Table),
+		whole("serving", j.Serving),
+		whole("serving_steps", j.ServingSteps),
 		whole("idle", j.Idle),
 		whole("memory", j.Memory),
 		whole("communication", j.Communication),

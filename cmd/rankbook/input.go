@@ -16,8 +16,9 @@ import (
 
 // input holds the flags of every command that reads traces.
 type input struct {
-	options load.Options
-	demo    bool
+	options    load.Options
+	demo       bool
+	shapesFrom string
 }
 
 // declare adds the flags to a command that takes PATH... or --demo.
@@ -49,6 +50,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.StringVar(&o.Mesh, "mesh", "", "the layout as a device `MESH`, such as dp_replicate=2,dp_shard=4,tp=2")
 	flags.StringVar(&o.Device, "device", "", "a device's `NAME` or YAML file (default: found from the traces)")
 	flags.StringVar(&o.CommRules, "comm-rules", "", "a YAML `FILE` that names further communication kernels")
+	flags.StringVar(&in.shapesFrom, "shapes-from", "", "the `PATH` of a capture of the same model without graphs, for the shapes of replayed kernels")
 	flags.Var((*numbersValue)(&o.Steps), "steps", "only these steps, such as 10,12-14")
 	flags.Var((*numbersValue)(&o.Ranks), "ranks", "only these ranks, such as 0-7,64")
 	flags.Var((*durationValue)(&o.StepTime), "step-time", "the step time without the profiler, such as 850ms")
@@ -85,6 +87,12 @@ func (in *input) read(cmd *cobra.Command, paths []string) (*analysis.Job, error)
 	}
 	var job *analysis.Job
 	err := withProgress(cmd, func(ctx context.Context) (err error) {
+		if in.shapesFrom != "" && in.options.ShapesFrom == nil {
+			lender := load.Options{Options: analysis.Options{Device: in.options.Device, CommRules: in.options.CommRules}, Jobs: in.options.Jobs, Memory: in.options.Memory}
+			if in.options.ShapesFrom, err = lender.Open(ctx, in.shapesFrom); err != nil {
+				return fmt.Errorf("--shapes-from: %w", err)
+			}
+		}
 		if in.demo {
 			job, err = in.options.Demo(ctx)
 		} else {

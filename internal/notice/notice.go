@@ -22,6 +22,7 @@ func Warn(message string) {
 // options names, for each flag that a message may advise, the field that does the same from Go.
 var options = map[string]string{
 	"--tp": "Options.TP", "--cp": "Options.CP", "--dp": "Options.DP", "--pp": "Options.PP", "--ep": "Options.EP",
+	"--etp": "Options.ETP", "--shapes-from": "Options.ShapesFrom",
 	"--order": "Options.Order", "--mesh": "Options.Mesh", "--device": "Options.Device", "--comm-rules": "Options.CommRules",
 	"--steps": "Options.Steps", "--step-time": "Options.StepTime", "--step-name": "Options.StepName",
 	"--tokens-per-step": "Options.TokensPerStep", "--model-flops": "Options.ModelFlops",

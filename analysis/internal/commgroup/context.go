@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -37,7 +38,9 @@ func contextOf(name string) Context {
 func ContextOf(r *capture.Rank, i int) Context {
 	found := NoContext
 	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
-		found = max(found, contextOf(r.Scopes[s].Name))
+		if r.Scopes[s].Kind == capture.AnnotationSpan {
+			found = max(found, contextOf(r.Scopes[s].Name))
+		}
 	}
 	for c := r.Events.Call[i]; c != capture.None; c = r.Calls[c].Parent {
 		found = max(found, contextOf(r.Ops[r.Calls[c].Op].Name))
@@ -51,14 +54,16 @@ type Operators struct {
 	ofOp       []trace.Dimension
 	ofExperts  map[string]bool // remembers which names speak of experts
 	hasExperts bool
+	serves     bool // it runs an inference server's steps and no backward pass
 }
 
 // NewOperators returns the reader for a rank.
 func NewOperators(r *capture.Rank) *Operators {
 	o := &Operators{rank: r, ofOp: make([]trace.Dimension, len(r.Ops)), ofExperts: map[string]bool{}}
+	o.serves = batch.OfScopes(r.Scopes) != nil && !slices.Contains(r.Events.Phase, trace.Backward)
 	for i, op := range r.Ops {
 		o.ofOp[i] = dimensionOf(op.Name)
-		o.hasExperts = o.hasExperts || containsAny(op.Name, "grouped_mm", "GroupedLinear", "GroupedGemm", "GroupedMatmul", "moe_", "MoE", "Expert")
+		o.hasExperts = o.hasExperts || o.ofOp[i] == trace.EP || containsAny(op.Name, "grouped_mm", "GroupedLinear", "GroupedGemm", "GroupedMatmul", "moe_", "MoE", "Expert")
 	}
 	return o
 }
@@ -78,23 +83,30 @@ func dimensionOf(operator string) trace.Dimension {
 		slices.Contains([]string{"_Linear", "_LayerNormLinear", "_LayerNormMLP"}, strings.TrimSuffix(operator, "Backward")),
 		slices.Contains([]string{"vllm", "sglang", "sgl_kernel", "_C_custom_ar", "flashinfer", "aiter", "trtllm"}, space) && containsAny(name, "all_reduce", "allreduce"):
 		return trace.TP
+	case containsAny(operator, "Dispatch", "Combine", "AllToAll") && containsAny(operator, "Token", "Expert", "MoE", "Moe", "Fused"):
+		return trace.EP
 	}
 	return trace.Other
 }
 
-// Dimension returns what they show for event i, a collective of that kind, or Other.
-// An all-to-all is expert parallel where the names around it speak of experts
-// or, with nothing else to go by, where the rank runs expert layers.
-func (o *Operators) Dimension(i int, collective trace.Collective) trace.Dimension {
-	r, exchange := o.rank, collective == trace.AllToAll
-	found := trace.Other
-	for c := r.Events.Call[i]; c != capture.None && found == trace.Other; c = r.Calls[c].Parent {
-		if found = o.ofOp[r.Calls[c].Op]; found == trace.Other && exchange && o.speaksOfExperts(r.Ops[r.Calls[c].Op].Name) {
-			found = trace.EP
-		}
+// leastActivation is the size below which a server's all-reduce is taken for a flag or a count.
+const leastActivation = 1 << 10
+
+// Dimension returns what they show for event i, which is part of the operation c,
+// or Other. Where they show nothing, an all-to-all is expert parallel if the rank
+// runs expert layers, and a server, which has no gradients, all-reduces for tp.
+func (o *Operators) Dimension(i int, c *capture.Comm) trace.Dimension {
+	r, found := o.rank, trace.Other
+	for call := r.Events.Call[i]; call != capture.None && found == trace.Other; call = r.Calls[call].Parent {
+		found = o.ofOp[r.Calls[call].Op]
 	}
-	if found == trace.Other && exchange && (o.hasExperts || o.speaksOfExperts(r.Name(i))) {
+	switch {
+	case found != trace.Other:
+	case c.Collective == trace.AllToAll && (o.hasExperts || o.inExpertRange(i)):
 		found = trace.EP
+	case c.Collective == trace.AllReduce && o.serves && (c.In == capture.None || c.In >= leastActivation),
+		c.Collective == trace.AllReduce && c.Group == capture.None && containsAny(r.Name(i), "cross_device_reduce", "quickreduce", "allreduce_fusion"):
+		found = trace.TP
 	}
 	if found != trace.Other && ContextOf(r, i) == InHook {
 		return trace.Other
@@ -102,10 +114,21 @@ func (o *Operators) Dimension(i int, collective trace.Collective) trace.Dimensio
 	return found
 }
 
+// inExpertRange reports whether the event's name, or that of a range around it, speaks of experts.
+func (o *Operators) inExpertRange(i int) bool {
+	r := o.rank
+	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
+		if o.speaksOfExperts(r.Scopes[s].Name) {
+			return true
+		}
+	}
+	return o.speaksOfExperts(r.Name(i))
+}
+
 func (o *Operators) speaksOfExperts(name string) bool {
 	speaks, known := o.ofExperts[name]
 	if !known {
-		speaks = containsAny(strings.ToLower(name), "moe", "expert", "tokendispatch", "token_dispatch", "tokencombine", "token_combine", "combine_all_to_all")
+		speaks = containsAny(strings.ToLower(name), "moe", "expert", "dispatch", "combine")
 		o.ofExperts[name] = speaks
 	}
 	return speaks

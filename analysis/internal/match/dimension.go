@@ -121,7 +121,7 @@ func (a *assigner) dimension(r *capture.Rank, operators *commgroup.Operators, i 
 	exchange := c.Collective == trace.AllToAll
 	// Members decide before operators do, unless the layout that they are read against is only assumed.
 	if guessed := a.layout.Source == ranktree.Assumed; !v.described && (!v.decided || guessed) {
-		if d := operators.Dimension(i, c.Collective); d != trace.Other && (guessed || a.layout.Of(commgroup.AxisOf(d)) > 1) {
+		if d := operators.Dimension(i, c); d != trace.Other && (guessed || a.layout.Of(commgroup.AxisOf(d)) > 1) {
 			return d
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/stage/serving"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -25,9 +26,10 @@ type document struct {
 	Findings []diagnose.Finding   `json:"findings"`
 	Replay   diagnose.Replay      `json:"replay"`
 	rooflineDocument
-	Ranks       []rankDocument `json:"ranks"`
-	Assumptions []string       `json:"assumptions"`
-	Warnings    []string       `json:"warnings"`
+	Serving     []serving.Figures `json:"serving,omitempty"`
+	Ranks       []rankDocument    `json:"ranks"`
+	Assumptions []string          `json:"assumptions"`
+	Warnings    []string          `json:"warnings"`
 }
 
 type rankDocument struct {
@@ -45,6 +47,10 @@ type stepDocument struct {
 	Step     int         `json:"step"`
 	Complete bool        `json:"complete"`
 	Time     trace.Split `json:"time_ns"`
+	// Kind, Requests and Tokens are those of a server's step.
+	Kind     string `json:"kind,omitempty"`
+	Requests int    `json:"requests,omitempty"`
+	Tokens   int    `json:"tokens,omitempty"`
 	topologyStepDocument
 	rooflineStepDocument
 }
@@ -54,13 +60,15 @@ func (j View) JSON() ([]byte, error) {
 	doc := document{
 		Schema: SchemaVersion, Synthetic: j.Steps.Synthetic(),
 		Step: j.Steps.Time, StepSplit: j.Steps.Split, Overhead: j.Steps.Overhead,
-		Slowdown: j.Diagnosis.Replay.Slowdown, Findings: j.Diagnosis.Findings, Replay: j.Diagnosis.Replay,
+		Slowdown: j.Diagnosis.Replay.Slowdown, Findings: j.Diagnosis.Findings, Replay: j.Diagnosis.Replay, Serving: j.Serving.Kinds,
 		Assumptions: append([]string{}, j.Assumptions...), Warnings: append([]string{}, j.Warnings...),
 	}
 	for i, r := range j.Steps.Ranks {
 		rank := rankDocument{Rank: r.ID, Host: r.Host, SummaryOnly: r.SummaryOnly(), Time: r.Split, ClockOffset: j.Diagnosis.ClockOffset(i)}
-		for _, w := range r.Windows {
+		for n, w := range r.Windows {
 			rank.Steps = append(rank.Steps, stepDocument{Step: w.Number, Complete: w.Complete, Time: w.Split})
+			step, b := &rank.Steps[n], r.Batch(n)
+			step.Kind, step.Requests, step.Tokens = b.Kind.String(), b.Requests, b.Tokens
 		}
 		doc.Ranks = append(doc.Ranks, rank)
 	}

@@ -82,6 +82,7 @@ func (j View) summaryParts(columns int) []summaryPart {
 			return lines
 		}},
 		{0, min(mostRanks, len(j.Steps.Ranks)), func(n int) []string { return grid(j.boundsInBrief(n)) }},
+		rows(j.servingInBrief(), 5),
 		rows(j.communicationInBrief(), 7),
 		rows(j.operatorsInBrief(mostOperators, columns-46), mostOperators),
 		{1, len(notes), func(n int) []string {
@@ -270,12 +271,12 @@ func (j View) communicationInBrief() *table.Table {
 func (j View) operatorsInBrief(n, nameWidth int) *table.Table {
 	t := table.New("", table.Column{Name: "operator", Title: "Top operators"}, table.Column{Name: "in_a_step", Unit: table.Duration},
 		table.Column{Name: "bound"}, table.Column{Name: "evidence"}, table.Column{Name: "efficiency", Unit: table.Share})
-	operators := j.Bounds.Operators
-	for _, o := range operators[:min(n, len(operators))] {
+	operators := j.Bounds.Operators[:min(n, len(j.Bounds.Operators))]
+	names := operatorLabels(operators, nameWidth)
+	for i, o := range operators {
 		efficiency := o.Efficiency()
 		efficiency.Reason = ""
-		name := text.Truncate(strings.TrimSpace(text.Short(o.Name, nameWidth)+" "+o.Shapes), nameWidth)
-		t.Add(name, o.PerStep, o.Bound, o.Evidence, efficiency)
+		t.Add(names[i], o.PerStep, o.Bound, o.Evidence, efficiency)
 	}
 	return t
 }
@@ -304,7 +305,7 @@ func (j View) HTML() string {
 		fmt.Fprintf(&b, `<li value="%d">%s</li>`, i+1, html.EscapeString(text.Clean(sentence(findings[i]))))
 	}
 	b.WriteString("</ol>")
-	for _, t := range []*table.Table{j.boundsInBrief(mostRanks), j.communicationInBrief(), j.operatorsInBrief(mostOperators, 80)} {
+	for _, t := range []*table.Table{j.boundsInBrief(mostRanks), j.servingInBrief(), j.communicationInBrief(), j.operatorsInBrief(mostOperators, 80)} {
 		if t.Len() > 0 {
 			b.WriteString(t.HTML())
 		}

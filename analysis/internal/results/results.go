@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/comm"
 	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/serving"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
@@ -37,6 +38,7 @@ type Job struct {
 	Layout    *layout.Placement
 	Comm      *comm.Result
 	Bounds    *bounds.Result
+	Serving   *serving.Result
 	Diagnosis *diagnosis.Result
 }
 
@@ -54,6 +56,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 			j.Bounds, err = bounds.Run(ctx, j.Steps, j.Layout, devices, options.Bounds)
 			return err
 		},
+		func() error { j.Serving = serving.Run(j.Bounds); return nil },
 		func() (err error) {
 			j.Diagnosis, err = diagnosis.Run(ctx, j.Steps, j.Layout, j.Comm, j.Bounds)
 			return err
@@ -71,7 +74,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 	for _, r := range set.Ranks {
 		j.Warnings = append(j.Warnings, r.Warnings...)
 	}
-	for _, notes := range []stage.Notes{j.Steps.Notes, j.Layout.Notes, j.Comm.Notes, devices.Notes, j.Bounds.Notes, j.Diagnosis.Notes} {
+	for _, notes := range []stage.Notes{j.Steps.Notes, j.Layout.Notes, j.Comm.Notes, devices.Notes, j.Bounds.Notes, j.Serving.Notes, j.Diagnosis.Notes} {
 		j.Take(notes)
 	}
 	return j, nil

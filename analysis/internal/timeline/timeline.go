@@ -9,6 +9,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/interval"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -25,6 +26,7 @@ type Rank struct {
 	Marked bool
 
 	windowOfStep []int
+	batches      []batch.Batch // beside Windows, or nil
 }
 
 // Window is a step on the device: from its first event to the next step's first.
@@ -60,6 +62,7 @@ func New(c *capture.Rank) *Rank {
 			r.Windows[r.WindowOf(i)].Events++
 		}
 	}
+	r.readBatches()
 	r.markStubs()
 	return r
 }

@@ -52,6 +52,7 @@ func (r *Report) Appendix() []Sheet {
 		{"Communication by rank", job.CommunicationBy(profiletime.ByRank)},
 		{"Figures by rank", job.ProfileTime().FiguresBy(profiletime.ByRank)},
 		{"Utilization", job.Utilization().Table()},
+		{"Serving", job.Serving()},
 		{"Phases", job.Phases()},
 		{"Annotations", job.Annotations()},
 		{"FSDP gathers", job.FSDPGathers()},

@@ -87,8 +87,17 @@ func (e explorer) steps() section {
 			scoped(func(s scope) markup { return s.chart(e.view.Steps(s.Ranks)) }),
 			scoped(func(s scope) markup { return s.chart(e.view.Idle(s.Ranks)) }),
 			following(foldedTable(e.job.Idle())),
+			following(e.serving()),
 		},
 	}
+}
+
+// serving is empty unless the job is an inference server.
+func (e explorer) serving() markup {
+	if t := e.job.Serving(); t.Len() > 0 {
+		return tabled(t)
+	}
+	return ""
 }
 
 func (e explorer) operators() section {

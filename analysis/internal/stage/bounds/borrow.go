@@ -1,6 +1,8 @@
 package bounds
 
 import (
+	"cmp"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -28,6 +30,7 @@ const (
 // place is a kernel in the sequence of its stream.
 type place struct {
 	event      int32
+	lent       bool  // it is of the other capture
 	first, end int32 // of its stream among the places
 }
 
@@ -55,9 +58,40 @@ func (m *match) add(o match) {
 	}
 }
 
+// loan is a rank of another capture, whose kernels lend as the rank's own do.
+type loan struct {
+	*Rank
+	rows []int32 // for each of its rows, the borrower's with the same verdict
+}
+
+// loanOf gives r a row for each of the lender's verdicts, on r's device. It returns nil for no lender.
+func (c *Analyzer) loanOf(r, lender *Rank) *loan {
+	if lender == nil {
+		return nil
+	}
+	l, own := &loan{Rank: lender}, map[*roofline.Verdict]int32{}
+	for n, row := range r.Rows {
+		own[row.Verdict] = int32(n)
+	}
+	for _, row := range lender.Rows {
+		v := *row.Verdict
+		if v.Device = r.Device; v.Evidence == roofline.ByShapes {
+			v.Bound = cmp.Or(boundByWork(v.Work, r.Device), v.Bound)
+		}
+		shared := c.intern(v)
+		if _, ok := own[shared]; !ok {
+			own[shared], r.Rows = int32(len(r.Rows)), append(r.Rows, Row{Verdict: shared, Kernel: capture.None})
+		}
+		l.rows = append(l.rows, own[shared])
+	}
+	r.lent = true
+	return l
+}
+
+// isOrphan reports whether an event has no operator or, with another capture to ask, none with shapes.
 func (r *Rank) isOrphan(event int32) bool {
-	events := &r.Timeline.Events
-	return events.Call[event] == capture.None || events.Flags[event]&capture.FromGraph != 0
+	t := r.Timeline
+	return t.Events.Call[event] == capture.None || t.Events.Flags[event]&capture.FromGraph != 0 || r.lent && t.Op(int(event)).Inputs == nil
 }
 
 func (r *Rank) mayBorrow() bool {
@@ -72,11 +106,11 @@ func (r *Rank) mayBorrow() bool {
 	return false
 }
 
-func (r *Rank) borrow() {
+func (r *Rank) borrow(l *loan) {
 	if !r.mayBorrow() {
 		return
 	}
-	s := r.sequences()
+	s := r.sequences(l)
 	orphans, lenders := r.orphansAndLenders(s)
 	for length := int32(1); len(orphans) > 0; length *= 2 {
 		var matches map[uint64]*match
@@ -108,11 +142,17 @@ func (r *Rank) matchAll(s *sequences, orphans []*orphan, lenders []int32, length
 		}
 	}
 	return matches, slices.DeleteFunc(lenders, func(p int32) bool {
-		event, unwanted := s.places[p].event, true
-		d := r.Timeline.Events.Dur[event]
+		from, event, unwanted := r, s.places[p].event, true
+		if s.places[p].lent {
+			from = s.loan.Rank
+		}
+		d, verdict := from.Timeline.Events.Dur[event], from.marks[event]
+		if s.places[p].lent {
+			verdict = markOf(s.loan.rows[verdict.row()]) | verdict&carries
+		}
 		for _, key := range s.keys(p, length) {
 			if m := matches[key]; m != nil {
-				m.add(match{mark: r.marks[event], shortest: d, longest: d})
+				m.add(match{mark: verdict, shortest: d, longest: d})
 				unwanted = false
 			}
 		}
@@ -134,8 +174,10 @@ func (r *Rank) orphansAndLenders(s *sequences) (orphans []*orphan, lenders []int
 	events := &r.Timeline.Events
 	for p := int32(0); int(p) < len(s.places); {
 		first := s.places[p].event
-		if !r.isOrphan(first) {
-			lenders = append(lenders, p)
+		if lent := s.places[p].lent; lent || !r.isOrphan(first) {
+			if !lent || !s.loan.isOrphan(first) {
+				lenders = append(lenders, p)
+			}
 			p++
 			continue
 		}
@@ -158,28 +200,49 @@ func (r *Rank) orphansAndLenders(s *sequences) (orphans []*orphan, lenders []int
 // sequences holds the computing kernels stream by stream, with a running
 // polynomial hash of their names and grids, from which that of any stretch follows.
 type sequences struct {
+	loan   *loan
 	places []place
 	hashes []uint64 // of the places before each
 	powers [longestMatch + 1]uint64
 }
 
-func (r *Rank) sequences() *sequences {
+func (r *Rank) sequences(l *loan) *sequences {
 	t := r.Timeline
-	byStream := map[int32][]int32{}
 	useGrids := true // ROCm records the grid with the launch, so an orphan may have none
+	for i, d := range t.Events.Detail {
+		if t.Events.Kind[i] == trace.Compute && r.isOrphan(int32(i)) {
+			useGrids = useGrids && d != capture.None && t.Details.At(d).Grid != [3]int32{}
+		}
+	}
+	s := &sequences{loan: l, places: make([]place, 0, len(r.marks)), hashes: make([]uint64, 1, len(r.marks)+1)}
+	seed := maphash.MakeSeed()
+	s.add(r, false, useGrids, seed)
+	if l != nil {
+		s.add(l.Rank, true, useGrids, seed)
+	}
+	s.powers[0] = 1
+	for i := range longestMatch {
+		s.powers[i+1] = s.powers[i] * hashBase
+	}
+	return s
+}
+
+// add appends a rank's streams.
+func (s *sequences) add(r *Rank, lent, useGrids bool, seed maphash.Seed) {
+	t := r.Timeline
+	byStream, names := map[int32][]int32{}, make([]uint64, len(t.Names))
 	for i, m := range r.marks {
 		if m != 0 {
 			byStream[t.Events.Stream[i]] = append(byStream[t.Events.Stream[i]], int32(i))
 		}
-		if d := t.Events.Detail[i]; t.Events.Kind[i] == trace.Compute && r.isOrphan(int32(i)) {
-			useGrids = useGrids && d != capture.None && t.Details.At(d).Grid != [3]int32{}
-		}
 	}
-	s := &sequences{places: make([]place, 0, len(r.marks)), hashes: make([]uint64, 1, len(r.marks)+1)}
+	for i, name := range t.Names {
+		names[i] = maphash.String(seed, name)
+	}
 	for _, stream := range slices.Sorted(maps.Keys(byStream)) {
 		first := int32(len(s.places))
 		for _, event := range byStream[stream] {
-			token := mix(uint64(t.Events.Name[event]) + 1)
+			token := names[t.Events.Name[event]]
 			var grid [3]int32
 			if d := t.Events.Detail[event]; d != capture.None && useGrids {
 				grid = t.Details.At(d).Grid
@@ -188,14 +251,9 @@ func (r *Rank) sequences() *sequences {
 				token = mix(token + uint64(n))
 			}
 			s.hashes = append(s.hashes, s.hashes[len(s.places)]*hashBase+token)
-			s.places = append(s.places, place{event, first, first + int32(len(byStream[stream]))})
+			s.places = append(s.places, place{event, lent, first, first + int32(len(byStream[stream]))})
 		}
 	}
-	s.powers[0] = 1
-	for i := range longestMatch {
-		s.powers[i+1] = s.powers[i] * hashBase
-	}
-	return s
 }
 
 const hashBase = 0x9e3779b97f4a7c15

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -31,6 +32,9 @@ type question struct {
 	counters roofline.Bound // what the pipe counters say
 	core     core
 	counted  bool // the estimate's work applies
+	// tokens and decoding are those of its engine step, for a matrix kernel that is not counted.
+	tokens   int
+	decoding bool
 	outruns  bool // the matrix pipe took less time than fp32 would need
 }
 
@@ -82,6 +86,10 @@ func (j *judge) judgeAll() {
 func (j *judge) ask(event int, estimate int32, counted bool) question {
 	events := &j.capture.Events
 	q := question{estimate: estimate, name: events.Name[event], detail: capture.None, counted: counted}
+	if !counted && j.guessOf(q.name).family.Matrix() {
+		b := j.Timeline.Batch(j.Timeline.WindowOf(event))
+		q.tokens, q.decoding = b.Tokens, b.Kind == batch.Decode
+	}
 	if n := events.Detail[event]; n != capture.None {
 		d := j.capture.Details.At(n)
 		q.core, q.counters = coreOf(d.Core), boundByCounters(&d.Pipes)
@@ -128,6 +136,9 @@ func (j *judge) decide(q question) roofline.Verdict {
 		} else if e.op.Name != v.Name {
 			v.Within = e.op.Name
 		}
+		if !q.counted && !e.known && (g.family == "" || g.family.Matrix()) {
+			v.Work.Note = e.declined
+		}
 		if q.counted {
 			v.Work = e.work
 			if e.work.Type == trace.UnknownType && !e.registered && g.element != trace.NotTensor {
@@ -153,6 +164,8 @@ func (j *judge) decide(q question) roofline.Verdict {
 		v.Bound, v.Evidence = bound, roofline.ByShapes
 	case q.counters != roofline.Unknown:
 		v.Bound, v.Evidence = q.counters, roofline.ByCounters
+	case boundByTokens(v.Work, q, j.Device) != roofline.Unknown:
+		v.Bound, v.Evidence, v.Work.Note = roofline.Memory, roofline.ByName, cmp.Or(v.Work.Note, byTokens)
 	case g.bound != roofline.Unknown:
 		v.Bound, v.Evidence = g.bound, roofline.ByName
 	case v.Work.MatrixFlops > 0:

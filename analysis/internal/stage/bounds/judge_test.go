@@ -21,9 +21,16 @@ func TestNestedOperatorsCountOnce(t *testing.T) {
 	b.kernel(mm, "splitKreduce_kernel", 8*us)
 	r := b.judgeOn(t, "H100")
 	expect(t, r, "aten::copy_ memory shapes x1 40µs", "aten::mm mma shapes x1 210µs", "stray_fill_kernel memory name x1 1µs")
-	if got := r.Flops[trace.UnknownPhase]; got != 2*4096*4096*4096 {
+	if got := matrixFlops(r); got != 2*4096*4096*4096 {
 		t.Errorf("%g flops, want those of one product", got)
 	}
+}
+
+func matrixFlops(r *Rank) (flops float64) {
+	for _, row := range r.Rows {
+		flops += float64(row.InSteps.Calls) * row.Verdict.Work.MatrixFlops
+	}
+	return flops
 }
 
 func TestOpaqueOperatorsAreJudgedKernelByKernel(t *testing.T) {
@@ -88,7 +95,7 @@ func TestTransformerEngineFunctions(t *testing.T) {
 	b.kernel(frozen, gemm, 43*us)
 	r := b.judgeOn(t, "H100")
 	expect(t, r, gemm+" mma name x1 43µs", "rmsnorm_fwd_tuned_kernel memory name x1 5µs", "_LayerNormLinear mma shapes x1 40µs", "_LayerNormLinearBackward mma shapes x1 83µs")
-	if got := r.Flops[trace.UnknownPhase]; got != 3*product {
+	if got := matrixFlops(r); got != 3*product {
 		t.Errorf("%g flops, want %g", got, 3.0*product)
 	}
 }

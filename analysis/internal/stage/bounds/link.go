@@ -23,6 +23,8 @@ type estimate struct {
 	matrixOnly bool
 	// byDefault says that work comes from the default estimator, and holds only for a suitable call.
 	byDefault bool
+	// declined says why an estimator that knows the operator gave no count.
+	declined  string
 	described string
 }
 
@@ -103,7 +105,11 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 	if op.Inputs == nil && !registered {
 		return e
 	}
-	if e.work, e.known = j.analyzer.Estimators.Estimate(op, j.Device); e.known {
+	if e.work, e.known = j.analyzer.Estimators.Estimate(op, j.Device); !e.known && !registered {
+		e.declined = e.work.Note
+		e.work, e.known = j.sharePacked(op)
+	}
+	if e.known {
 		e.work.Transfer = nil // a kernel that counts as computing is judged by that part of its work
 		e.registered = registered
 		e.matrixOnly = !registered && j.isFunction(op) && e.work.Family.Matrix()

@@ -21,7 +21,7 @@ const clockTick = time.Microsecond
 
 func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// noteWeakEvidence says why bounds rest on less than shapes, and what would mend that.
+// noteWeakEvidence says why bounds rest on less than shapes, and what would fix that.
 func (res *Result) noteWeakEvidence() {
 	c := res.Coverage()
 	var computing time.Duration // on the ranks with kernels
@@ -45,6 +45,13 @@ func (res *Result) noteWeakEvidence() {
 	if slices.ContainsFunc(res.times.Ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
 		toLink = "if it was launched before recording began, call torch.cuda.synchronize() first"
 	}
+	guessedFrom, toLend := "kernel names", ""
+	if slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return o.Work.Note == byTokens }) {
+		guessedFrom += " and the tokens in each step"
+	}
+	if format.Has(capture.Shapes) && format.HowTo.Graphs != "" && !res.lent {
+		toLend = ", or name such a capture with --shapes-from"
+	}
 	shapes := "operator shapes"
 	if format.Has(capture.Cores) {
 		shapes = "shapes or pipe counters"
@@ -60,7 +67,7 @@ func (res *Result) noteWeakEvidence() {
 		message string
 	}{
 		{lacking[InGraph], res.Warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
-			"so it has no roofline bound, only a guess from kernel names" + then(format.HowTo.Graphs)},
+			"so its flops are unknown and its bounds are guessed from " + guessedFrom + then(format.HowTo.Graphs) + toLend},
 		{lacking[NoShapes], sayNoShapes, noShapes},
 		{lacking[NoOperator], res.Warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(toLink)},
 		{lacking[Opaque], res.Assumef, "%s of computing is in operators whose work cannot be counted " +
@@ -71,8 +78,13 @@ func (res *Result) noteWeakEvidence() {
 		}
 	}
 	if share := shareOf(c.Borrowed, c.Total()); share >= 0.001 {
-		res.Assumef("%s of computing has no operator of its own, and borrows the shapes of the same kernel sequence elsewhere in the capture.",
-			text.Percent(share))
+		where := "elsewhere in the capture"
+		if res.lent {
+			where += " or in the one given for shapes"
+		}
+		res.Assumef("%s of computing has no operator of its own, and borrows the shapes of the same kernel sequence %s.", text.Percent(share), where)
+	} else if res.lent && lacking[InGraph]+lacking[NoOperator]+lacking[NoShapes] > 0 {
+		res.Warnf("no kernel sequence of the capture given with --shapes-from matches this one's; record it with shapes and without graphs, on the same device, layout and batch")
 	}
 }
 
@@ -100,19 +112,14 @@ func (res *Result) noteDoubtfulCounts() {
 	for _, failure := range slices.Compact(failures) {
 		res.Warnf("%s, so its kernels are judged without shapes", failure)
 	}
-	var impossible []roofline.Operator
 	var stated bool
 	for _, o := range res.Operators {
 		if o.Work.MatrixFlops == 0 {
 			continue
 		}
 		stated = stated || o.Shapes == "" && o.Name == o.Kernel
-		peak, ok := o.Device.MatrixPeak(o.Work.Type)
-		if !ok && o.Device.Known() {
+		if _, ok := o.Device.MatrixPeak(o.Work.Type); !ok && o.Device.Known() {
 			lacking = append(lacking, fmt.Sprintf("%s has no matrix peak for %s", o.Device.Name, o.Work.Type))
-		}
-		if ok && o.Time > 0 && o.Work.MatrixFlops*float64(o.Calls) > peak*(o.Time+time.Duration(o.Calls)*clockTick).Seconds() {
-			impossible = append(impossible, o)
 		}
 	}
 	slices.Sort(lacking)
@@ -124,11 +131,8 @@ func (res *Result) noteDoubtfulCounts() {
 		res.Assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
 			"Where it states no bytes, the bound is a guess.")
 	}
-	if len(impossible) > 0 {
-		o := impossible[0]
-		res.Warnf("%s ran above the matrix peak of %s (%s at %s), so either the device or the count of flops is wrong; check --device",
-			text.Plural(len(impossible), "operator"), o.Device.Name, text.Short(o.Name, 60), text.Percent(o.Efficiency().Value))
-	}
+	res.noteDoubts()
+	res.noteDeclined()
 }
 
 // EvidenceNote says in a sentence what the bounds rest on.

@@ -67,6 +67,7 @@ func Operators(ranks []*Rank, step time.Duration) []roofline.Operator {
 			}
 		}
 	}
+	doubtCounts(operators)
 	perStep := PerStep(ranks, step)
 	order := make([]int, len(operators)) // operators are too large to move about
 	for i := range operators {

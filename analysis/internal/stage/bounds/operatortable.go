@@ -32,7 +32,7 @@ var operatorColumns = []table.Column{
 	{Name: "arithmetic", Unit: table.FlopRate, Help: "The rate of arithmetic that it achieved."},
 	{Name: "bandwidth", Unit: table.ByteRate, Help: "The memory bandwidth that it achieved."},
 	{Name: "type", Help: "The data type of its arithmetic."},
-	{Name: "flag", Help: "above peak: the data came from a cache, or the count is wrong. latency: its work is less than the fixed cost of a call."},
+	{Name: "flag", Help: "above peak: the data came from a cache, or the count is wrong. doubted: its flops are far below those of like kernels. latency: its work is less than the fixed cost of a call."},
 	{Name: "borrowed", Unit: table.Duration, Help: "Time whose shapes come from the same kernel sequence elsewhere in the capture."},
 	{Name: "within", Unit: table.Name, Help: "The operator around a kernel that is judged by itself."},
 	{Name: "kernel", Unit: table.Name, Help: "Its longest kernel."},
@@ -67,6 +67,8 @@ func flagOf(o roofline.Operator) string {
 	switch {
 	case o.Efficiency().Value > 1:
 		return "above peak"
+	case o.Doubt != "":
+		return "doubted"
 	case o.LatencyLimited():
 		return "latency"
 	}

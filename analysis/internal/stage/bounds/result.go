@@ -16,6 +16,8 @@ import (
 type Options struct {
 	TokensPerStep float64 // over the whole job
 	ModelFlops    float64 // in one step, over the whole job
+	// ShapesFrom is another capture of the same model, which has the operators that this one lacks, or nil.
+	ShapesFrom *Result
 }
 
 // Result is the roofline of a job.
@@ -28,14 +30,19 @@ type Result struct {
 
 	times  *steps.Result
 	placed *layout.Placement
+	lent   bool // there was a capture to take shapes from
 }
 
 // Run judges every computing event by the estimators registered at this moment.
 func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, devices *Devices, options Options) (*Result, error) {
-	res := &Result{Devices: devices, Ranks: make([]*Rank, len(times.Ranks)), times: times, placed: placed}
-	analyzer := Analyzer{Estimators: roofline.CurrentEstimators()}
+	res := &Result{Devices: devices, Ranks: make([]*Rank, len(times.Ranks)), times: times, placed: placed, lent: options.ShapesFrom != nil}
+	analyzer := Analyzer{Estimators: roofline.CurrentEstimators(), Layout: placed.Layout.Sizes}
 	err := parallel.Each(ctx, len(res.Ranks), func(n int) error {
-		res.Ranks[n] = analyzer.Judge(times.Ranks[n], devices.OfRank[n])
+		var lender *Rank
+		if from := options.ShapesFrom; from != nil {
+			lender = append(from.Of([]int{times.Ranks[n].ID}), from.Ranks[0])[0]
+		}
+		res.Ranks[n] = analyzer.judge(times.Ranks[n], devices.OfRank[n], lender)
 		return nil
 	})
 	if err != nil {
@@ -45,6 +52,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 	res.Utilization = res.utilization(options)
 	res.noteWeakEvidence()
 	res.noteDoubtfulCounts()
+	res.noteHiddenCollectives()
 	return res, nil
 }
 

@@ -47,6 +47,8 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	switch share := u.KnownShare; {
 	case !share.Known:
 		u.FlopRate = share
+	case share.Value < leastKnownShare && slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return o.Doubt != "" }):
+		u.FlopRate = unknown(fmt.Sprintf("flops are unknown or doubted for %s of matrix time", text.Percent(1-share.Value)))
 	case share.Value == 0:
 		u.FlopRate = unknown("no matrix operator's flops are known")
 	case share.Value < leastKnownShare:
@@ -75,7 +77,7 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 func (res *Result) knownMatrixShare() table.Maybe[float64] {
 	var known, all time.Duration
 	for _, o := range res.Operators {
-		if o.Work.MatrixFlops > 0 {
+		if o.Work.MatrixFlops > 0 && o.Doubt == "" {
 			known += o.InSteps.Time
 		}
 		if o.Work.MatrixFlops > 0 || o.Work.Family.Matrix() || o.Bound == roofline.MMA || o.Bound == roofline.Unknown {
@@ -91,14 +93,27 @@ func (res *Result) knownMatrixShare() table.Maybe[float64] {
 // matrixFlops sums the complete steps of all ranks.
 func (res *Result) matrixFlops() (executed float64, recomputed table.Maybe[float64]) {
 	var unclear float64
-	for _, r := range res.Ranks {
-		for _, flops := range r.Flops {
-			executed += flops
+	impossible := map[roofline.Verdict]bool{}
+	for i := range res.Operators {
+		if abovePeak(&res.Operators[i]) {
+			impossible[res.Operators[i].Verdict] = true
 		}
-		recomputed.Value += r.Flops[trace.Recompute]
+	}
+	for _, r := range res.Ranks {
+		var byPhase [trace.Optimizer + 1]float64
+		for _, row := range r.Rows {
+			if len(impossible) > 0 && impossible[*row.Verdict] {
+				continue
+			}
+			for phase, calls := range row.callsByPhase {
+				flops := float64(calls) * row.Verdict.Work.MatrixFlops
+				byPhase[phase], executed = byPhase[phase]+flops, executed+flops
+			}
+		}
+		recomputed.Value += byPhase[trace.Recompute]
 		// Work of unknown phase may be recomputation, unless the rank's operators show that it does none.
-		if r.Flops[trace.UnknownPhase] > 0 && (!r.Timeline.Format.Has(capture.Operators) || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
-			unclear += r.Flops[trace.UnknownPhase]
+		if byPhase[trace.UnknownPhase] > 0 && (!r.Timeline.Format.Has(capture.Operators) || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
+			unclear += byPhase[trace.UnknownPhase]
 		}
 	}
 	if recomputed.Known = unclear <= worthSaying*executed; !recomputed.Known {

@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -32,12 +33,11 @@ type Rank struct {
 	Rows []Row
 	// Lacking is the computing time that has no shapes behind its bound, by cause.
 	Lacking [Causes]time.Duration
-	// Flops holds the known matrix flops of the complete steps, by phase.
-	Flops [trace.Optimizer + 1]float64
 	// Failures tells of registered estimators that panicked.
 	Failures []string
 
 	marks []mark // one for each event
+	lent  bool   // it had another capture to take shapes from
 
 	// Each of these takes a pass over the events, and a report asks for them once for every level of the tree.
 	groups  func() groupings
@@ -48,6 +48,8 @@ type Rank struct {
 type Window struct {
 	Bounds   roofline.Breakdown
 	Coverage roofline.Coverage
+	// Bytes is what the calls that it launched are known to read and write.
+	Bytes float64
 }
 
 // Row is a verdict with what one rank measured for it.
@@ -58,6 +60,8 @@ type Row struct {
 	Borrowed     time.Duration
 	Longest      time.Duration // of its kernels
 	Kernel       int32         // that kernel's index into Names
+
+	callsByPhase [trace.Optimizer + 1]int // InSteps.Calls, divided
 }
 
 // Cause is why a kernel's bound does not rest on shapes.
@@ -114,6 +118,7 @@ func (r *Rank) Bound(i int) roofline.Bound {
 // has the built-in estimators only. It is safe to use from several goroutines.
 type Analyzer struct {
 	Estimators roofline.Estimators
+	Layout     ranktree.Sizes
 
 	names    sync.Map // a kernel's name to its guess
 	mu       sync.Mutex
@@ -121,7 +126,10 @@ type Analyzer struct {
 }
 
 // Judge gives verdicts on a rank that ran on the given device.
-func (c *Analyzer) Judge(t *timeline.Rank, p *device.Profile) *Rank {
+func (c *Analyzer) Judge(t *timeline.Rank, p *device.Profile) *Rank { return c.judge(t, p, nil) }
+
+// judge is Judge with a rank of another capture to take shapes from, or nil.
+func (c *Analyzer) judge(t *timeline.Rank, p *device.Profile, lender *Rank) *Rank {
 	r := &Rank{Timeline: t, Device: p, Windows: make([]Window, len(t.Windows)), marks: make([]mark, t.Events.Len())}
 	r.groups, r.gathers = sync.OnceValue(r.group), sync.OnceValue(r.findGathers)
 	if len(t.Windows) == 0 {
@@ -129,7 +137,7 @@ func (c *Analyzer) Judge(t *timeline.Rank, p *device.Profile) *Rank {
 	}
 	if !t.SummaryOnly() {
 		newJudge(c, r).judgeAll()
-		r.borrow()
+		r.borrow(c.loanOf(r, lender))
 		r.count()
 	}
 	r.addUp()
@@ -163,10 +171,12 @@ func (r *Rank) count() {
 		if d > row.Longest || row.Kernel == capture.None {
 			row.Longest, row.Kernel = d, t.Events.Name[i]
 		}
-		if t.Windows[t.WindowOf(i)].Complete {
+		w := t.WindowOf(i)
+		r.Windows[w].Bytes += float64(calls) * row.Verdict.Work.Bytes
+		if t.Windows[w].Complete {
 			row.InSteps.Calls += calls
 			row.InSteps.Time += d
-			r.Flops[min(t.Events.Phase[i], trace.Optimizer)] += float64(calls) * row.Verdict.Work.MatrixFlops
+			row.callsByPhase[min(t.Events.Phase[i], trace.Optimizer)] += calls
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (j *job) slowMatmuls() []candidate {
 	var slow []int
 	var gain, spent time.Duration
 	for i, o := range j.Operators {
-		if o.Work.Family != roofline.MatMul || o.Evidence != roofline.ByShapes || o.Bound != roofline.MMA || o.LatencyLimited() || o.Time <= 0 {
+		if o.Work.Family != roofline.MatMul || o.Evidence != roofline.ByShapes || o.Bound != roofline.MMA || o.LatencyLimited() || o.Time <= 0 || o.Doubt != "" {
 			continue
 		}
 		if g := o.Gain(); g.Known && 2*g.Value > o.Time {

@@ -72,7 +72,7 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 			seen[e.Comm[i]] = true
 			u.note(r, i, c)
 		}
-		if d := operators.Dimension(i, c.Collective); d != trace.Other {
+		if d := operators.Dimension(i, c); d != trace.Other {
 			// Experts gather their counts of tokens through the tensor-parallel operators, on a wider group.
 			u.around[d] = u.around[d] || d != trace.TP || c.Collective != trace.AllGather
 		} else if e.Phase[i] > trace.Forward && c.In >= leastActivation {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commrules"
 	"github.com/rankbook/rankbook/analysis/internal/leftover"
@@ -54,7 +55,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error
 	s := &Result{Ranks: make([]*timeline.Rank, len(set.Ranks)), Unprofiled: options.Unprofiled}
 	var described atomic.Int64
 	err = parallel.Each(ctx, len(s.Ranks), func(i int) error {
-		r, n := leftover.Describe(rules.Apply(set.Ranks[i]))
+		r, n := leftover.Describe(batch.AsSteps(rules.Apply(set.Ranks[i])))
 		s.Ranks[i] = timeline.New(r)
 		described.Add(int64(n))
 		return nil

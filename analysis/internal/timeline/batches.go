@@ -1,0 +1,35 @@
+package timeline
+
+import (
+	"github.com/rankbook/rankbook/analysis/internal/batch"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+)
+
+// Batch returns what an inference server worked on in window w. It is zero for any other job.
+func (r *Rank) Batch(w int) batch.Batch {
+	if r.batches == nil {
+		return batch.Batch{}
+	}
+	return r.batches[w]
+}
+
+// readBatches gives each window the batch of the engine step that launched its
+// work. One that holds the work of different batches has none.
+func (r *Rank) readBatches() {
+	batches := batch.OfScopes(r.Scopes)
+	if batches == nil || len(r.Windows) == 0 {
+		return
+	}
+	r.batches = make([]batch.Batch, len(r.Windows))
+	several := make([]bool, len(r.Windows))
+	for i, scope := range r.Events.Scope {
+		if scope == capture.None || batches[scope].Kind == batch.None {
+			continue
+		}
+		w := r.WindowOf(i)
+		several[w] = several[w] || r.batches[w].Kind != batch.None && r.batches[w] != batches[scope]
+		if r.batches[w] = batches[scope]; several[w] {
+			r.batches[w] = batch.Batch{}
+		}
+	}
+}
