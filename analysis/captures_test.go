@@ -76,6 +76,9 @@ func TestFlopsAgreeWithPyTorchsCounter(t *testing.T) {
 		if verdict == nil {
 			continue
 		}
+		if strings.Contains(verdict.Name, "flex_attention") {
+			event.Annotation = "flex" // the innermost range is the compiler's
+		}
 		if key := event.Annotation + verdict.Name + verdict.Shapes; !counted[key] {
 			counted[key] = true
 			got[event.Annotation] += verdict.Work.MatrixFlops
