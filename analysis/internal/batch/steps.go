@@ -13,18 +13,16 @@ import (
 // since an engine samples and prepares inputs between its ranges. r is not changed.
 func AsSteps(r *capture.Rank) *capture.Rank {
 	steps := ranges(&r.HostSide)
-	if len(steps) == 0 || slices.Contains(r.Events.Phase, trace.Backward) {
+	launched := func(f capture.Flags) bool { return f&capture.Launched != 0 }
+	if len(steps) == 0 || slices.Contains(r.Events.Phase, trace.Backward) || !slices.ContainsFunc(r.Events.Flags, launched) {
 		return r
 	}
 	out := *r
 	out.Steps, out.Events.Step = steps, make([]int32, r.Events.Len())
 	for i := range out.Events.Step {
-		at := r.Events.Launch[i]
-		if r.Events.Flags[i]&capture.Launched == 0 {
-			out.Events.Step[i] = capture.None
-			continue
+		if out.Events.Step[i] = capture.None; launched(r.Events.Flags[i]) {
+			out.Events.Step[i] = int32(sort.Search(len(steps), func(s int) bool { return steps[s].Host.Start > r.Events.Launch[i] })) - 1
 		}
-		out.Events.Step[i] = int32(sort.Search(len(steps), func(s int) bool { return steps[s].Host.Start > at })) - 1
 	}
 	return &out
 }

@@ -19,6 +19,19 @@ type verdict struct {
 }
 
 func (rs *Rules) judge(name string, kind trace.Kind, stated bool) verdict {
+	type question struct {
+		name           string
+		isCopy, stated bool
+	}
+	q := question{name, kind == trace.Copy, stated}
+	v, ok := rs.verdicts.Load(q)
+	if !ok {
+		v, _ = rs.verdicts.LoadOrStore(q, rs.decide(name, kind, stated))
+	}
+	return v.(verdict)
+}
+
+func (rs *Rules) decide(name string, kind trace.Kind, stated bool) verdict {
 	lower := strings.ToLower(name)
 	if kind == trace.Copy {
 		return verdict{judged: true, peerCopy: isPeerCopy(lower)}

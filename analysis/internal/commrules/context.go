@@ -28,7 +28,7 @@ func containsAny(s string, parts ...string) bool {
 // them, and a product fused with its collective counts as computing.
 func worksLocally(name, own string) bool {
 	return containsAny(name, "at::native", "2at6native", "triton_poi", "triton_red", "triton_per", "triton_tem", "triton_for", "Cijk_") ||
-		containsAny(strings.ReplaceAll(own, "packet", ""), "copy", "memcpy", "memset", "fill", "pack", "permut", "transpose", "chunkcat", "concat", "sort",
+		containsAny(strings.ReplaceAll(strings.ReplaceAll(own, "packet", ""), "prefill", ""), "copy", "memcpy", "memset", "fill", "pack", "permut", "transpose", "chunkcat", "concat", "sort",
 			"elementwise", "prepare", "preprocess", "postprocess", "metadata", "offsets", "layout", "gemm", "matmul", "nvjet", "xmma")
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -26,6 +27,8 @@ const formatVersion = 1
 type Rules struct {
 	rules []rule
 	own   int // how many of the first came from the user
+	// verdicts remembers each question's, since all ranks run much the same kernels.
+	verdicts sync.Map
 }
 
 type rule struct {

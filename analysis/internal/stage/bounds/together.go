@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -11,7 +12,7 @@ import (
 // noteHiddenCollectives warns of a large kernel that nothing identifies and that
 // ends together on all ranks, as only communication has reason to.
 func (res *Result) noteHiddenCollectives() {
-	if len(res.Ranks) < 2 {
+	if f := res.times.Ranks[0].Format; len(res.Ranks) < 2 || f.Has(capture.Stated) || f.Has(capture.MarkedCommunication) {
 		return
 	}
 	computing := res.Coverage().Total()
@@ -26,8 +27,16 @@ func (res *Result) noteHiddenCollectives() {
 		}
 	}
 	for _, name := range names {
-		if share := shareOf(times[name], computing); share >= worthSaying && res.endsTogether(name) {
-			res.Warnf("the unknown kernel %s (%s of computing) ends together on all ranks that run it, as a collective does; if it communicates, that time is not computing: name it in a file for --comm-rules",
+		share := shareOf(times[name], computing)
+		if share < worthSaying {
+			continue
+		}
+		switch together, waits := res.endsTogether(name); {
+		case waits:
+			res.Warnf("the unknown kernel %s (%s of computing) begins apart and ends together on all ranks that run it, as a collective does; if it communicates, that time is not computing: name it in a file for --comm-rules",
+				text.Short(name, 60), text.Percent(share))
+		case together: // ranks in lockstep would show this of any kernel
+			res.Assumef("The unknown kernel %s (%s of computing) ends together on all ranks that run it, and is taken to compute. If it communicates, name it in a file for --comm-rules.",
 				text.Short(name, 60), text.Percent(share))
 		}
 	}
@@ -37,9 +46,9 @@ func (res *Result) noteHiddenCollectives() {
 type run struct{ start, end time.Duration }
 
 // endsTogether compares each rank that runs a kernel with the first that does.
-func (res *Result) endsTogether(name string) bool {
+// waits says that it ends together although some rank came to it late.
+func (res *Result) endsTogether(name string) (together, waits bool) {
 	var first []run
-	compared := false
 	for _, r := range res.Ranks {
 		t := r.Timeline
 		index := int32(slices.Index(t.Names, name))
@@ -49,24 +58,25 @@ func (res *Result) endsTogether(name string) bool {
 				runs = append(runs, run{t.Events.Start[i], t.Events.End(i)})
 			}
 		}
-		switch {
-		case runs == nil:
-		case first == nil:
-			first = runs
-		case !inStep(first, runs):
-			return false
-		default:
-			compared = true
+		if first == nil || runs == nil {
+			first = append(first, runs...)
+			continue
 		}
+		var late bool
+		if together, late = inStep(first, runs); !together {
+			return false, false
+		}
+		waits = waits || late
 	}
-	return compared
+	return together, waits
 }
 
 // inStep reports whether most runs end within 50 µs and 5% of their partners,
 // and no further apart than they began: kernels that only compute drift apart.
-func inStep(a, b []run) bool {
+// late says that some began further apart than that.
+func inStep(a, b []run) (together, late bool) {
 	if len(a) != len(b) {
-		return false
+		return false, false
 	}
 	gaps, longest := make([]time.Duration, len(a)), time.Duration(0)
 	for i := range a {
@@ -79,9 +89,9 @@ func inStep(a, b []run) bool {
 	near := 0
 	for i, gap := range gaps {
 		apart, began := (gap - clocks).Abs(), (b[i].start - a[i].start - clocks).Abs()
-		if apart <= 50*time.Microsecond+(a[i].end-a[i].start)/20 && apart <= began+5*clockTick {
-			near++
+		if tolerance := 50*time.Microsecond + (a[i].end-a[i].start)/20; apart <= tolerance && apart <= began+5*clockTick {
+			near, late = near+1, late || began > tolerance
 		}
 	}
-	return 5*near >= 4*len(gaps)
+	return 5*near >= 4*len(gaps), late
 }
