@@ -13,7 +13,7 @@ import (
 // A folder's pattern cannot leave out its tests; the kernel does when it unpacks them.
 //
 //go:embed go.mod go.sum analysis charts internal reports
-//go:embed kernel/display kernel/internal/link kernel/internal/outlet kernel/internal/rt kernel/internal/worker
+//go:embed kernel/display kernel/internal/link kernel/internal/outlet kernel/internal/rt kernel/internal/sqlcell kernel/internal/worker
 var source embed.FS
 
 // Source returns go.mod, go.sum and the packages that a notebook can import.

@@ -11,6 +11,7 @@ import (
 // Events yields the device events of the given ranks, or of all ranks if none
 // is given, rank by rank in order of start. A rank that is not present has none.
 func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
+	j.checkRanks(ranks)
 	if len(ranks) == 0 {
 		ranks = j.Ranks()
 	}
@@ -34,6 +35,7 @@ func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
 // Verdicts yields the same events as Events, each with the verdict on its
 // operator. That is nil for communication and copies. Within one loop, equal verdicts are the same pointer.
 func (j *Job) Verdicts(ranks ...int) iter.Seq2[trace.Event, *roofline.Verdict] {
+	j.checkRanks(ranks)
 	return func(yield func(trace.Event, *roofline.Verdict) bool) {
 		verdicts, profiles := copies[roofline.Verdict]{}, copies[device.Profile]{}
 		copyVerdict := func(v *roofline.Verdict) *roofline.Verdict {

@@ -56,10 +56,10 @@ func (j *Job) Reanalyze(ctx context.Context, options Options) (*Job, error) {
 }
 
 // Warnings lists what is wrong with the input, and the figures that this cost.
-func (j *Job) Warnings() []string { return slices.Clone(j.results.Warnings) }
+func (j *Job) Warnings() []string { return reworded(j.results.Warnings) }
 
 // Assumptions lists what was assumed or left out where the capture is silent.
-func (j *Job) Assumptions() []string { return slices.Clone(j.results.Assumptions) }
+func (j *Job) Assumptions() []string { return reworded(j.results.Assumptions) }
 
 // Ranks lists the ranks present in the capture, in order.
 func (j *Job) Ranks() []int { return j.results.Steps.IDs() }

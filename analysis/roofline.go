@@ -9,10 +9,16 @@ import (
 )
 
 // Breakdown returns the time of the given ranks, or of all, by bound, summed over ranks and the whole capture.
-func (j *Job) Breakdown(ranks ...int) roofline.Breakdown { return j.results.Bounds.Breakdown(ranks...) }
+func (j *Job) Breakdown(ranks ...int) roofline.Breakdown {
+	j.checkRanks(ranks)
+	return j.results.Bounds.Breakdown(ranks...)
+}
 
 // Coverage returns the same ranks' computing time by the evidence for its bound.
-func (j *Job) Coverage(ranks ...int) roofline.Coverage { return j.results.Bounds.Coverage(ranks...) }
+func (j *Job) Coverage(ranks ...int) roofline.Coverage {
+	j.checkRanks(ranks)
+	return j.results.Bounds.Coverage(ranks...)
+}
 
 // StepBreakdown divides the job's step time by bound. It agrees with StepSplit
 // exactly, and divides its computing time as all complete steps do.
@@ -34,21 +40,29 @@ func (j *Job) Evidence() *table.Table { return j.results.Bounds.Evidence() }
 
 // Operators returns a row for each operator and shape on the given ranks, or
 // on all, with the largest part of a step first.
-func (j *Job) Operators(ranks ...int) *table.Table { return j.results.Bounds.OperatorTable(ranks...) }
+func (j *Job) Operators(ranks ...int) *table.Table {
+	return j.ofRanks(j.results.Bounds.OperatorTable, ranks)
+}
 
 // Phases divides a step of the given ranks, or of all, into forward, backward,
 // recomputation and optimizer, each by bound.
-func (j *Job) Phases(ranks ...int) *table.Table { return j.results.Bounds.Phases(ranks...) }
+func (j *Job) Phases(ranks ...int) *table.Table { return j.ofRanks(j.results.Bounds.Phases, ranks) }
 
 // Annotations gives the time and bounds in one step under each named host
 // range, such as those of torch.profiler.record_function. A range includes those nested in it.
-func (j *Job) Annotations(ranks ...int) *table.Table { return j.results.Bounds.Annotations(ranks...) }
+func (j *Job) Annotations(ranks ...int) *table.Table {
+	return j.ofRanks(j.results.Bounds.Annotations, ranks)
+}
 
 // SourceLines divides a step by the place in the user's Python that launched the work.
-func (j *Job) SourceLines(ranks ...int) *table.Table { return j.results.Bounds.SourceLines(ranks...) }
+func (j *Job) SourceLines(ranks ...int) *table.Table {
+	return j.ofRanks(j.results.Bounds.SourceLines, ranks)
+}
 
 // FSDPGathers gives each module's parameter gathers in one step, with the most exposed first.
-func (j *Job) FSDPGathers(ranks ...int) *table.Table { return j.results.Bounds.FSDPGathers(ranks...) }
+func (j *Job) FSDPGathers(ranks ...int) *table.Table {
+	return j.ofRanks(j.results.Bounds.FSDPGathers, ranks)
+}
 
 // Devices returns each rank's device: what the capture recorded, and the profile that it is judged by.
 func (j *Job) Devices() *table.Table { return j.results.Bounds.DeviceTable() }
@@ -60,6 +74,7 @@ func (j *Job) Utilization() roofline.Utilization { return j.results.Bounds.Utili
 // OperatorList returns what Operators shows, as values to compute with. Ranks
 // with only a summary have no operators.
 func (j *Job) OperatorList(ranks ...int) []roofline.Operator {
+	j.checkRanks(ranks)
 	operators, profiles := slices.Clone(j.results.Bounds.OperatorsOf(ranks...)), copies[device.Profile]{}
 	for i := range operators {
 		operators[i].Device = profiles.of(operators[i].Device, (*device.Profile).Clone)

@@ -8,7 +8,11 @@ package reports
 
 import (
 	"context"
+	"fmt"
+	"html/template"
 	"io"
+	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -39,6 +43,25 @@ func (w Written) String() string {
 		lines = append(lines, "warning: "+warning)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// HTML returns a link to each file, for a notebook. Jupyter resolves links from the notebook's folder.
+func (w Written) HTML() string {
+	var b strings.Builder
+	for _, file := range w.Files {
+		target := file
+		if absolute, err := filepath.Abs(file); err == nil {
+			if relative, err := filepath.Rel(os.Getenv("RANKBOOK_NOTEBOOK_DIR"), absolute); err == nil {
+				target = relative
+			}
+		}
+		link := url.URL{Path: filepath.ToSlash(target)}
+		fmt.Fprintf(&b, `<div>wrote <a href="%s" target="_blank">%s</a></div>`, template.HTMLEscapeString(link.String()), template.HTMLEscapeString(text.Clean(file)))
+	}
+	for _, warning := range w.Warnings {
+		b.WriteString("<div>warning: " + template.HTMLEscapeString(text.Clean(warning)) + "</div>")
+	}
+	return b.String()
 }
 
 // Write writes report.html, report.pdf and report.xlsx in dir, which is made if need be.

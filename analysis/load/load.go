@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/device"
@@ -38,7 +39,8 @@ type Options struct {
 	// Strict makes any warning about the job an error.
 	Strict bool
 	// AllHostSpans keeps every range that the host recorded, which can take twenty times
-	// the memory. Otherwise only those that explain the device's idle time are kept.
+	// the memory. Otherwise only those that explain the device's idle time are kept,
+	// and the first query of the table host reads the traces again for the rest.
 	AllHostSpans bool
 }
 
@@ -53,7 +55,11 @@ func (o Options) Open(ctx context.Context, paths ...string) (*analysis.Job, erro
 	if err != nil {
 		return nil, oneLine(err)
 	}
-	return o.open(ctx, found)
+	absolute := make([]string, len(paths)) // the working folder may have changed by the second reading
+	for i, path := range paths {
+		absolute[i], _ = filepath.Abs(path)
+	}
+	return o.open(ctx, found, func(ctx context.Context) (*listing, error) { return findPaths(ctx, absolute) })
 }
 
 // unnamedSource stands for an fs.FS in messages and in the titles of reports.
@@ -65,10 +71,10 @@ func (o Options) OpenFS(ctx context.Context, fsys fs.FS) (*analysis.Job, error) 
 	if err != nil {
 		return nil, oneLine(err)
 	}
-	return o.open(ctx, found)
+	return o.open(ctx, found, func(ctx context.Context) (*listing, error) { return findFS(ctx, fsys, unnamedSource) })
 }
 
-func (o Options) open(ctx context.Context, found *listing) (*analysis.Job, error) {
+func (o Options) open(ctx context.Context, found *listing, findAgain func(context.Context) (*listing, error)) (*analysis.Job, error) {
 	if o.Device != "" { // a slip in its name or file must not cost the minutes that reading takes
 		if _, err := device.Lookup(o.Device); err != nil {
 			found.close()
@@ -80,6 +86,7 @@ func (o Options) open(ctx context.Context, found *listing) (*analysis.Job, error
 	if err != nil {
 		return nil, oneLine(err)
 	}
+	o.offerAllSpans(set, findAgain)
 	job, err := analysis.New(ctx, set, o.Options)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/testenv"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 const hostile = `x'); DROP TABLE "events"; --`
@@ -245,6 +246,43 @@ func TestEventsAddUpOnRealCaptures(t *testing.T) {
 			if a, b := got.At(i).Float(), got.At(i+1).Float(); !(a > 0 && math.Abs(a-b) <= 1e-9*a) {
 				t.Errorf("%s: sum %d is %v over events, and %v in the job's table", path, i/2, a, b)
 			}
+		}
+	}
+}
+
+func TestHostHasEverySpanOrSaysWhatItLacks(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(testenv.Root(t), "testdata", "captures", "decode.tar.zst"))
+	t.Chdir(t.TempDir())
+	if err := errors.Join(err, os.WriteFile("decode.tar.zst", data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	open := func(o load.Options, path string) query.Database {
+		job, err := o.Open(t.Context(), path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return query.Database{Job: job}
+	}
+	if _, err := load.Digest(t.Context(), "digest", []string{"decode.tar.zst"}, load.DigestOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	const count = `SELECT count(*) AS spans, sum(c.start_ns < p.start_ns OR c.start_ns + c.duration_ns > p.start_ns + p.duration_ns) AS outside
+		FROM host c LEFT JOIN host p ON p.id = c.parent`
+	all := run(t, open(load.Options{AllHostSpans: true}, "decode.tar.zst"), count)
+	usual, lost, digest := open(load.Options{}, "decode.tar.zst"), open(load.Options{}, "decode.tar.zst"), open(load.Options{}, "digest")
+	dir, _ := os.Getwd()
+	t.Chdir(t.TempDir())
+	if got := run(t, usual, count); got.String() != all.String() || all.Row(0).Text("outside") != "0" || all.Note != "" {
+		t.Errorf("got\n%s\nwant\n%s", got, all)
+	}
+	if err := os.Remove(filepath.Join(dir, "decode.tar.zst")); err != nil {
+		t.Fatal(err)
+	}
+	for why, d := range map[string]query.Database{"could not be read again": lost, "A digest keeps": digest} {
+		got := run(t, d, count)
+		lacks := "lacks " + text.Integer(int64(all.Row(0).Int("spans")-got.Row(0).Int("spans"))) + " of"
+		if !strings.Contains(got.Note, why) || !strings.Contains(got.Note, lacks) {
+			t.Errorf("the note is %q, want %q and %q", got.Note, lacks, why)
 		}
 	}
 }

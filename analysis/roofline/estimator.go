@@ -1,7 +1,9 @@
 package roofline
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -63,6 +65,13 @@ func Registered(operator string, p *device.Profile) bool {
 // Registered reports whether RegisterEstimator had added one for the operator on that device.
 func (s Estimators) Registered(operator string, p *device.Profile) bool {
 	return s.find(operator, p) != nil
+}
+
+// Keys lists what the estimators were registered for, in order.
+func (s Estimators) Keys() []Key {
+	return slices.SortedFunc(maps.Keys(s.byKey), func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Device, b.Device))
+	})
 }
 
 func (s Estimators) find(operator string, p *device.Profile) Estimator {

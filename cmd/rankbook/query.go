@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,8 @@ percentile(x, 99), median(x) and REGEXP. A column whose name ends in _ns is show
 					return pointAt(cmd.ErrOrStderr(), sql, err)
 				}
 			}
+			// The query would otherwise have the traces read a second time.
+			in.options.AllHostSpans = regexp.MustCompile(`(?i)\b(from|join)\s+host\b`).MatchString(sql)
 			job, err := in.open(cmd, paths)
 			if err != nil {
 				return err

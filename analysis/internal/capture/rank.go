@@ -6,6 +6,7 @@
 package capture
 
 import (
+	"context"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -24,6 +25,9 @@ type Set struct {
 	Partial bool
 	// Warnings and Assumptions are about the input as a whole.
 	Warnings, Assumptions []string
+	// AllSpans reads the files again for every host span, by rank, and keeps
+	// what it read. It is nil if none was left out. A digest gives no more than before.
+	AllSpans func(context.Context) (map[int]HostSide, error)
 }
 
 // Unreadable names a rank whose files could not be used.

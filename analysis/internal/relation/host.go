@@ -3,6 +3,7 @@ package relation
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -20,25 +21,44 @@ type host struct {
 func Host(set *capture.Set) Named {
 	fields := hostFields()
 	return Named{Name: "host", Columns: columnsOf(fields), Open: func(ctx context.Context) (*Relation, error) {
+		var all map[int]capture.HostSide
+		why := "A digest keeps only those that explain the device's time; query the traces for all."
+		if set.AllSpans != nil {
+			var err error
+			if all, err = set.AllSpans(ctx); ctx.Err() != nil {
+				return nil, ctx.Err()
+			} else if err != nil {
+				why = fmt.Sprintf("The traces could not be read again for the rest: %v.", err)
+			}
+		}
 		var ranks []*host
 		var without []int
 		rows, omitted := 0, 0
 		for _, r := range set.Ranks {
 			side := &r.HostSide
+			if whole := all[r.ID]; recorded(&whole) == recorded(side) {
+				side = &whole
+			} else if all != nil {
+				why = "The traces have changed since the job was loaded; load it again for the rest."
+			}
 			ranks = append(ranks, &host{side, r.ID, rows})
-			if rows, omitted = rows+len(side.Spans), omitted+side.Omitted; len(side.Spans)+side.Omitted == 0 {
+			if rows, omitted = rows+len(side.Spans), omitted+side.Omitted; recorded(side) == 0 {
 				without = append(without, r.ID)
 			}
 		}
 		spans := overRanks(fields, ranks, func(h *host) int { return len(h.Spans) })
 		if omitted > 0 {
-			spans.Note = fmt.Sprintf("The table host lacks %s of %s.", text.Integer(int64(omitted)), text.Plural(rows+omitted, "span"))
-		} else if len(without) > 0 {
-			spans.Note = "The capture has no host spans for " + text.Ranks(without) + "."
+			spans.Note = fmt.Sprintf("The table host lacks %s of %s. %s ", text.Integer(int64(omitted)), text.Plural(rows+omitted, "span"), why)
 		}
+		if len(without) > 0 {
+			spans.Note += "The capture has no host spans for " + text.Ranks(without) + "."
+		}
+		spans.Note = strings.TrimSpace(spans.Note)
 		return spans, nil
 	}}
 }
+
+func recorded(h *capture.HostSide) int { return len(h.Spans) + h.Omitted }
 
 func hostFields() []field[*host] {
 	return []field[*host]{

@@ -306,7 +306,7 @@ func (k *checked) enterVariables(run *ast.FuncDecl) {
 	for _, field := range run.Type.Params.List {
 		name := field.Names[0].Name
 		old, obj := k.scope.names[name], k.info.Defs[field.Names[0]]
-		e := &entry{obj: obj, slot: old.slot, code: old.code}
+		e := &entry{obj: obj, slot: old.slot, code: old.code, cell: old.cell}
 		k.entries[obj], latest[name] = e, e
 		if _, ok := old.obj.(*types.Var); ok && k.retypes(old.obj.Type()) {
 			k.declared[name] = e
@@ -325,7 +325,7 @@ func (k *checked) enterVariables(run *ast.FuncDecl) {
 			if previous == nil {
 				previous = k.scope.names[id.Name]
 			}
-			e := &entry{obj: obj, slot: k.slotFor(obj, previous)}
+			e := &entry{obj: obj, slot: k.slotFor(obj, previous), cell: k.cell.name}
 			k.entries[obj], latest[id.Name] = e, e
 			k.variables = append(k.variables, variable{e, i})
 		}
@@ -349,7 +349,7 @@ func (k *checked) final(name string) *entry {
 func (k *checked) failure() error {
 	var faults Errors
 	for _, fault := range k.errors {
-		faults = append(faults, errorAt(k.scope.fset.Position(fault.Pos), fault.Msg))
+		faults = append(faults, errorAt(k.scope.fset.Position(fault.Pos), k.explain(fault)))
 	}
 	if faults == nil {
 		return nil

@@ -26,7 +26,7 @@ const cursorName = "nb_cursor"
 var (
 	keywords = strings.Fields(`break case chan const continue default defer else fallthrough for func go goto if import
 		interface map range return select struct switch type var`)
-	commands = []string{"cd", "go111module", "help", "require", "who"}
+	commands = []string{"cd", "go111module", "help", "require", "tables", "who"}
 )
 
 func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -12,7 +12,8 @@
 //
 //   - A variable or function lives in a numbered slot of the worker, which each
 //     cell reaches through a pointer. Declaring it again with the same type keeps
-//     the slot, so earlier code sees the new value.
+//     the slot, so earlier code sees the new value. With another type it gets a new
+//     slot, and earlier code is compiled again or reported as stale (stale.go).
 //   - Lower-case types, constants, functions and methods get an exported name.
 //   - Lower-case fields keep theirs, since fmt and encoding/json show them. Another
 //     package reaches them through a struct of the same layout (fields.go).

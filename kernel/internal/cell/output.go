@@ -38,6 +38,7 @@ type output struct {
 	cell     *Cell        // whose text is being rewritten
 	at       token.Pos    // about where, for errors
 	function types.Object // the function being rewritten
+	queries  bool         // the cell runs SQL
 	shadows  map[*entry]bool
 	inLoop   bool // of the cell's statements, outside any function literal
 }

@@ -56,7 +56,7 @@ func (c *Cell) between(from, to token.Pos) string {
 }
 
 // Parse reads a cell. Its name, such as In[3], stands for its file in messages.
-func (s *Scope) Parse(name, code string) (*Cell, error) { return parse(s.fset, name, code) }
+func (s *Scope) Parse(name, code string) (*Cell, error) { return parse(s.fset, name, s.asGo(code)) }
 
 func parse(fset *token.FileSet, name, code string) (*Cell, error) {
 	l := scan(name, code)

@@ -13,7 +13,7 @@ import (
 // plan decides which declarations are compiled with a cell.
 //
 // Earlier ones are carried along when something that they use changes, so that a
-// function sees a redefined type or constant. The cell's own types are left out
+// function sees a redefined type or constant, or a variable of another type. The cell's own types are left out
 // when they repeat what is in force, so that running a cell again does not
 // strand the values that exist. Whether something changed is known only after
 // checking, so a plan is checked and revised until it stands. Its sets only
@@ -184,7 +184,7 @@ func (p *plan) revise(k *checked) bool {
 		for _, fault := range k.errors {
 			for _, d := range k.decls {
 				if d.cell != p.cell && d.isType() == wantType && d.node.Pos() <= fault.Pos && fault.Pos <= d.node.End() && p.behind[d] == "" {
-					p.behind[d], changed = fault.Msg, true
+					p.behind[d], changed = k.explain(fault), true
 				}
 			}
 		}
@@ -195,19 +195,15 @@ func (p *plan) revise(k *checked) bool {
 	return false
 }
 
-// outdates reports whether d uses something that now means something else. A
-// variable declared with another type is a new one, which only code that is run
-// again comes to use.
+// outdates reports whether d uses something that now means something else.
 func (k *checked) outdates(d *decl, runAgain bool) bool {
 	for name, used := range d.uses {
 		now := k.final(name)
-		if now == nil && runAgain {
+		// A cell that failed may have left d with a variable that it never came to declare.
+		if now == nil && (runAgain || k.scope.unreached[used]) {
 			now = k.scope.names[name]
 		}
-		if now == nil || same(used, now) {
-			continue
-		}
-		if _, variable := now.obj.(*types.Var); runAgain || !variable || now.slot == used.slot {
+		if now != nil && !same(used, now) {
 			return true
 		}
 	}

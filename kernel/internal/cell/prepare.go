@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -125,6 +126,7 @@ func (o *output) hook(call *ast.CallExpr) {
 	switch callee := typeutil.Callee(o.info, call).(type) {
 	case *types.Func:
 		name = callee.FullName()
+		o.checkJobs(call, callee)
 	case *types.Builtin:
 		name = callee.Name()
 	}
@@ -144,6 +146,8 @@ func (o *output) hook(call *ast.CallExpr) {
 		o.wrap(method.X, "nb_rt.To(", ")")
 	case name == "(*sync.WaitGroup).Go" && bound:
 		argument(0, "nb_rt.Host.Guard(")
+	case (name == "main.nb_query" || name == "main.nb_tables") && o.cell != nil:
+		o.passVariables(call)
 	case name == "time.AfterFunc":
 		argument(1, "nb_rt.Host.Guard(")
 	}
@@ -210,4 +214,41 @@ func (o *output) variablesAmong(list ...ast.Expr) []*entry {
 		}
 	}
 	return found
+}
+
+// checkJobs has a job that failed to load say so where a call uses it. The
+// library would meet a nil pointer, far from the cause.
+func (o *output) checkJobs(call *ast.CallExpr, callee *types.Func) {
+	if callee.Pkg() == nil || !slices.Contains(o.scope.config.Packages, callee.Pkg().Path()) {
+		return
+	}
+	operands := call.Args
+	if method, ok := call.Fun.(*ast.SelectorExpr); ok {
+		operands = append([]ast.Expr{method.X}, operands...)
+	}
+	for _, operand := range operands {
+		if id, ok := operand.(*ast.Ident); ok {
+			if e := o.entries[o.info.Uses[id]]; e != nil && e.cell != "" && TypeName(e.obj.Type()) == jobType {
+				o.wrap(id, fmt.Sprintf("nb_rt.Loaded(%q, %q, ", id.Name, e.cell), ")")
+			}
+		}
+	}
+}
+
+// keepIfInterrupted lets job, err := job.Reanalyze(ctx, …) keep the job when an
+// interrupt makes the call give up, as an interrupt promises.
+func (o *output) keepIfInterrupted(s ast.Stmt) {
+	assign, ok := s.(*ast.AssignStmt)
+	if !ok || len(assign.Lhs) != 2 || len(assign.Rhs) != 1 {
+		return
+	}
+	results, ok := o.info.TypeOf(assign.Rhs[0]).(*types.Tuple)
+	if _, isCall := assign.Rhs[0].(*ast.CallExpr); !isCall || !ok || !types.Identical(results.At(1).Type(), errorType) {
+		return
+	}
+	for _, e := range o.variablesAmong(assign.Lhs[0]) {
+		if old := o.scope.names[e.obj.Name()]; old != nil && old.slot == e.slot {
+			o.wrap(assign.Rhs[0], "nb_rt.Uninterrupted(", ")")
+		}
+	}
 }

@@ -26,10 +26,11 @@ type Program struct {
 	// Notes tell the user about earlier declarations that could not follow a change.
 	Notes []string
 
-	checked *checked
-	library *output
-	structs []hoisted // declared by this cell
-	err     error
+	checked  *checked
+	library  *output
+	structs  []hoisted // declared by this cell
+	linksSQL bool
+	err      error
 }
 
 // Compile checks and rewrites a cell. Faults in the cell are returned as [Errors].
@@ -41,7 +42,7 @@ func (s *Scope) Compile(c *Cell, importer Importer) (*Program, error) {
 	if err := k.failure(); err != nil {
 		return nil, err
 	}
-	p := &Program{Notes: k.notes(), checked: k}
+	p := &Program{Notes: append(k.notes(), k.staleNotes()...), checked: k}
 	if len(k.decls)+len(c.statements)+len(k.blank) == 0 {
 		return p, nil
 	}
@@ -53,8 +54,10 @@ func (s *Scope) Compile(c *Cell, importer Importer) (*Program, error) {
 	for _, d := range k.decls {
 		p.library.prepare(d.node)
 	}
+	plugin.cell = c
 	for _, statement := range c.statements {
 		plugin.prepare(statement)
+		plugin.keepIfInterrupted(statement)
 	}
 	for _, d := range k.decls {
 		p.library.writeDecl(d)
@@ -62,6 +65,9 @@ func (s *Scope) Compile(c *Cell, importer Importer) (*Program, error) {
 	plugin.writeStatements()
 	if p.library.body.Len() > 0 {
 		p.Packages = append(p.Packages, p.library.finish(nil))
+	}
+	if p.linksSQL = plugin.queries && !s.sqlLinked; p.linksSQL {
+		k.blank = append(k.blank, s.config.SQL)
 	}
 	p.Packages = append(p.Packages, plugin.finish(k.blank))
 	return p, p.err
@@ -71,7 +77,16 @@ func (s *Scope) Compile(c *Cell, importer Importer) (*Program, error) {
 // Of its variables it adds those that the worker says it reached.
 func (p *Program) Commit(reached int) {
 	k, s := p.checked, p.checked.scope
-	s.imports = k.imports
+	s.imports, s.sqlLinked = k.imports, s.sqlLinked || p.linksSQL
+	k.commitClosures()
+	// A function whose turn did not come has kept its old form.
+	k.decls = slices.DeleteFunc(k.decls, func(d *decl) bool {
+		late := k.awaits(d) >= reached
+		if late {
+			delete(k.declared, d.key)
+		}
+		return late
+	})
 	s.structs = append(s.structs, p.structs...)
 	for name := range k.explicit {
 		if e := s.names[name]; e != nil && e.code == "" {
@@ -84,6 +99,8 @@ func (p *Program) Commit(reached int) {
 	for _, v := range k.variables {
 		if v.statement < reached {
 			s.names[v.obj.Name()] = v.entry
+		} else {
+			s.unreached[v.entry] = true
 		}
 	}
 	repeated := func(d *decl) bool { return d.owner != "" && !k.renew[d.owner] }
@@ -100,12 +117,7 @@ func (p *Program) Commit(reached int) {
 			d.imports = k.imports
 			s.decls = append(s.decls, d)
 		}
-		d.uses = map[string]*entry{}
-		for n := range ast.Preorder(d.node) {
-			if id, ok := n.(*ast.Ident); ok && k.entries[k.info.Uses[id]] != nil {
-				d.uses[id.Name] = k.entries[k.info.Uses[id]]
-			}
-		}
+		d.uses = k.usesOf(d.node)
 	}
 }
 
@@ -137,16 +149,20 @@ func (o *output) writeDecl(d *decl) {
 func (o *output) writeStatements() {
 	o.cell = o.checked.cell
 	var lines []string
-	for _, d := range o.decls {
-		if e := o.declared[d.key]; e != nil && e.slot != 0 {
-			o.at = d.node.Pos()
-			lines = append(lines, fmt.Sprintf("*%s = %s", o.slot(e), o.qualified(e.obj)))
+	setFunctions := func(after int) {
+		for _, d := range o.decls {
+			if e := o.declared[d.key]; e != nil && e.slot != 0 && o.awaits(d) == after {
+				o.at = d.node.Pos()
+				lines = append(lines, fmt.Sprintf("*%s = %s", o.slot(e), o.qualified(e.obj)))
+			}
 		}
 	}
+	setFunctions(-1)
 	for i, s := range o.cell.statements {
 		o.at = s.Pos()
 		lines = append(lines, o.directive(s.Pos())+o.statement(s, i == len(o.cell.statements)-1))
 		if declared(s) != nil {
+			setFunctions(i)
 			lines = append(lines, fmt.Sprintf("nb_rt.Host.Reached(%d)", i+1))
 		}
 		for _, e := range o.uncheckedErrors(s, o.cell.statements[i+1:]) {

@@ -147,7 +147,7 @@ func (o *output) notebookName(id *ast.Ident, e *entry) string {
 		return o.qualified(e.obj)
 	// A function may be redefined, but not under itself or during a statement:
 	// there it is called directly, which lets the compiler inline it.
-	case isFunction && (e.obj == o.function || o.inLoop):
+	case isFunction && (e.obj == o.function || o.inLoop && !o.postponed(e)):
 		return o.qualified(e.obj)
 	case o.shadows[e]:
 		return shadowName(o.slot(e))

@@ -22,6 +22,8 @@ type Importer func(paths []string) ([]*types.Package, error)
 type Config struct {
 	Files    *token.FileSet    // shared with the Importer
 	Runtime  string            // the import path of package rt
+	SQL      string            // and of package sqlcell
+	Table    string            // and of package table
 	Packages []string          // import paths that need no import, beside the common standard ones
 	Renamed  map[string]string // import paths that stand for others
 	// Dir returns the folder of an imported package's source, for its doc comments.
@@ -47,6 +49,9 @@ type Scope struct {
 	shared    map[int]bool              // slots that code other than a cell's statements may write
 	structs   []hoisted
 	witnesses []*witness
+	closures  []*closure
+	unreached map[*entry]bool // variables whose statements did not run
+	sqlLinked bool            // the worker has package sqlcell
 }
 
 // entry is the meaning of one name.
@@ -54,13 +59,14 @@ type entry struct {
 	obj  types.Object
 	slot int    // of a variable, or of a function that is not generic
 	code string // stands for a name that the kernel provides
+	cell string // that declares a variable
 }
 
 // NewScope returns the scope of a notebook in which nothing has run.
 func NewScope(config Config) *Scope {
 	s := &Scope{
 		config: config, fset: config.Files, names: map[string]*entry{}, imports: map[string]string{},
-		libraries: map[*types.Package]string{}, lineage: map[*types.TypeName]int{}, shared: map[int]bool{},
+		libraries: map[*types.Package]string{}, lineage: map[*types.TypeName]int{}, shared: map[int]bool{}, unreached: map[*entry]bool{},
 	}
 	for _, p := range slices.Concat(Standard, config.Packages) {
 		s.imports[path.Base(p)] = p
@@ -78,14 +84,17 @@ func (s *Scope) provide(importer Importer) error {
 		return err
 	}
 	pkg := types.NewPackage(notebookPath, "main")
-	function := func(name, argument string, of types.Type, code string) {
+	anyType, stringType := types.Universe.Lookup("any").Type(), types.Typ[types.String]
+	function := func(name, argument string, of, result types.Type, code string) {
 		in := types.NewTuple(types.NewParam(token.NoPos, pkg, argument, of))
-		out := types.NewTuple(types.NewParam(token.NoPos, pkg, "", errorType))
+		out := types.NewTuple(types.NewParam(token.NoPos, pkg, "", result))
 		s.names[name] = &entry{obj: types.NewFunc(token.NoPos, pkg, name, types.NewSignatureType(nil, nil, nil, in, out, false)), code: code}
 	}
-	function("Display", "value", types.Universe.Lookup("any").Type(), "nb_rt.Display")
-	function("nb_shell", "command", types.Typ[types.String], "nb_rt.Host.Shell")
-	function("nb_cd", "dir", types.Typ[types.String], "nb_rt.Host.Chdir")
+	function("Display", "value", anyType, errorType, "nb_rt.Display")
+	function("nb_shell", "command", stringType, errorType, "nb_rt.Host.Shell")
+	function("nb_cd", "dir", stringType, errorType, "nb_rt.Host.Chdir")
+	function("nb_query", "sql", stringType, anyType, "nb_rt.SQL.Query")
+	function("nb_tables", "names", stringType, anyType, "nb_rt.SQL.Tables")
 	ctx := types.NewVar(token.NoPos, pkg, "ctx", imported[0].Scope().Lookup("Context").Type())
 	s.names["ctx"] = &entry{obj: ctx, code: "(*nb_rt.Host.Context())"}
 	return nil

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"errors"
 	"fmt"
 	"go/scanner"
 	"go/token"
@@ -135,6 +136,10 @@ func (l *layout) command(line string) (string, error) {
 			argument = unquoted
 		}
 		return call("nb_cd", argument), nil
+	case "tables":
+		return fmt.Sprintf("Display(nb_tables(%q));", argument), nil
+	case "sql", "%sql":
+		return "", errors.New("a query is a cell of its own, whose first line is %%sql")
 	case "go111module":
 		return "", nil
 	case "help", "require", "who":
@@ -207,6 +212,8 @@ func declaresFunction(item []lexeme) bool {
 func Completeness(code string) (status, indent string) {
 	l := scan("cell", code)
 	switch {
+	case IsSQL(code):
+		return "complete", ""
 	case l.cut:
 		return "incomplete", ""
 	case len(l.errors) > 0:

@@ -55,6 +55,8 @@ type Failure struct {
 	Name    string
 	Message string
 	Stack   []Frame
+	// Line and Column place a mistake in a cell of SQL, in characters from 1.
+	Line, Column int `json:",omitempty"`
 }
 
 // Frame is one call on the way to a panic.

@@ -44,6 +44,33 @@ type Worker interface {
 // Host is set before any cell is loaded.
 var Host Worker
 
+// SQL is set by package sqlcell. The variables are the notebook's, as names and values in turn.
+var SQL struct {
+	Query, Tables func(text string, variables ...any) any
+}
+
+// Failure is a panic that ends a cell with a message, and no stack below the cell's own.
+type Failure struct {
+	Name, Message string
+	Line, Column  int // in the cell, in characters, or 0
+}
+
+// Loaded returns a job, unless it is nil. The cell is the one that declared it.
+func Loaded[T any](name, cell string, job *T) *T {
+	if job == nil {
+		panic(Failure{Name: "Error", Message: name + " is nil, as no job was loaded into it; see the error of " + cell + ", correct that cell and run it again"})
+	}
+	return job
+}
+
+// Uninterrupted returns a call's results, unless an interrupt made it fail.
+func Uninterrupted[T any](v T, err error) (T, error) {
+	if err != nil && Pending() {
+		Host.Stop()
+	}
+	return v, err
+}
+
 // Interrupted is 1 from an interrupt until the cell ends.
 var Interrupted atomic.Uint32
 

@@ -9,13 +9,27 @@ var scenarios = map[string][]step{
 	"variables": {
 		{"x := 1\nfunc get() int { return x }\nget()", "=1"},
 		{"x := x + 1\nget()", "=2"},
-		{`x := fmt.Sprint("was ", x); fmt.Println(x, get())`, "was 2 2\n"},
+		{`x := fmt.Sprint("was ", x); fmt.Println(x, get())`, "<Note: get, from In[1], keeps to the earlier definitions…>was 2 2\n"},
+		{"get()", "<Note: get still uses the earlier x; change it in In[1], and run that cell again\n>=2"},
+		{"x := 7\nget()", "=7"},
 		{"y := 1\ny := y + 1\nvar y float64 = 0.5\nvar (\n\tz []int\n\ta, b = 1, \"b\"\n)\nfmt.Println(y, z == nil, a, b)", "0.5 true 1 b\n"},
 		{"var a int\nn, err := strconv.Atoi(\"7\")\nm, err := strconv.Atoi(\"z\")\na + n + m", "<err is not nil: strconv.Atoi: parsing \"z\": invalid syntax\n>=7"},
 		{"sort := sort.IntSlice{2, 1}\nsort.Sort()\nsort", "=[1 2]"},
 		{"sort := sort.IntSlice{4, 3}\nsort.Len();", ""},
 		{"ctx, cancel := context.WithCancel(ctx)\ncancel()\nctx.Err() != nil", "=true"},
 		{"%who", "var a int\n…func get() int\n…"},
+	},
+	"variables of another type": {
+		{"limit := 100\nfunc show() string { return fmt.Sprint(limit) }\nstored := func() any { return limit }", ""},
+		{"limit := float64(len(show())) / 2\nshow()", "<Note: the function in stored still uses the earlier limit; run In[1] again\n>=1.5"},
+		{"limit := 10\nstored := func() any { return limit }\nfmt.Println(show(), stored())", "10 10\n"},
+		{"limit := []string{}[len(show())]", "…!Panic …"},
+		{"show()", "=10"},
+		{"type hist struct{ n int }\nh := hist{}", ""},
+		{"func add() { h.n++ }\nfunc size(h hist) int { return h.n }", ""},
+		{"type hist struct{ n, m int }", ""},
+		{"size(h)", "!CompileError …; h was made with an earlier hist, so run In[6] again…"},
+		{"h := hist{}\nadd()\nsize(h)", "=1"},
 	},
 	"mixing": {
 		{"// Only a comment.", ""},
@@ -143,7 +157,7 @@ var scenarios = map[string][]step{
 		{"%go111module on\n$mkdir 'a b' && echo it\\'s made\n%cd a b\ndir, _ := os.Getwd()\nfilepath.Base(dir)", "it's made\n=a b"},
 		{"$echo no >&2; exit 2\n1", "<no\n>!Error Error: $echo no >&2; exit 2: exit status 2"},
 		{"%cd absent", "!Error Error: %cd absent: no such file or directory"},
-		{"%help", "A cell is Go…analysis charts device…"},
+		{"%help", "A cell is Go…load.Open…%%sql…analysis charts device…"},
 	},
 }
 

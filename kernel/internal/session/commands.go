@@ -61,10 +61,18 @@ func (s *Session) packageNames() []string {
 const help = `A cell is Go: imports, declarations and statements in any order. Its last
 expression is shown, unless a semicolon follows. "return err" fails the cell.
 
+  job, err := load.Open(ctx, "traces/")   read a job; load.DemoPath is a synthetic one
+  job                                     its summary; "job." and Tab lists its tables
+  charts.Bounds(job)                      a chart; so are charts.Bars(table, ...) and others
+  reports.Write(ctx, job, "out")          the three reports
+  load.Options{...}.Open(ctx, "traces/")  what the command line sets with flags
+
   ctx                    the cell's context; an interrupt cancels it
   Display(v)             show a value now
   name?                  describe a name (Shift-Tab does too; Tab completes)
   $command               run a line in the shell
+  %%%%sql [NAME]           first in a cell: the rest is a query, and NAME keeps its result
+  %%tables [TABLE]        list what a query can name
   %%cd DIR                change the working folder
   %%require PATH@VERSION  choose the version of a package, before importing it
   %%who                   list what the notebook has declared

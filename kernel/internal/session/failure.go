@@ -83,12 +83,26 @@ func (s *Session) quote(name string, line, column int) []string {
 	return quoted
 }
 
-func (s *Session) explainRun(reported *link.Failure) *Failure {
+func (s *Session) explainRun(name string, reported *link.Failure) *Failure {
 	if reported == nil {
 		return nil
 	}
-	failure := newFailure(reported.Name, reported.Message)
-	s.addFrames(failure, reported.Stack)
+	message := reported.Message
+	if strings.Contains(message, "(types from different") && strings.Contains(message, "notebook.") {
+		message += "; the value was made with an earlier version of the type, so run the cell that made it again"
+	}
+	source := strings.Split(s.sources[name], "\n")
+	if line := reported.Line; line > 0 && line <= len(source) {
+		failure := newFailure(reported.Name, fmt.Sprintf("%s:%d:%d: %s", name, line, reported.Column, message))
+		characters := []rune(source[line-1])
+		before := string(characters[:min(reported.Column-1, len(characters))])
+		failure.Traceback = append(failure.Traceback, s.quote(name, line, len(before)+1)...)
+		return failure
+	}
+	failure := newFailure(reported.Name, message)
+	if reported.Name != "SQLError" { // whose frames are those of generated code
+		s.addFrames(failure, reported.Stack)
+	}
 	return failure
 }
 

@@ -93,18 +93,6 @@ func (s *Session) ask(ctx context.Context, question func(cell.Importer)) {
 	}
 }
 
-// Complete returns what could stand at a byte offset in code, and the offset of
-// the text that it would replace. In a string, it offers file names.
-func (s *Session) Complete(ctx context.Context, code string, offset int) (matches []cell.Match, start int) {
-	if typed, ok := cell.PathBefore(code[:offset]); ok {
-		matches, replaced := completePath(s.options.Dir, typed)
-		return matches, offset - replaced
-	}
-	start = offset
-	s.ask(ctx, func(importer cell.Importer) { matches, start = s.scope.Complete(code, offset, importer) })
-	return matches, start
-}
-
 // Inspect describes the name at a byte offset in code, or returns nil.
 func (s *Session) Inspect(ctx context.Context, code string, offset int) (help *cell.Help) {
 	s.ask(ctx, func(importer cell.Importer) { help = s.scope.Inspect(code, offset, importer) })

@@ -59,6 +59,26 @@ func TestJobInCells(t *testing.T) {
 	n.expect("fmt.Println(\"again\")\n<-ctx.Done()\nother, err := load.Open(ctx, load.DemoPath)", "again\n!Interrupted …")
 	n.expect("fmt.Println(len(job.Ranks()), other == nil, err)", "16 true …context canceled\n")
 
+	n.expect("other.Bounds()", "!Error Error: other is nil, as no job was loaded into it; see the error of In[…")
+	n.expect("job.Operators(99).Len() + job.Operators().Where(\"bound\", \"Memory\").Len()", "<Warning: The capture does not hold rank 99…Warning: …did you mean \"memory\"?\n>=0")
+	n.expect("job.Utilization()", "=…Options.TokensPerStep…")
+	n.interruptAt("spinning")
+	n.expect(`key, once := roofline.Key{Operator: "aten::mm"}, sync.OnceFunc(func() { fmt.Println("spinning") })
+		roofline.RegisterEstimator(key, func(*trace.Op) (roofline.Work, bool) { once(); for {} })
+		defer roofline.RegisterEstimator(key, nil)
+		job, err := job.Reanalyze(ctx, job.Options())`, "…!Interrupted Interrupted: the cell was interrupted; variables are kept")
+
+	t.Run("SQL", func(t *testing.T) {
+		n.expect("least := 14\nmine := job.Times()", "")
+		n.expect("%%sql late\nSELECT rank FROM mine JOIN bounds USING (rank) WHERE rank > :least", "=rank\n  15\n…The job is synthetic…")
+		n.expect("%%sql SELECT count(*) AS n FROM late, again_times", "= n\n16\n…")
+		n.expect("%%sql\nSELECT 'é', nme\nFROM events", "!SQLError SQLError: In[…]:2:13: no such column: nme; the nearest are name…\n    SELECT 'é', nme\n                ^")
+		n.expect("late.Row(0).Int(\"rank\")\n%tables", "[display late …rank\nmine …\nevents …rank, step, name…]")
+		n.interruptAt("endless")
+		n.expect("go func() { time.Sleep(3 * time.Second); fmt.Println(\"endless\") }()", "")
+		n.expect("%%sql\nWITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n", "endless\n!Interrupted …")
+	})
+
 	t.Run("completion", func(t *testing.T) {
 		for code, want := range map[string]string{
 			"job.Boun|":                                 "Bounds",
@@ -72,7 +92,12 @@ func TestJobInCells(t *testing.T) {
 			"type row struct{ size int }\nrow{}.s|":     "size",
 			"func f(count int) {\n\tcou|\n\tcourt := 1": "count",
 			"job.ste|":                                  "",
-			"%he|":                                      "help",
+			"job.Operators().Where(\"b|":                "bound bytes bandwidth borrowed",
+			"t := job.Steps()\ncharts.Bars(t.Filter(func(table.Row) bool { panic(1) }), \"rank\", \"co|\")": "complete computing communication copy",
+			"job.Operators().Where(\"bound\", \"mem|":                                                       "memory",
+			"mine.Group(\"rank\").Aggregate(table.Mean(\"fr|":                                               "free",
+			"%%sql\nSELECT dur| FROM events":                                                                "duration_ns",
+			"%he|":                                                                                          "help",
 		} {
 			at := strings.Index(code, "|")
 			matches, start := n.Complete(t.Context(), strings.Replace(code, "|", "", 1), at)

@@ -51,6 +51,12 @@ func (o *outlet) begin(receive func(Output)) {
 	o.printed, o.displayed, o.outputs, o.droppedBytes, o.droppedShows = 0, 0, 0, 0, 0
 }
 
+func (o *outlet) receiver() func(Output) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.receive
+}
+
 // send passes on what the worker shows.
 func (o *outlet) send(out Output) {
 	o.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"go/types"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ type Options struct {
 // Session is a notebook's state.
 type Session struct {
 	options Options
+	home    string // the notebook's folder, whatever %cd does
 	life    context.Context
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
@@ -68,6 +70,7 @@ type Request struct {
 func New(options Options) *Session {
 	s := &Session{options: options, fset: token.NewFileSet(), packages: map[string]*types.Package{}, sources: map[string]string{}}
 	s.life, s.end = context.WithCancel(context.Background())
+	s.home, _ = filepath.Abs(options.Dir) // without it, links are as their paths were given
 	s.resetScope()
 	s.startSetUp()
 	return s
@@ -75,7 +78,8 @@ func New(options Options) *Session {
 
 func (s *Session) resetScope() {
 	s.scope = cell.NewScope(cell.Config{
-		Files: s.fset, Runtime: toolchain.RuntimePackage, Packages: toolchain.PublicPackages(s.options.Source),
+		Files: s.fset, Runtime: toolchain.RuntimePackage, SQL: toolchain.SQLPackage, Table: toolchain.Module + "/analysis/table",
+		Packages: toolchain.PublicPackages(s.options.Source),
 		Renamed: map[string]string{
 			"display": toolchain.DisplayPackage,
 			"github.com/gopherdata/gophernotes/display": toolchain.DisplayPackage,
@@ -189,7 +193,7 @@ func (s *Session) Execute(ctx context.Context, request Request) *Failure {
 	if done.Failure == nil || done.Failure.Name != "LoadError" {
 		program.Commit(done.Reached)
 	}
-	return s.explainRun(done.Failure)
+	return s.explainRun(request.Name, done.Failure)
 }
 
 // prepare compiles a cell into a plugin, until it is interrupted.
@@ -272,7 +276,7 @@ func (s *Session) ensureWorker() error {
 	if _, err := os.Stat(s.options.Dir); err != nil {
 		s.options.Dir = "" // a cell removed the folder that it was in
 	}
-	w, err := startWorker(s.program, s.options.Dir, &s.outlet)
+	w, err := startWorker(s.program, s.options.Dir, s.home, &s.outlet)
 	if err != nil {
 		return fmt.Errorf("cannot start the kernel's worker: %w; if the cache is on a file system that runs no programs, set RANKBOOK_CACHE to another folder", err)
 	}

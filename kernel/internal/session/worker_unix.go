@@ -19,7 +19,7 @@ import (
 
 type pipe struct{ r, w *os.File }
 
-func startWorker(program, dir string, out *outlet) (*worker, error) {
+func startWorker(program, dir, home string, out *outlet) (*worker, error) {
 	var pipes [4]pipe
 	var err error
 	for i := range pipes {
@@ -30,6 +30,7 @@ func startWorker(program, dir string, out *outlet) (*worker, error) {
 	commands, events, stdout, stderr := pipes[0], pipes[1], pipes[2], pipes[3]
 	cmd := exec.Command(program)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, stdout.w, stderr.w
+	cmd.Env = append(cmd.Environ(), "RANKBOOK_NOTEBOOK_DIR="+home)
 	cmd.ExtraFiles = []*os.File{commands.r, events.w, stdout.r, stderr.r}
 	// In a group of its own it hears no signal meant for the kernel, and its children can be ended with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

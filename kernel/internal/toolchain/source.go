@@ -18,6 +18,7 @@ const Module = "github.com/rankbook/rankbook"
 // Import paths of the packages that cells are built against.
 const (
 	RuntimePackage = Module + "/kernel/internal/rt"
+	SQLPackage     = Module + "/kernel/internal/sqlcell"
 	DisplayPackage = Module + "/kernel/display"
 	workerPackage  = Module + "/kernel/internal/worker"
 )

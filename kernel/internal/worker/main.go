@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/kernel/internal/link"
 	"github.com/rankbook/rankbook/kernel/internal/outlet"
 	"github.com/rankbook/rankbook/kernel/internal/rt"
@@ -36,6 +37,7 @@ func main() {
 	}
 	w := &worker{output: newOutput()}
 	rt.Host, outlet.Send = w, w.send
+	notice.Show = w.notice
 
 	// A cell that signals its own process is interrupted, as Ctrl-C would.
 	signals := make(chan os.Signal, 1)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,17 +14,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/kernel/display"
 	"github.com/rankbook/rankbook/kernel/internal/link"
 )
 
 // output sends events, in order with what cells print.
 type output struct {
-	mu     sync.Mutex
-	events *json.Encoder
-	shown  map[string]bool // the display ids that the running cell has used
-	stream atomic.Int32    // the standard stream written last
-	stderr *os.File        // a cell may assign to os.Stderr
+	mu      sync.Mutex
+	events  *json.Encoder
+	shown   map[string]bool // the display ids that the running cell has used
+	noticed map[string]bool // and the notices that it has had
+	stream  atomic.Int32    // the standard stream written last
+	stderr  *os.File        // a cell may assign to os.Stderr
 }
 
 func newOutput() *output {
@@ -33,7 +36,7 @@ func newOutput() *output {
 func (o *output) beginCell() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.shown = map[string]bool{}
+	o.shown, o.noticed = map[string]bool{}, map[string]bool{}
 }
 
 // settle waits until the kernel has read all that was printed. It gives up on
@@ -57,6 +60,20 @@ func (o *output) Turn(stream int) {
 func (o *output) warn(format string, args ...any) {
 	o.Turn(2)
 	fmt.Fprintf(o.stderr, format+"\n", args...)
+}
+
+// notice passes on a library's warning, once, and only so many: it may come from a loop.
+func (o *output) notice(message string) {
+	const most = 5
+	o.mu.Lock()
+	fresh := !o.noticed[message] && len(o.noticed) < most
+	if fresh {
+		o.noticed[message] = true
+	}
+	o.mu.Unlock()
+	if fresh {
+		o.warn("Warning: %s", notice.Reword(message))
+	}
 }
 
 func (o *output) emit(event link.Event) {
@@ -102,7 +119,24 @@ func render(value any) display.Data {
 		type numbers []byte
 		return display.Auto(numbers(value))
 	}
-	return display.Auto(value)
+	data := display.Auto(value)
+	if isOurs(reflect.TypeOf(value)) {
+		for _, mimeType := range []string{display.MIMETypeText, display.MIMETypeHTML} {
+			if text, ok := data.Data[mimeType].(string); ok {
+				data.Data[mimeType] = notice.Reword(text)
+			}
+		}
+	}
+	return data
+}
+
+// isOurs reports whether a value is a result of rankbook's, whose text may advise
+// a flag. What the author wrote is shown as it is.
+func isOurs(t reflect.Type) bool {
+	for t != nil && t.Name() == "" && (t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice) {
+		t = t.Elem()
+	}
+	return t != nil && (strings.HasPrefix(t.PkgPath(), modulePath+"/analysis") || t.PkgPath() == modulePath+"/reports")
 }
 
 func (o *output) Display(value any) error {

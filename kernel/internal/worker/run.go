@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/kernel/internal/link"
 	"github.com/rankbook/rankbook/kernel/internal/rt"
@@ -41,6 +42,8 @@ type (
 	stopped struct{}
 	exited  int
 )
+
+const modulePath = "github.com/rankbook/rankbook"
 
 var interrupted = &link.Failure{Name: "Interrupted", Message: "the cell was interrupted; variables are kept"}
 
@@ -95,7 +98,7 @@ func (w *worker) execute(r *run, file string) {
 		return
 	}
 	if err := r.statements(); err != nil {
-		failure = &link.Failure{Name: "Error", Message: err.Error()}
+		failure = &link.Failure{Name: "Error", Message: errorText(err)}
 		return
 	}
 	failure = nil
@@ -146,6 +149,9 @@ func describePanic(value any) *link.Failure {
 		return &link.Failure{Name: "Exit", Message: fmt.Sprintf("the cell exited with status %d; variables are kept", value)}
 	}
 	failure := &link.Failure{Name: "Panic", Message: fmt.Sprint(value)}
+	if f, ok := value.(rt.Failure); ok {
+		failure = &link.Failure{Name: f.Name, Message: f.Message, Line: f.Line, Column: f.Column}
+	}
 	callers := make([]uintptr, 100)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
 	for more := true; more; {
@@ -158,12 +164,34 @@ func describePanic(value any) *link.Failure {
 	return failure
 }
 
+// errorText names options in place of flags, unless the error quotes a shell command.
+func errorText(err error) string {
+	if strings.HasPrefix(err.Error(), "$") {
+		return err.Error()
+	}
+	return notice.Reword(err.Error())
+}
+
 // owner returns the run that the calling goroutine belongs to. A goroutine that
-// a library started has none, and nothing would catch a panic in it.
+// a library started has none, since nothing would catch a panic in it. But
+// rankbook's own catch theirs, so a user's estimator on one can be stopped.
 func (w *worker) owner() *run {
-	owner, _ := w.owners.Load(goroutineID())
-	r, _ := owner.(*run)
-	return r
+	if owner, ok := w.owners.Load(goroutineID()); ok {
+		r, _ := owner.(*run)
+		return r
+	}
+	callers := make([]uintptr, 64)
+	for runtime.Callers(2, callers) == len(callers) { // the frame that tells is the outermost
+		callers = make([]uintptr, 4*len(callers))
+	}
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers)])
+	for more := true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, modulePath+"/internal/parallel.") {
+			return w.latest.Load()
+		}
+	}
+	return nil
 }
 
 func (w *worker) Start(statements func() error) { w.latest.Load().statements = statements }
@@ -235,7 +263,7 @@ func where(failure *link.Failure) string {
 
 func (w *worker) Unchecked(name string, err error) {
 	if err != nil && rt.Interrupted.Load() == 0 {
-		w.warn("%s is not nil: %v", name, err)
+		w.warn("%s is not nil: %s", name, errorText(err))
 	}
 }
 

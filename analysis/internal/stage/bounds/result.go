@@ -53,6 +53,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 	res.noteWeakEvidence()
 	res.noteDoubtfulCounts()
 	res.noteHiddenCollectives()
+	res.noteRegistered(analyzer.Estimators)
 	return res, nil
 }
 
