@@ -3,6 +3,7 @@ package charts
 import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
+	"github.com/rankbook/rankbook/internal/runs"
 )
 
 // Bars draws a bar for each row of t and each of the value columns, named by the label column.
@@ -29,6 +30,12 @@ func Scatter(t *table.Table, x string, y ...string) *Chart {
 // Histogram draws how many rows of t fall in each range of a column's values.
 func Histogram(t *table.Table, column string) *Chart {
 	return recipe{draw: drawHistogram, table: t, x: column}.chart()
+}
+
+// Runs draws the table of load.CompareRuns or analysis.CompareRuns: each run's
+// step by its parts. Lines(t, "run", "mfu") draws any one column over the runs.
+func Runs(t *table.Table) *Chart {
+	return StackedBars(t, "run", runs.Parts()...).Titled("Where the time of one step goes, in each run")
 }
 
 // LogX returns the chart of a table with a logarithmic x axis; a histogram gets

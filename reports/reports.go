@@ -8,16 +8,19 @@ package reports
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/atomicfile"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/text"
@@ -126,6 +129,21 @@ func (o Options) WriteComparison(ctx context.Context, comparison *diagnose.Compa
 		files = append(files, csvFiles(c.Sheets())...)
 	}
 	paths, err := writeFiles(ctx, dir, files)
+	return Written{Files: paths}, err
+}
+
+// WriteRuns writes compare.html and compare.csv in dir, for the table of load.CompareRuns or analysis.CompareRuns.
+func WriteRuns(ctx context.Context, runs *table.Table, dir string) (Written, error) {
+	settings, err := Options{}.settings()
+	if err != nil {
+		return Written{}, err
+	}
+	if runs.Len() == 0 || slices.ContainsFunc([]string{"run", "step", "mfu", "computing", "communication", "copy", "free"}, func(c string) bool { return !runs.Has(c) }) {
+		return Written{}, errors.New("the table has no runs, or lacks their columns; pass that of CompareRuns")
+	}
+	paths, err := writeFiles(ctx, dir, []file{
+		{"compare.html", func(w io.Writer) error { return html.WriteRuns(w, runs, settings) }}, {"compare.csv", runs.WriteCSV},
+	})
 	return Written{Files: paths}, err
 }
 

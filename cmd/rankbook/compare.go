@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports"
 )
@@ -22,23 +25,37 @@ func newCompareCommand() *cobra.Command {
 	var dir string
 	var limit percentValue
 	cmd := &cobra.Command{
-		Use:   "compare BEFORE AFTER",
-		Short: "Explain the change in step time between two runs",
+		Use:   "compare RUN...",
+		Short: "Explain the change in step time between two runs, or lay many side by side",
 		Long: `Account for the change in step time between two runs by bound, dimension, stage
-and operator. Each account adds up to the whole change. BEFORE and AFTER are each
-a file, a folder or an archive; the runs may differ in device and size. The flags
-that say how to read traces apply to both.`,
+and operator. Each account adds up to the whole change. A RUN is a file, a
+folder or an archive; the runs may differ in device and size. The flags that say
+how to read traces apply to all.
+
+More than two runs give a table of their step times, MFU and accounts. So does a
+RUN that is the saved output of 'analyze --json'.`,
 		Example: `  rankbook compare monday/ tuesday/ -o out/
-  rankbook compare baseline/ candidate/ --fail-over 5% --json`,
+  rankbook compare baseline/ candidate/ --fail-over 5% --json
+  rankbook compare nightly/*.json -o out/`,
 		Args: func(_ *cobra.Command, paths []string) error {
-			if len(paths) != 2 {
-				return usagef("give two runs, BEFORE and AFTER, each as one file, folder or archive")
+			if len(paths) < 2 {
+				return usagef("give two runs or more, each as one file, folder or archive")
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if in.options.StepTime > 0 {
-				return usagef("--step-time cannot hold for two runs; leave it out")
+				return usagef("--step-time cannot hold for several runs; leave it out")
+			}
+			checkLimit := func(change float64) error {
+				if cmd.Flags().Changed("fail-over") && change > float64(limit)/100+1e-12 {
+					return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(change), &limit)
+				}
+				return nil
+			}
+			if len(paths) > 2 || slices.ContainsFunc(paths, load.IsSavedRun) {
+				change, err := compareRuns(cmd, in.options, paths, asJSON, dir)
+				return cmp.Or(err, checkLimit(change))
 			}
 			var jobs [2]*analysis.Job
 			for i, path := range paths {
@@ -59,17 +76,14 @@ that say how to read traces apply to both.`,
 			if err := showComparison(cmd, c, asJSON, dir); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("fail-over") && c.Share > float64(limit)/100 {
-				return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(c.Share), &limit)
-			}
-			return nil
+			return checkLimit(c.Share)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")
-	cmd.Flags().StringVarP(&dir, "output", "o", "", "also write compare.html and compare.xlsx in the folder `DIR`")
-	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the step got slower by more than this, such as 5%")
+	cmd.Flags().StringVarP(&dir, "output", "o", "", "also write compare.html and compare.xlsx (for many runs, compare.csv) in the folder `DIR`")
+	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the last run's step is slower than the first's by more than this, such as 5%")
 	in.declareOptions(cmd)
-	for _, ofOneRun := range []string{"step-time", "tokens-per-step", "model-flops"} {
+	for _, ofOneRun := range []string{"step-time", "tokens-per-step"} {
 		_ = cmd.Flags().MarkHidden(ofOneRun) // fails only for a flag that is not there
 	}
 	return cmd
