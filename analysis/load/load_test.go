@@ -21,7 +21,7 @@ import (
 	"github.com/rankbook/rankbook/internal/progress"
 )
 
-const table = "rank,step,name,kind,start_us,duration_us\n0,1,a,compute,0,10\n1,1,a,compute,0,12\n"
+const eventTable = "rank,step,name,kind,start_us,duration_us\n0,1,a,compute,0,10\n1,1,a,compute,0,12\n"
 
 func TestFolders(t *testing.T) {
 	pair := files{"run/rank0.json": rankOf(0, 2), "run/rank1.json.gz": gzipped(rankOf(1, 2)), "__MACOSX/run/._rank0.json": "\x00\x05"}
@@ -67,7 +67,7 @@ func TestFolders(t *testing.T) {
 		{name: "a rank packed with xz", files: files{"rank0.json": rankOf(0, 2), "rank1.json.xz": "\xfd7zXZ\x00"}, ranks: []int{0}, unreadable: []int{1}, warning: "rank1.json.xz|with xz|unpack it"},
 		{name: "7-Zip", files: files{"a.7z": "7z\xbc\xaf\x27\x1c"}, err: "a.7z|7-Zip|unpack it"},
 		{name: "a workbook", files: files{"t.xlsx": files{"xl/workbook.xml": "<a/>"}.zip(t)}, err: "t.xlsx|as CSV"},
-		{name: "a table in milliseconds", files: files{"t.csv": strings.ReplaceAll(table, "_us", "_ms")}, err: "t.csv|no column start_us or duration_us"},
+		{name: "a table in milliseconds", files: files{"t.csv": strings.ReplaceAll(eventTable, "_us", "_ms")}, err: "t.csv|no column start_us or duration_us"},
 		{name: "Ascend's raw data", files: files{"PROF_000001_2024_AB/host/x": "1"}, err: "PROF_000001_2024_AB|raw|analyse"},
 		{name: "an unfinished copy", files: files{"a.json": rankOf(0, 1), "a.json.tmp": rankOf(0, 1)[:500]}, ranks: []int{0}},
 		{name: "an unfinished rank", files: files{"rank0.json": rankOf(0, 2), "rank1.json.tmp": ""}, ranks: []int{0}, unreadable: []int{1}, warning: "rank1.json.tmp|empty"},
@@ -106,14 +106,14 @@ func TestFolders(t *testing.T) {
 		{name: "windows in folders of their own", files: files{"run1/t.json": rankOf(0, 1), "run2/t.json": made{0, 1, 9, 5, ""}.String()}, ranks: []int{0}, warning: "run1|run2|two runs"},
 		{name: "windows days apart", files: files{"a.json": rankOf(0, 1), "b.json": made{0, 1, 6, 200_000, ""}.String()}, ranks: []int{0}, warning: "two runs"},
 		{name: "two world sizes", files: files{"a.json": rankOf(0, 2), "b.json": rankOf(1, 4)}, err: "a.json|b.json|different jobs|2 and 4"},
-		{name: "two formats", files: files{"a.json": rankOf(2, 4), "b.csv": table}, err: "different jobs|event table"},
+		{name: "two formats", files: files{"a.json": rankOf(2, 4), "b.csv": eventTable}, err: "different jobs|event table"},
 		{name: "two devices", files: files{"a.json": made{0, 2, 5, 0, "A100"}.String(), "b.json": made{1, 2, 5, 0, "H100"}.String()}, ranks: []int{0, 1}, warning: "b.json|another kind of device"},
 		{name: "other steps", files: files{"a.json": rankOf(0, 2), "b.json": made{1, 2, 9, 0, ""}.String()}, ranks: []int{0, 1}, warning: "rank 1|other steps"},
 		{name: "another day", files: files{"a.json": rankOf(0, 2), "b.json": made{1, 2, 5, 90_000, ""}.String()}, ranks: []int{0, 1}, warning: "an hour"},
 		{name: "another clock", files: files{"a.json": rankOf(0, 2), "b.json": made{1, 2, 5, 90, ""}.String()}, ranks: []int{0, 1}},
 
 		{name: "chosen ranks", files: files{"rank0.json": "", "rank1.json": rankOf(1, 3), "rank2.json": rankOf(2, 3)}, options: Options{Ranks: []int{1}}, ranks: []int{1}},
-		{name: "chosen from a table", files: files{"t.csv": table}, options: Options{Ranks: []int{1, 5}}, ranks: []int{1}, warning: "rank 5"},
+		{name: "chosen from a table", files: files{"t.csv": eventTable}, options: Options{Ranks: []int{1, 5}}, ranks: []int{1}, warning: "rank 5"},
 		{name: "none of the chosen", files: pair, options: Options{Ranks: []int{4}}, err: "has ranks 0, 1, not rank 4"},
 		{name: "a budget too small for one", files: pair, options: Options{Jobs: 1, Memory: 1}, ranks: []int{0, 1}},
 	} {
@@ -314,8 +314,8 @@ func TestEveryFormatOfASyntheticJob(t *testing.T) {
 }
 
 func FuzzOpen(f *testing.F) {
-	pair := files{"rank0.json": rankOf(0, 2), "x/kernel_details.csv": "Name,Start Time(us),Duration(us)\na,1,2\n", "t.csv": table}
-	for _, seed := range []string{table, pair.zip(f), pair.tar(f), gzipped(pair.tar(f)), files{"t.csv": table}.tar(f),
+	pair := files{"rank0.json": rankOf(0, 2), "x/kernel_details.csv": "Name,Start Time(us),Duration(us)\na,1,2\n", "t.csv": eventTable}
+	for _, seed := range []string{eventTable, pair.zip(f), pair.tar(f), gzipped(pair.tar(f)), files{"t.csv": eventTable}.tar(f),
 		"rank,step,name,kind,start_us,duration_us,collective,group,bytes\n0,1,a,comm,0,9,send,0 1,8\n1,1,a,comm,2,7,recv,0 1,8\n0,2,b,comm,20,5,all_reduce,0 1,\n"} {
 		f.Add([]byte(seed))
 	}
