@@ -18,6 +18,8 @@ type Properties struct {
 	Major, Minor int // compute capability
 	WarpSize     int
 	ClockMHz     float64
+	// PeakFlops, for 16-bit matrix products, and PeakBandwidth, in bytes, are the rates a second that the capture states.
+	PeakFlops, PeakBandwidth float64
 }
 
 // signature is how a built-in part shows in a trace.
@@ -37,6 +39,9 @@ var standIns = []string{"", "graphicsdevice", "radeongraphics"}
 func Detect(props Properties) (profile *Profile, note string) {
 	props.Name = text.Truncate(text.Clean(strings.TrimSpace(props.Name)), 80)
 	name := fold(props.Name)
+	if props.PeakFlops > 0 && props.PeakBandwidth > 0 {
+		return detectStated(props)
+	}
 	if strings.HasPrefix(name, "ascend") {
 		return detectAscend(props)
 	}

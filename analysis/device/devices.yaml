@@ -16,6 +16,7 @@ sources:
   OC: mredenti/PowerCapping, configuration/OpenCL_benchmark.md
   PT: pytorch/pytorch, torch/_inductor/analysis/device_info.py
   RO: ROCm/ROCm, docs/conceptual/gpu-arch
+  SB: jax-ml/scaling-book, tpus.md
   TB: pytorch/torchtitan, benchmarks/asyncTP_llama3_h100_2025-06_torchtitan.md
   TH: tomshardware.com/pc-components/gpus/amds-instinct-mi355x-accelerator-will-consume-1-400-watts
   TL: AMD-AGI/TraceLens, TraceLens/Agent/Analysis/utils/arch
@@ -548,3 +549,53 @@ devices:
   aliases: [A3 560T, 560T, Ascend910_9362, Ascend910_9363]
   links: []
   note: One of the module's two dies. No figures were found for its links.
+- name: TPU v4
+  aliases: [v4]
+  vendor: Google
+  matrix_tflops: {bf16: 275, int8: 275}
+  vector_tflops: {fp32: 4.3}
+  memory_gib: 32
+  memory_gb_per_s: 1200
+  links: [{name: node, devices: 4, gb_per_s: 45}, {name: slice, devices: 4096, gb_per_s: 45}]
+  unverified: [vector_tflops]
+  sources: [SB]
+  note: &torus >-
+    The link is one of the torus's; a ring that wraps round uses two, and a collective over several axes more.
+    The vector peak is worked out from the lanes and an estimate of the clock.
+  detect: {names: [TPU v4]}
+- name: TPU v5e
+  aliases: [v5e]
+  vendor: Google
+  matrix_tflops: {bf16: 197, int8: 394}
+  vector_tflops: {fp32: 6.1}
+  memory_gib: 16
+  memory_gb_per_s: 810
+  links: [{name: node, devices: 8, gb_per_s: 50}, {name: slice, devices: 256, gb_per_s: 50}]
+  unverified: [vector_tflops]
+  sources: [SB]
+  note: *torus
+  detect: {names: [TPU v5 Lite, TPU v5e]}
+- name: TPU v5p
+  aliases: [v5p]
+  vendor: Google
+  matrix_tflops: {bf16: 459, int8: 918}
+  vector_tflops: {fp32: 14.3}
+  memory_gib: 96
+  memory_gb_per_s: 2800
+  links: [{name: node, devices: 4, gb_per_s: 100}, {name: slice, devices: 8960, gb_per_s: 100}]
+  unverified: [vector_tflops]
+  sources: [SB]
+  note: *torus
+  detect: {names: [TPU v5, TPU v5p]}
+- name: TPU v6e
+  aliases: [v6e, Trillium]
+  vendor: Google
+  matrix_tflops: {bf16: 920, int8: 1840}
+  vector_tflops: {fp32: 7.2}
+  memory_gib: 32
+  memory_gb_per_s: 1600
+  links: [{name: node, devices: 8, gb_per_s: 100}, {name: slice, devices: 256, gb_per_s: 100}]
+  unverified: [vector_tflops]
+  sources: [SB]
+  note: *torus
+  detect: {names: [TPU v6 Lite, TPU v6e]}
