@@ -35,6 +35,9 @@ type Options struct {
 	// graphs. Kernels that have no operator here take those of the same sequence there.
 	ShapesFrom *Job `json:"-"`
 
+	// StepName takes each host range of this name as a step, in place of those that are
+	// marked or inferred. The step's number may follow the name, and * stands for anything.
+	StepName string
 	// Steps keeps only the steps with these numbers.
 	Steps []int
 
@@ -58,7 +61,7 @@ func (o Options) forStages() results.Options {
 		lender = o.ShapesFrom.results.Bounds
 	}
 	return results.Options{
-		Steps: steps.Options{CommRules: o.CommRules, Steps: o.Steps, Unprofiled: o.StepTime},
+		Steps: steps.Options{CommRules: o.CommRules, StepName: o.StepName, Steps: o.Steps, Unprofiled: o.StepTime},
 		Layout: layout.Given{
 			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP, ETP: o.ETP},
 			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,

@@ -1,6 +1,6 @@
 # Speed and memory against their targets. BENCH="speed digest" runs only those
-# parts, of: speed, memory, large, ranks, stages, digest, ascend.
-# Generated inputs, some 3 GB, are kept in out/bench. ascend adds 11 GB, and runs only if named.
+# parts, of: speed, memory, large, ranks, stages, digest, profilers, ascend.
+# Generated inputs, some 4 GB, are kept in out/bench. ascend adds 11 GB, and runs only if named.
 .PHONY: bench
 bench: build
 	$(GO) run ./tools/bench $(BENCH)

@@ -67,7 +67,7 @@ func (o Options) assemble(found *listing, results []result) (*capture.Set, error
 		return nil, err
 	}
 	for _, r := range readers {
-		if reconciler, ok := r.(reader.Reconciler); ok {
+		if reconciler, ok := r.(reader.Reconciler); ok && r.Format().Name == ranks[0].Format.Name {
 			reconciler.Reconcile(ranks)
 		}
 	}

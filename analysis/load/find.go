@@ -260,6 +260,9 @@ func (l *listing) addUnits(files []*input.File, ids []identity, readers []reader
 			for _, r := range readers[i].Recordings(own) {
 				units = append(units, newUnit(r))
 			}
+			for _, c := range own { // one that was passed over is a copy of another
+				used[c.File] = len(units) > 0
+			}
 		}
 	}
 	slices.SortStableFunc(units, func(a, b *unit) int { return place[a.Files[0]] - place[b.Files[0]] })

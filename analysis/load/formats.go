@@ -9,11 +9,17 @@ import (
 	"github.com/rankbook/rankbook/analysis/load/internal/format/digest"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/eventcsv"
 	"github.com/rankbook/rankbook/analysis/load/internal/format/kineto"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/nsight"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/rocprof"
+	"github.com/rankbook/rankbook/analysis/load/internal/format/xplane"
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 )
 
 // readers lists the formats, in the order in which they are shown each file.
 var readers = []reader.Reader{
+	nsight.Reader{},
+	rocprof.Reader{},
+	xplane.Reader{},
 	ascend.Reader{},
 	kineto.Reader{},
 	eventcsv.Reader{},

@@ -148,8 +148,17 @@ func renumber(r *capture.Rank, world int, suffix string, to func(id int) int) {
 	}
 }
 
+// compareHosts puts "worker-2" before "worker-10", as launchers number them.
+func compareHosts(a, b string) int {
+	if a == b {
+		return 0
+	}
+	pad := func(number string) string { return fmt.Sprintf("%020s", number) }
+	return cmp.Or(cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad)), cmp.Compare(a, b))
+}
+
 func deviceOrder(a, b *capture.Rank) int {
-	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Process.ID, b.Process.ID))
+	return cmp.Or(compareHosts(a.Host, b.Host), cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Process.ID, b.Process.ID))
 }
 
 // spreadDevices makes room where a process drives several devices: with n to

@@ -106,10 +106,27 @@ func (s Estimators) Estimate(op *trace.Op, p *device.Profile) (Work, bool) {
 		if w, ok := e(op); ok {
 			return sound(w)
 		}
+	} else if op.Cost != (trace.Cost{}) {
+		return sound(compiledWork(op))
 	} else if f := formulaFor(op.Name); f != nil {
 		return sound(f(call{op}))
 	}
 	return Work{}, false
+}
+
+// compiledWork takes the count that came with an operator.
+func compiledWork(op *trace.Op) Work {
+	c := op.Cost
+	w := Work{MatrixFlops: c.MatrixFlops, VectorOps: c.VectorOps, Bytes: c.Bytes, Type: c.Type}
+	switch {
+	case c.MatrixFlops == 0:
+		w.Type = trace.FP32 // in which a fusion computes, whatever it stores
+	case strings.HasSuffix(op.Name, "::convolution"):
+		w.Family = Convolution
+	case strings.HasSuffix(op.Name, "::dot"):
+		w.Family = MatMul
+	}
+	return w
 }
 
 // Default is the estimator for operators that have none: read the inputs, write

@@ -13,8 +13,17 @@ type Op struct {
 	// Inputs has one entry per argument, in the order of the signature. It is
 	// nil when shapes were not recorded.
 	Inputs []Arg
-	// Outputs is recorded on Ascend only.
+	// Outputs is recorded on Ascend and by XLA.
 	Outputs []Arg
+	// Cost is zero unless the operator is part of a compiled program that the capture describes, as XLA's do.
+	Cost Cost
+}
+
+// Cost is the work in one call of a compiled operator. Its arguments alone do
+// not tell that, since a fusion may do anything with them.
+type Cost struct {
+	MatrixFlops, VectorOps, Bytes float64
+	Type                          DType // of the matrix products
 }
 
 // Arg is one argument of an operator: a tensor, a list of tensors, or a plain value.

@@ -51,6 +51,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.StringVar(&o.Device, "device", "", "a device's `NAME` or YAML file (default: found from the traces)")
 	flags.StringVar(&o.CommRules, "comm-rules", "", "a YAML `FILE` that names further communication kernels")
 	flags.StringVar(&in.shapesFrom, "shapes-from", "", "the `PATH` of a capture of the same model without graphs, for the shapes of replayed kernels")
+	flags.StringVar(&o.StepName, "step-name", "", "take each range of this `NAME` as a step (default: those marked, or else inferred)")
 	flags.Var((*numbersValue)(&o.Steps), "steps", "only these steps, such as 10,12-14")
 	flags.Var((*numbersValue)(&o.Ranks), "ranks", "only these ranks, such as 0-7,64")
 	flags.Var((*durationValue)(&o.StepTime), "step-time", "the step time without the profiler, such as 850ms")

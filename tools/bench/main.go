@@ -4,7 +4,7 @@
 // exits with 1 if it misses any. Every target is a ratio of two things measured
 // in the same run, or an amount of memory, so it means the same on any machine.
 //
-//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [digest] [ascend]
+//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [digest] [profilers] [ascend]
 package main
 
 import (
@@ -35,6 +35,7 @@ var parts = []part{
 	{name: "speed", run: (*bench).speed},
 	{name: "memory", run: (*bench).memory},
 	{name: "large", run: (*bench).large},
+	{name: "profilers", run: (*bench).profilers},
 	{name: "ranks", run: (*bench).ranks},
 	{name: "stages", run: (*bench).stages},
 	{name: "digest", run: (*bench).digest},
@@ -47,10 +48,17 @@ func main() {
 	flag.StringVar(&b.program, "program", "bin/rankbook", "the binary to measure")
 	flag.StringVar(&b.trace, "trace", "../shared/traces/kineto/bench-large/df_index_resolver.json.gz", "a gzipped trace; a synthetic one stands in if it is absent")
 	flag.StringVar(&b.dir, "dir", "out/bench", "where generated inputs are kept between runs")
+	write := flag.String("write", "", "only write this form of profile into -dir, with as many events as the argument says")
 	flag.Parse()
+	if *write != "" {
+		if err := writeForm(*write, b.dir, flag.Arg(0)); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, digest or ascend", name)
+			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, digest, profilers or ascend", name)
 		}
 	}
 	runtime.GOMAXPROCS(cores)

@@ -108,6 +108,8 @@ type Device struct {
 	Major, Minor int
 	WarpSize     int
 	ClockMHz     float64
+	// PeakFlops, for 16-bit matrix products, and PeakBandwidth, in bytes, are the rates a second that the capture states.
+	PeakFlops, PeakBandwidth float64
 }
 
 // Declared is a layout as the training script recorded it. Zero values were not given.
@@ -135,6 +137,8 @@ type Span struct{ Start, End time.Duration }
 type Step struct {
 	Number int
 	Host   Span // zero when the format has no host side
+	// CutShort says that the step is known to lack its end, however many events it has.
+	CutShort bool
 }
 
 // StepSummary is the vendor's account of one step.

@@ -149,7 +149,7 @@ func (r *Rank) windowsFromEvents() {
 		for ; len(openings) > 0 && openings[0].start <= span.End; openings = openings[1:] {
 			o := openings[0]
 			r.windowOfStep[o.step] = len(r.Windows)
-			r.Windows = append(r.Windows, Window{Number: r.Steps[o.step].Number, Start: o.start, Complete: true})
+			r.Windows = append(r.Windows, Window{Number: r.Steps[o.step].Number, Start: o.start, Complete: !r.Steps[o.step].CutShort})
 		}
 		end := span.End
 		for w := len(r.Windows) - 1; w >= first; w-- {

@@ -76,7 +76,7 @@ func (c *Analyzer) loanOf(r, lender *Rank) *loan {
 	for _, row := range lender.Rows {
 		v := *row.Verdict
 		if v.Device = r.Device; v.Evidence == roofline.ByShapes {
-			v.Bound = cmp.Or(boundByWork(v.Work, r.Device), v.Bound)
+			v.Bound = cmp.Or(boundByWork(v.Work, r.Device, false), v.Bound)
 		}
 		shared := c.intern(v)
 		if _, ok := own[shared]; !ok {

@@ -44,7 +44,7 @@ func recordedDevices(ranks []*timeline.Rank) (parts []*recordedDevice, ofRank []
 	for _, r := range ranks {
 		d := r.Device
 		props := device.Properties{Name: d.Name, MemoryBytes: d.MemoryBytes, Units: d.Units,
-			Major: d.Major, Minor: d.Minor, WarpSize: d.WarpSize, ClockMHz: d.ClockMHz}
+			Major: d.Major, Minor: d.Minor, WarpSize: d.WarpSize, ClockMHz: d.ClockMHz, PeakFlops: d.PeakFlops, PeakBandwidth: d.PeakBandwidth}
 		if d.Name == "" {
 			props.Name = r.Format.Family
 		}

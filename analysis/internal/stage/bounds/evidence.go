@@ -21,15 +21,16 @@ var fastestMemory = sync.OnceValue(func() (fastest float64) {
 
 // boundByWork returns the bound that the work shows, or Unknown. A device
 // without peaks is given none: the verdict stands only if it would be the same
-// on every known part, as it is for an addition or a very large product.
-func boundByWork(w roofline.Work, p *device.Profile) roofline.Bound {
+// on every known part, as it is for an addition or a very large product. A TPU,
+// whose ratios are far from the others', counts only for compiled work: it runs no other.
+func boundByWork(w roofline.Work, p *device.Profile, compiled bool) roofline.Bound {
 	if p.Known() {
 		t, _ := w.On(p)
 		return t.Bound()
 	}
 	bound := roofline.Unknown
 	for _, part := range knownParts() {
-		if t, ok := w.On(part); ok {
+		if t, ok := w.On(part); ok && (compiled || part.Vendor != "Google") {
 			if bound != roofline.Unknown && bound != t.Bound() {
 				return roofline.Unknown
 			}

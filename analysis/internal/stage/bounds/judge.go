@@ -159,7 +159,8 @@ func (j *judge) decide(q question) roofline.Verdict {
 	}
 	// An event table may state only half of what the comparison needs.
 	halfStated := !q.counted && (v.Work.Bytes == 0 || v.Work.Flops() == 0 && v.Work.Family.Matrix())
-	switch bound := boundByWork(v.Work, j.Device); {
+	compiled := q.counted && j.estimates[q.estimate].op.Cost != trace.Cost{}
+	switch bound := boundByWork(v.Work, j.Device, compiled); {
 	case bound != roofline.Unknown && !halfStated && q.core != hostCore:
 		v.Bound, v.Evidence = bound, roofline.ByShapes
 	case q.counters != roofline.Unknown:

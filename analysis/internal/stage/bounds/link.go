@@ -102,7 +102,7 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 		}
 	}()
 	registered := j.analyzer.Estimators.Registered(op.Name, j.Device)
-	if op.Inputs == nil && !registered {
+	if op.Inputs == nil && op.Cost == (trace.Cost{}) && !registered {
 		return e
 	}
 	if e.work, e.known = j.analyzer.Estimators.Estimate(op, j.Device); !e.known && !registered {

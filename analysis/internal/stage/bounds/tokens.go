@@ -25,7 +25,7 @@ func boundByTokens(w roofline.Work, q question, p *device.Profile) roofline.Boun
 		size /= 2
 	}
 	oneWeight := roofline.Work{Type: dtype, MatrixFlops: 2 * float64(q.tokens), Bytes: size}
-	if w.Family == roofline.Attention && q.decoding || w.Family == roofline.MatMul && q.tokens > 0 && boundByWork(oneWeight, p) == roofline.Memory {
+	if w.Family == roofline.Attention && q.decoding || w.Family == roofline.MatMul && q.tokens > 0 && boundByWork(oneWeight, p, false) == roofline.Memory {
 		return roofline.Memory
 	}
 	return roofline.Unknown

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/commrules"
 	"github.com/rankbook/rankbook/analysis/internal/leftover"
@@ -24,6 +23,7 @@ import (
 // Options says which steps to look at.
 type Options struct {
 	CommRules  string        // the path of a file that names further communication kernels
+	StepName   string        // the name of the host range that is a step, or ""
 	Steps      []int         // the numbers of the only steps to keep
 	Unprofiled time.Duration // the step time without the profiler, or 0
 }
@@ -38,6 +38,10 @@ type Result struct {
 	Overhead Overhead
 	// Unprofiled is the step time without the profiler, or 0.
 	Unprofiled time.Duration
+	// Inferred says that no one marked the steps, and they come from the kernels' period.
+	Inferred bool
+
+	whyUnmarked string // a clause to follow the note on ranks without steps
 }
 
 // Overhead is what the profiler itself added to each step.
@@ -53,9 +57,13 @@ func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error
 		return nil, err
 	}
 	s := &Result{Ranks: make([]*timeline.Rank, len(set.Ranks)), Unprofiled: options.Unprofiled}
+	ranks, err := s.findSteps(set.Ranks, options.StepName)
+	if err != nil {
+		return nil, err
+	}
 	var described atomic.Int64
 	err = parallel.Each(ctx, len(s.Ranks), func(i int) error {
-		r, n := leftover.Describe(batch.AsSteps(rules.Apply(set.Ranks[i])))
+		r, n := leftover.Describe(rules.Apply(ranks[i]))
 		s.Ranks[i] = timeline.New(r)
 		described.Add(int64(n))
 		return nil
@@ -176,7 +184,7 @@ func (s *Result) noteWhatStepsLeaveOut() {
 		if !r.Marked {
 			unmarked = append(unmarked, r.ID)
 		}
-		if r.Marked && r.Format.Has(capture.Launches) && len(r.Calls) == 0 &&
+		if r.Marked && !s.Inferred && r.Format.Has(capture.Launches) && len(r.Calls) == 0 &&
 			!slices.ContainsFunc(r.Events.Flags, func(f capture.Flags) bool { return f&capture.Launched != 0 }) {
 			unlinked = append(unlinked, r.ID)
 		}
@@ -192,7 +200,7 @@ func (s *Result) noteWhatStepsLeaveOut() {
 		}
 	}
 	if len(unmarked) > 0 {
-		s.Assumef("No steps are marked on %s, so the whole capture counts as one step.", text.Ranks(unmarked))
+		s.Assumef("No steps are marked on %s, so the whole capture counts as one step%s.", text.Ranks(unmarked), s.whyUnmarked)
 	}
 	if len(unlinked) > 0 {
 		s.Assumef("No launches were recorded on %s, so an event belongs to the step in which it starts.", text.Ranks(unlinked))

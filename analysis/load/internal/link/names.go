@@ -30,7 +30,7 @@ func (s *Symbols) hostName(n Name) *hostName {
 		switch {
 		case h.role == loading:
 			h.flags = capture.Loads
-		case strings.HasPrefix(text, "gloo:"), strings.HasPrefix(text, "mpi:"):
+		case strings.HasPrefix(text, "gloo:"), strings.HasPrefix(text, "mpi:"), strings.HasPrefix(text, "MPI_"):
 			h.flags = capture.HostCollective
 		case namesCollecting(text):
 			h.flags = capture.Collects
@@ -96,6 +96,8 @@ func (s *Symbols) callName(n Name) *callName {
 			beginsCapture: has("BeginCapture"), endsCapture: has("EndCapture"),
 		}
 		switch {
+		case strings.HasPrefix(text, "MPI_"):
+			c.flags = capture.HostCollective
 		case has("Synchronize", "urEventWait", "urQueueFinish"), has("Memcpy") && !has("Async", "Node"):
 			c.flags = capture.Synchronizes
 		case has("Malloc", "Free", "MemAlloc", "HostAlloc", "MemCreate", "MemMap", "MemUnmap", "MemRelease", "MemSetAccess", "HostRegister"):
@@ -239,4 +241,16 @@ func CollectiveOf(name string) trace.Collective {
 		}
 	}
 	return trace.UnknownCollective
+}
+
+// KernelKind tells the copies and fills that some ROCm versions record as
+// kernels from real ones, so that a job's figures do not depend on the version.
+func KernelKind(name string) trace.Kind {
+	switch {
+	case strings.HasPrefix(name, "__amd_rocclr_copy"):
+		return trace.Copy
+	case strings.HasPrefix(name, "__amd_rocclr_fill"):
+		return trace.Memset
+	}
+	return trace.Compute
 }

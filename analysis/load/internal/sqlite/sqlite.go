@@ -4,10 +4,13 @@
 package sqlite
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"os"
@@ -69,6 +72,12 @@ func Open(ctx context.Context, f *input.File) (*DB, error) {
 	// Only plain tables are read: a view could make a query run for ever. Sorting stays in memory.
 	db.Each("PRAGMA temp_store = MEMORY", nil, nil)
 	db.Each("PRAGMA trusted_schema = OFF", nil, nil)
+	// SQLite reads the missing part of a last page as zeros, and so loses rows without a word.
+	var page int64
+	db.Each("PRAGMA page_size", []any{&page}, func() {})
+	if size := cmp.Or(int64(len(content)), f.Size); db.err == nil && page > 0 && size%page != 0 {
+		db.err = io.ErrUnexpectedEOF
+	}
 	var table, column string
 	db.Each(`SELECT lower(m.name), lower(c.name) FROM sqlite_schema m, pragma_table_info(m.name) c
 		WHERE m.type = 'table' AND m.rootpage > 0`, []any{&table, &column}, func() {
@@ -78,6 +87,26 @@ func Open(ctx context.Context, f *input.File) (*DB, error) {
 		return nil, db.Close()
 	}
 	return db, nil
+}
+
+// HasTable reports whether a file that begins with head is a database with a table whose name begins so.
+func HasTable(f *input.File, head []byte, prefix string) bool {
+	if !bytes.HasPrefix(head, []byte(Magic)) {
+		return false
+	}
+	// Going by the head also knows a database that is too damaged to open.
+	if bytes.Contains(head, []byte("table"+prefix)) {
+		return true
+	}
+	if f.Disk == "" || !f.StartsWith(Magic) || len(head) < input.HeadSize {
+		return false
+	}
+	db, err := Open(context.Background(), f) // its list of tables lies further in
+	if err != nil {
+		return false
+	}
+	defer db.Close()
+	return slices.ContainsFunc(db.Tables(), func(table string) bool { return strings.HasPrefix(table, strings.ToLower(prefix)) })
 }
 
 // Err returns the first error so far.

@@ -129,6 +129,21 @@ func walk(c *codec, d *Digest) {
 	for i := range r.Forwards {
 		number(c, &r.Forwards[i].Scope)
 	}
+	for i := range r.Ops {
+		cost := &r.Ops[i].Cost
+		stated := *cost != trace.Cost{}
+		if c.flags(&stated); stated {
+			c.float(&cost.MatrixFlops)
+			c.float(&cost.VectorOps)
+			c.float(&cost.Bytes)
+			number(c, &cost.Type)
+		}
+	}
+	for i := range r.Steps {
+		c.flags(&r.Steps[i].CutShort)
+	}
+	c.float(&r.Device.PeakFlops)
+	c.float(&r.Device.PeakBandwidth)
 	hostSide(c, &r.HostSide)
 	memory(c, &r.Memory)
 }

@@ -17,6 +17,8 @@ const none = capture.None
 
 // A collector is the first pass: it keeps a few numbers for each event.
 type collector struct {
+	foreign string // an accelerator whose events are not read
+
 	head header
 
 	symbols   link.Symbols
@@ -111,6 +113,9 @@ func (c *collector) event(e *event) flaws {
 	case "X":
 		switch cat := categoryOf(e.get(fCategory).bare()); cat {
 		case ignored:
+			if c.foreign == "" {
+				c.foreign = foreignAccelerator(e.get(fCategory).bare())
+			}
 		case catKernel, catCopy, catMemset:
 			c.deviceEvent(e, cat)
 		default:
@@ -173,7 +178,7 @@ func (c *collector) deviceEvent(e *event, cat category) {
 	i, ok := c.kinds.find(name)
 	if !ok {
 		text := c.decode(name)
-		i = c.kinds.add(string(name), kernelName{c.symbols.Name(text), kernelKind(text)})
+		i = c.kinds.add(string(name), kernelName{c.symbols.Name(text), link.KernelKind(text)})
 	}
 	p := c.process(e)
 	switch w.Name = c.kinds.values[i].name; cat {

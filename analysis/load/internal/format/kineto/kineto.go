@@ -77,6 +77,9 @@ func Read(ctx context.Context, r io.Reader, name string, o reader.Options) ([]*c
 		return nil, err
 	}
 	if len(ranks) == 0 {
+		if c.foreign != "" {
+			return nil, fmt.Errorf("%s: it is a trace of %s, which rankbook does not support; give its times as an event table", shown, c.foreign)
+		}
 		why := "profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
 		switch {
 		case d.cut:

@@ -1,6 +1,7 @@
 package kineto
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -42,18 +43,6 @@ func categoryOf(cat []byte) category {
 	return ignored
 }
 
-// kernelKind tells the copies and fills that some ROCm versions record as
-// kernels from real ones, so that a job's figures do not depend on the version.
-func kernelKind(name string) trace.Kind {
-	switch {
-	case strings.HasPrefix(name, "__amd_rocclr_copy"):
-		return trace.Copy
-	case strings.HasPrefix(name, "__amd_rocclr_fill"):
-		return trace.Memset
-	}
-	return trace.Compute
-}
-
 // elementType reads both spellings of a type: C++'s for an operator's inputs,
 // and PyTorch's for a collective.
 func elementType(name string) trace.DType {
@@ -91,4 +80,17 @@ func elementType(name string) trace.DType {
 		return trace.FP4
 	}
 	return trace.UnknownType
+}
+
+// foreignAccelerator returns the kind of device that a category belongs to, if it is one whose events are not read.
+func foreignAccelerator(cat []byte) string {
+	switch word, _, _ := bytes.Cut(cat, []byte("_")); string(word) {
+	case "mtia":
+		return "Meta's MTIA"
+	case "hpu":
+		return "Intel's Gaudi"
+	case "privateuse1":
+		return "a PyTorch plug-in's accelerator"
+	}
+	return ""
 }
