@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -25,8 +26,9 @@ const (
 // builder makes a capture whose kernels run one after another.
 type builder struct {
 	capture.Rank
-	names capture.Interner[string]
-	now   time.Duration
+	names  capture.Interner[string]
+	now    time.Duration
+	layout ranktree.Sizes
 }
 
 func newBuilder() *builder { return &builder{Rank: capture.Rank{Format: sketch.FrameworkTrace}} }
@@ -88,7 +90,7 @@ func (b *builder) judgeOn(t testing.TB, name string) *Rank {
 	}
 	b.Names = b.names.Values
 	b.Events.Sort()
-	return (&Analyzer{Estimators: roofline.CurrentEstimators()}).Judge(timeline.New(&b.Rank), p)
+	return (&Analyzer{Estimators: roofline.CurrentEstimators(), Layout: b.layout}).Judge(timeline.New(&b.Rank), p)
 }
 
 // expect compares a rank's operators, each as "name bound evidence xCALLS time", in any order.

@@ -118,7 +118,7 @@ func (j *judge) enlarge(e *estimate, x *exchange) {
 		shard, factor = shardOf(e.op, x.gathered), x.gathered.Out/x.gathered.In
 	}
 	// Transformer Engine's layers with a norm always gather. A plain one scatters instead if it adds pieces up.
-	if plain := e.op.Name == "_Linear"; shard < 0 && x.unsized && !(plain && x.reduces) {
+	if plain := e.op.Name == "_Linear"; shard < 0 && x.unsized && (!plain || !x.reduces) {
 		if shard = 0; plain {
 			if shard = 1; len(e.op.Inputs) > 2 && len(e.op.Inputs[2].Dims) >= 2 {
 				shard = 2 // the weight's fp8 copy stands between

@@ -192,3 +192,43 @@ func TestWorkStatedInAnEventTable(t *testing.T) {
 	expect(t, b.judgeOn(t, "H100"), "dense mma shapes x1 1µs", "thin memory shapes x1 2µs", "gelu gp shapes x1 3µs",
 		"half mma name x1 4µs", "bare unknown none x1 5µs")
 }
+
+func TestAnUnknownDataTypeIsNamed(t *testing.T) {
+	b, operand := newBuilder(), trace.Arg{Type: trace.UnknownType, Recorded: "c10::Float6_e3m2", Dims: []int64{4096, 4096}}
+	b.kernel(b.call(none, "aten::mm", operand, operand), gemm, 200*us)
+	r := b.judgeOn(t, "H100")
+	expect(t, r, "aten::mm mma name x1 200µs")
+	if note := r.Of(0).Work.Note; note != `rankbook does not know its data type "c10::Float6_e3m2"` {
+		t.Errorf("the note is %q", note)
+	}
+}
+
+func TestUserbuffersGatherOnlyForColumnParallelLayers(t *testing.T) {
+	const product = 2 * 1024 * 4096 * 4096
+	for _, c := range []struct {
+		last string
+		tp   int
+		want float64
+	}{{gemm, 4, 4 * product}, {"reduce_bf16_cuda", 4, product}, {gemm, 1, 0}} {
+		b := newBuilder()
+		layer := b.call(none, "_Linear", square(4096), tensor(trace.BF16, 1024, 1, 4096))
+		b.kernel(layer, gemm, 200*us)
+		b.kernel(layer, "kuserbuffers_pushsend", 4*us, b.comm(trace.SendRecv, none, none))
+		b.Comms[0].Dimension, b.Comms[0].HasDimension = trace.TP, true
+		b.kernel(layer, c.last, 200*us)
+		b.layout.TP = c.tp
+		if got := matrixFlops(b.judgeOn(t, "H100")); got != c.want {
+			t.Errorf("with tp %d and %s last: %g flops, want %g", c.tp, c.last, got, c.want)
+		}
+	}
+}
+
+func TestPackedSequencesAreSharedAmongContextRanks(t *testing.T) {
+	b, qkv, longest := newBuilder(), tensor(trace.BF16, 4096, 8, 128), trace.Arg{Value: "4096"}
+	offsets := tensor(trace.Int32, 5) // four sequences of 4,096, over four ranks
+	b.kernel(b.call(none, "AttnFuncWithCPAndKVP2P", trace.Arg{Value: "True"}, qkv, qkv, qkv, offsets, offsets, longest, longest), "flash_fwd_kernel", 200*us)
+	b.layout.CP = 4
+	if got, want := matrixFlops(b.judgeOn(t, "H100")), 4.0*4096*8*128*4096/2; got != want {
+		t.Errorf("%g flops, want %g", got, want)
+	}
+}

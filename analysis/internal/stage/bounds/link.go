@@ -1,6 +1,7 @@
 package bounds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,7 +107,7 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 		return e
 	}
 	if e.work, e.known = j.analyzer.Estimators.Estimate(op, j.Device); !e.known && !registered {
-		e.declined = e.work.Note
+		e.declined = cmp.Or(j.unknownType(op), e.work.Note)
 		e.work, e.known = j.sharePacked(op)
 	}
 	if e.known {
@@ -117,6 +118,16 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 		e.work, e.byDefault = roofline.Default(op)
 	}
 	return e
+}
+
+// unknownType names a data type that keeps a matrix operator from being counted, if it has one.
+func (j *judge) unknownType(op *trace.Op) string {
+	for _, a := range op.Inputs {
+		if a.Type == trace.UnknownType && len(a.Dims) > 1 && (isWrapper(op.Name) || j.analyzer.guess(op.Name).family.Matrix()) {
+			return fmt.Sprintf("rankbook does not know its data type %q", text.Truncate(text.Clean(a.Recorded), 40))
+		}
+	}
+	return ""
 }
 
 // claimant returns the call that an event would count towards, or nil.

@@ -63,28 +63,29 @@ func regrid(m ranktree.Mapping, dense *ranktree.Layout, ep, etp int, place func(
 	return other, dense.World/dense.PP%(ep*etp) == 0 && place(dense, other)
 }
 
-// byStage calls visit for each rank with its place among those of its stage.
-func byStage(l *ranktree.Layout, visit func(rank, place int)) bool {
-	placed := make([]int, l.PP)
+// eachSet calls visit for each rank with the number, within its stage, of the set
+// of etp ranks that share its experts. Unless experts are folded, that is its tp group.
+func eachSet(l *ranktree.Layout, etp int, visit func(rank, set int)) bool {
+	placed := map[ranktree.Coord]int{}
 	for rank := range l.World {
-		visit(rank, placed[l.Coord(rank).PP])
-		placed[l.Coord(rank).PP]++
+		among, size := ranktree.Coord{PP: l.Coord(rank).PP}, etp
+		if etp == l.TP {
+			among.TP, size = l.Coord(rank).TP, 1
+		}
+		visit(rank, placed[among]/size)
+		placed[among]++
 	}
 	return true
 }
 
 // expertsFirst numbers a stage's ranks along etp, then ep, then expert dp, as Megatron-LM and torchtitan do.
 func expertsFirst(l *ranktree.Layout, m withExperts) bool {
-	return byStage(l, func(rank, place int) {
-		m.ep[rank], m.expertDP[rank] = place/m.sizes.ETP%m.sizes.EP, place/m.sizes.ETP/m.sizes.EP
-	})
+	return eachSet(l, m.sizes.ETP, func(rank, set int) { m.ep[rank], m.expertDP[rank] = set%m.sizes.EP, set/m.sizes.EP })
 }
 
 func expertsLast(l *ranktree.Layout, m withExperts) bool {
 	replicas := m.sizes.Of(ranktree.ExpertDP)
-	return byStage(l, func(rank, place int) {
-		m.ep[rank], m.expertDP[rank] = place/m.sizes.ETP/replicas, place/m.sizes.ETP%replicas
-	})
+	return eachSet(l, m.sizes.ETP, func(rank, set int) { m.ep[rank], m.expertDP[rank] = set/replicas, set%replicas })
 }
 
 // expertsAsListed takes each rank's place from its ep group, and so needs them all.
