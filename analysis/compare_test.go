@@ -20,7 +20,7 @@ func compareJobs(t *testing.T, before, after *analysis.Job) *diagnose.Comparison
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := diagnose.Part{Before: before.StepTime().Median, After: after.StepTime().Median, Change: c.Change}
+	want := diagnose.Part{Before: before.StepTime().Mean, After: after.StepTime().Mean, Change: c.Change}
 	for name, parts := range map[string][]diagnose.Part{"bound": c.ByBound, "dimension": c.ByDimension, "stage": c.ByStage, "operator": c.ByOperator} {
 		var sum diagnose.Part
 		for _, p := range parts {
@@ -47,7 +47,7 @@ func TestCompareWorkedByHand(t *testing.T) {
 	if diff := cmp.Diff(want, c.ByDimension); diff != "" {
 		t.Error(diff)
 	}
-	if !strings.HasPrefix(c.Headline, "The step got slower by 40.0 ms (36.4%), from 110 ms to 150 ms: exposed communication grew by 30.0 ms") || len(c.Notes) > 0 {
+	if !strings.HasPrefix(c.Headline, "The step got slower by 40.0 ms (36.4%), from 110 ms to 150 ms: “waiting for a slower rank” grew by 30.0 ms") || len(c.Notes) > 0 {
 		t.Errorf("%s %q", c.Headline, c.Notes)
 	}
 	if same := compareJobs(t, before, before); same.Change != 0 || !strings.Contains(same.Headline, "unchanged") {

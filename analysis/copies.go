@@ -3,6 +3,7 @@ package analysis
 import (
 	"slices"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -32,4 +33,12 @@ func copyArgs(args []trace.Arg) []trace.Arg {
 		}
 	}
 	return args
+}
+
+func copyCauses(causes []diagnose.Cause) []diagnose.Cause {
+	causes = slices.Clone(causes)
+	for i := range causes {
+		causes[i].Within = slices.Clone(causes[i].Within)
+	}
+	return causes
 }

@@ -15,6 +15,7 @@ func (j *Job) Diagnosis() []diagnose.Finding {
 		f := &all[i]
 		f.Evidence, f.Caveats = slices.Clone(f.Evidence), slices.Clone(f.Caveats)
 		f.Ranks, f.Steps, f.Places = slices.Clone(f.Ranks), slices.Clone(f.Steps), slices.Clone(f.Places)
+		f.Lines, f.Causes = slices.Clone(f.Lines), copyCauses(f.Causes)
 		for p := range f.Places {
 			f.Places[p].Files = slices.Clone(f.Places[p].Files)
 		}
@@ -30,17 +31,13 @@ func (j *Job) Replay() diagnose.Replay {
 }
 
 // WhatIf returns the job's step time after a change, by replay. With no change
-// it is StepTime().Median. The profiler's overhead is not taken out.
+// it is StepTime().Mean. The profiler's overhead is not taken out.
 func (j *Job) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
 	return j.results.Diagnosis.WhatIf(change)
 }
 
-// Findings returns Diagnosis as a table. Its first columns are the short account.
+// Findings returns Diagnosis as a table.
 func (j *Job) Findings() *table.Table { return j.results.Diagnosis.Table() }
 
 // ClockOffsets returns how far each rank's clock is ahead of the common one.
 func (j *Job) ClockOffsets() *table.Table { return j.results.Diagnosis.ClockOffsets() }
-
-// Idle divides each rank's free time, over the whole capture, by what its device
-// was waiting for, and gives its launch delay and queue depth.
-func (j *Job) Idle() *table.Table { return j.results.Diagnosis.Idle() }

@@ -86,7 +86,7 @@ func BenchmarkDiagnosis(b *testing.B) {
 			before := heap()
 			b.ReportAllocs()
 			for b.Loop() {
-				if r.Diagnosis, err = diagnosis.Run(b.Context(), r.Steps, r.Layout, r.Comm, r.Bounds); err != nil {
+				if r.Diagnosis, err = diagnosis.Run(b.Context(), r.ForDiagnosis(), diagnosis.Options{}); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -103,7 +103,7 @@ func TestDiagnosisOfRealCaptures(t *testing.T) {
 			}
 			for row := range job.Idle().Rows() {
 				var sum time.Duration
-				for _, part := range []string{"input", "host", "other_stream", "between_kernels", "unexplained"} {
+				for _, part := range []string{"input", "host", "other_stream", "between_kernels", "unexplained", "other_rank", "not_recorded"} {
 					sum += row.Duration(part).Abs()
 				}
 				if sum != row.Duration("free") {

@@ -107,7 +107,7 @@ func TestFindingsWorkedByHand(t *testing.T) {
 		{"work that moves", lockstep{4, 4, when(140, 100, func(r, s int) bool { return r == s }), nil}, diagnose.UnevenWork, []int{0, 1, 2, 3}, 30, false},
 		{"one rank's pause", lockstep{4, 5, nil, when(25, 0, rank2)}, diagnose.InputStall, []int{2}, 25, true},
 		{"every rank's pause", lockstep{4, 5, nil, func(int, int) float64 { return 25 }}, diagnose.InputStall, []int{0, 1, 2, 3}, 25, true},
-		{"a long step", lockstep{2, 10, when(300, 100, func(_, s int) bool { return s == 6 }), nil}, diagnose.UnusualStep, []int{0, 1}, 20, true},
+		{"every fifth step", lockstep{2, 10, when(300, 100, func(_, s int) bool { return s%5 == 2 }), nil}, diagnose.UnusualStep, []int{0, 1}, 40, false},
 		{"the all-reduce", lockstep{2, 3, nil, nil}, diagnose.ExposedCommunication, []int{0, 1}, 10, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -121,7 +121,7 @@ func TestFindingsWorkedByHand(t *testing.T) {
 				t.Errorf("got %s on %v, tentative %t:\n%v", f.Kind, f.Ranks, f.Tentative, f)
 			}
 			for _, other := range all[1:] {
-				if other.Kind != diagnose.ExposedCommunication {
+				if other.Loss > 0 && other.Kind != diagnose.ExposedCommunication {
 					t.Errorf("also found: %s", other.Text)
 				}
 			}
@@ -133,12 +133,13 @@ func TestFindingsWorkedByHand(t *testing.T) {
 // checkFindings checks what must hold of every job's findings.
 func checkFindings(t *testing.T, job *analysis.Job) {
 	t.Helper()
+	checkLaws(t, job)
 	all := job.Diagnosis()
 	for i, f := range all {
 		switch {
 		case i > 0 && f.Saving > all[i-1].Saving:
 			t.Errorf("%s is out of order", f.Kind)
-		case f.Saving <= 0 || f.Share <= 0 || f.Share > 1:
+		case f.Saving < 0 || f.Share < 0 || f.Share > 1 || f.Saving == 0 && !f.Unpriced:
 			t.Errorf("%s saves %v, a share of %v", f.Kind, f.Saving, f.Share)
 		case f.Title == "" || f.Action == "" || f.Remedy == "" || len(f.Evidence) == 0 || len(f.Ranks) == 0 || len(f.Places) == 0 || len(f.Steps) == 0:
 			t.Errorf("%s lacks a part: %#v", f.Kind, f)
@@ -171,7 +172,7 @@ func TestALateStartBlamesNobody(t *testing.T) {
 	for _, steps := range []int{1, 2, 4} {
 		job := lockstep{4, steps, nil, when(80, 0, func(r, s int) bool { return r == 1 && s == 0 })}.open(t, analysis.Options{})
 		for _, f := range job.Diagnosis() {
-			if f.Kind != diagnose.ExposedCommunication {
+			if f.Loss > 0 && f.Kind != diagnose.ExposedCommunication {
 				t.Errorf("%d steps: %s", steps, f.Text)
 			}
 		}
@@ -270,7 +271,7 @@ func TestDiagnosisOfNonsense(t *testing.T) {
 		if got := job.WhatIf(diagnose.Change{NoStragglers: true, PerfectOverlap: true}); got.Value < 0 || job.Idle().Len() != len(job.Ranks()) {
 			t.Errorf("seed %d: a step of %v", seed, got)
 		}
-		if job.StepTime().Median > 0 {
+		if job.StepTime().Mean > 0 {
 			compareJobs(t, job, job)
 		}
 	}
@@ -318,8 +319,8 @@ func TestAStragglerIsFoundWithRanksMissing(t *testing.T) {
 	if fault := truth.Faults[0]; !rightPlace(f, fault) || !closeTo(f.Saving, fault.Saving, 0.25) || !f.Tentative {
 		t.Errorf("want %+v, got %v", fault, f)
 	}
-	if got := job.WhatIf(diagnose.Change{NoStragglers: true}).Value; !closeTo(got, job.StepTime().Median-f.Saving, 0.02) {
-		t.Errorf("without stragglers %v, from %v", got, job.StepTime().Median)
+	if got := job.WhatIf(diagnose.Change{NoStragglers: true}).Value; !closeTo(got, job.StepTime().Mean-f.Saving, 0.02) {
+		t.Errorf("without stragglers %v, from %v", got, job.StepTime().Mean)
 	}
 }
 

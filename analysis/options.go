@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/results"
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -42,8 +43,11 @@ type Options struct {
 	Steps []int
 
 	// StepTime is the step time without the profiler. The difference from the
-	// measured one comes out of free time before anything is priced.
+	// measured one comes out of free time before any saving is estimated.
 	StepTime time.Duration
+	// OneOffEvery says that each one-off in the capture, such as a checkpoint,
+	// comes once in so many steps. With it, one-offs get an estimated saving.
+	OneOffEvery int
 	// TokensPerStep is the number of tokens that the whole job trains on in one step.
 	TokensPerStep float64
 	// ModelFlops is the model's arithmetic in one step over the whole job, for MFU.
@@ -66,7 +70,8 @@ func (o Options) forStages() results.Options {
 			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP, ETP: o.ETP},
 			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
 		},
-		Device: o.Device,
-		Bounds: bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops, ShapesFrom: lender},
+		Device:    o.Device,
+		Bounds:    bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops, ShapesFrom: lender},
+		Diagnosis: diagnosis.Options{OneOffEvery: o.OneOffEvery},
 	}
 }

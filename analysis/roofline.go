@@ -20,8 +20,7 @@ func (j *Job) Coverage(ranks ...int) roofline.Coverage {
 	return j.results.Bounds.Coverage(ranks...)
 }
 
-// StepBreakdown divides the job's step time by bound. It agrees with StepSplit
-// exactly, and divides its computing time as all complete steps do.
+// StepBreakdown divides the mean rank's usual step by bound. It agrees with StepSplit exactly.
 func (j *Job) StepBreakdown() roofline.Breakdown { return j.results.Bounds.StepBreakdown() }
 
 // Bounds returns each rank's time over the whole capture by what limits it:

@@ -107,7 +107,7 @@ func checkBoundsAddUp(t *testing.T, job *analysis.Job) {
 		}
 	}
 	b, split := job.StepBreakdown(), job.StepSplit()
-	if b.Computing() != split.Computing || b.Total() != job.StepTime().Median || min(b.Memory, b.MMA, b.GP, b.Unknown) < 0 {
+	if b.Computing() != split.Computing || b.Total() != job.StepTime().Mean || min(b.Memory, b.MMA, b.GP, b.Unknown) < 0 {
 		t.Errorf("%v: one step is %+v, against %+v", job.Sources(), b, split)
 	}
 	if perStep := job.Operators().Sum("per_step").Float(); job.Operators().Note == "" && math.Abs(perStep-float64(split.Computing)) > 1000 {

@@ -25,7 +25,7 @@ func openStack(t *testing.T, name string, options analysis.Options) *analysis.Jo
 
 func TestMFUOfTodaysLibraries(t *testing.T) {
 	for name, want := range map[string]float64{
-		"te-sp-nccl": 0.662, "te-sp-userbuffers": 0.655, "te-context-parallel": 0.666, "te-lowp-cutlass": 0.587,
+		"te-sp-nccl": 0.663, "te-sp-userbuffers": 0.656, "te-context-parallel": 0.666, "te-lowp-cutlass": 0.587,
 		"fa2-noncausal": 0.652, "fa3-noncausal": 0.652, "fa3-operator": 0.652, "fa4-varlen-causal": 0.326,
 	} {
 		job := openStack(t, name, analysis.Options{})

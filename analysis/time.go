@@ -7,11 +7,10 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// StepTime returns the job's step time: the median over ranks and complete steps.
+// StepTime returns the job's step time, over ranks and usual steps.
 func (j *Job) StepTime() trace.StepTime { return j.results.Steps.Time }
 
-// StepSplit divides the job's step time. Each part has the share that it has
-// of all complete steps on all ranks, and Total is the median step time.
+// StepSplit divides the usual step of the mean rank. Its Total is StepTime().Mean.
 func (j *Job) StepSplit() trace.Split { return j.results.Steps.Split }
 
 // Overhead is what the profiler itself added to each step.

@@ -19,10 +19,15 @@ type Comparison struct {
 	// Headline says in a sentence or two what changed, and mainly through what.
 	Headline string `json:"headline"`
 
+	// ByLine sets the two runs' accounts against each other.
+	ByLine      []Part `json:"by_line"`
 	ByBound     []Part `json:"by_bound"`
 	ByDimension []Part `json:"by_dimension"`
 	ByStage     []Part `json:"by_stage"`
 	ByOperator  []Part `json:"by_operator"`
+
+	// Savings follows up each finding of the run before.
+	Savings []Outcome `json:"savings"`
 
 	// Notes says what makes the runs hard to compare, a sentence each.
 	Notes []string `json:"notes"`
@@ -52,7 +57,7 @@ type Part struct {
 func (c *Comparison) Table() *table.Table {
 	t := table.New("Runs compared",
 		table.Column{Name: "run"},
-		table.Column{Name: "step_time", Unit: table.Duration, NoSum: true, Help: "The median over ranks and complete steps."},
+		table.Column{Name: "step_time", Unit: table.Duration, NoSum: true, Help: "The usual step of the mean rank."},
 		table.Column{Name: "steps", Unit: table.Count, NoSum: true},
 		table.Column{Name: "ranks", Unit: table.Count, NoSum: true, Help: "Ranks present in the capture."},
 		table.Column{Name: "layout"},
@@ -62,6 +67,39 @@ func (c *Comparison) Table() *table.Table {
 	t.Note = c.Headline
 	for i, r := range []Run{c.Before, c.After} {
 		t.Add([]string{"before", "after"}[i], r.StepTime, r.Steps, r.Ranks, r.Layout, r.Device, r.Synthetic)
+	}
+	return t
+}
+
+// Lines returns the change by the lines of the two runs' accounts.
+func (c *Comparison) Lines() *table.Table { return c.account(table.Column{Name: "line"}, c.ByLine, "") }
+
+// Outcome is a finding of the run before, with what became of it.
+type Outcome struct {
+	Kind  Kind     `json:"kind"`
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
+	// Estimated is the finding's saving, and Real how much its lines of the account shrank.
+	Estimated table.Maybe[time.Duration] `json:"estimated_ns"`
+	Real      time.Duration              `json:"real_ns"`
+	// Remains says that the run after has a finding of that kind about those lines.
+	Remains bool `json:"remains"`
+}
+
+// Outcomes returns Savings as a table.
+func (c *Comparison) Outcomes() *table.Table {
+	t := table.New("Estimated and real savings",
+		table.Column{Name: "kind"},
+		table.Column{Name: "finding", Unit: table.Name},
+		table.Column{Name: "estimated", Unit: table.Duration, NoSum: true, Help: "The saving a step that the run before was given."},
+		table.Column{Name: "real", Unit: table.Duration, NoSum: true, Help: "How much the finding's lines of the account shrank, for whatever reason."},
+		table.Column{Name: "remains", Help: "Whether the run after still has the finding."},
+	)
+	for _, o := range c.Savings {
+		t.Add(string(o.Kind), o.Title, o.Estimated, o.Real, o.Remains)
+	}
+	if t.Len() == 0 {
+		t.Note = "The run before has no finding."
 	}
 	return t
 }

@@ -29,13 +29,22 @@ func open(milliseconds int) *analysis.Job {
 }
 
 func ExampleFinding() {
-	for _, f := range open(130).Diagnosis() {
-		fmt.Println(f.Kind, f.Ranks, f.Saving)
-		fmt.Println(f.Title)
-	}
+	f := open(130).Diagnosis()[0]
+	fmt.Println(f.Kind, f.Ranks, f.Saving)
+	fmt.Println(f.Title)
 	// Output:
 	// slow_rank [1] 30ms
 	// One accelerator holds up the rest
+}
+
+func ExampleAccount() {
+	for _, line := range open(130).Account()[1:] {
+		fmt.Println(line.Name+":", line.Time)
+	}
+	// Output:
+	// computing that cannot be counted: 115ms
+	// exposed dp transfer: 2ms
+	// waiting for a slower rank: 15ms
 }
 
 func ExamplePath() {
@@ -54,7 +63,7 @@ func ExamplePath() {
 
 func ExampleChange() {
 	job := open(130)
-	fmt.Println(job.StepTime().Median, job.WhatIf(diagnose.Change{NoStragglers: true, Communication: 0.5}).Value)
+	fmt.Println(job.StepTime().Mean, job.WhatIf(diagnose.Change{NoStragglers: true, Communication: 0.5}).Value)
 	// Output: 132ms 101ms
 }
 

@@ -1,5 +1,5 @@
 // Package diagnose holds the answers to three questions about a job: what is
-// wrong, where, and what mending it is worth. Get them from an analysis.Job.
+// wrong, where, and what fixing it is worth. Get them from an analysis.Job.
 //
 // They rest on a replay. Each step is rebuilt from its dependencies: an event
 // follows those of its rank that ended before it began, and a communication
@@ -32,7 +32,14 @@ const (
 	HostBound            Kind = "host_bound"            // hosts cannot keep the devices fed
 	Fusion               Kind = "fusion"                // runs of memory-bound operators that one kernel could do
 	SlowMatmul           Kind = "slow_matmul"           // matrix multiplications far below the roof
-	UnusualStep          Kind = "unusual_step"          // a step much longer than the others
+	UnusualStep          Kind = "unusual_step"          // long steps that recur
+	StartUp              Kind = "start_up"              // the capture holds a program's first steps, which load and compile
+	MissingWork          Kind = "missing_work"          // work ran that the capture does not show
+	ExposedCopy          Kind = "exposed_copy"          // computing waits for copies
+	Recomputation        Kind = "recomputation"         // forward passes run again to save memory
+	SmallBatch           Kind = "small_batch"           // matrix multiplications have too few rows to fill the device
+	LargeLine            Kind = "large_line"            // a large line of the account, for which no fix can be estimated
+	Unexplained          Kind = "unexplained"           // a loss whose cause the capture does not show
 )
 
 // Finding is one thing that costs the job time.
@@ -45,7 +52,7 @@ type Finding struct {
 	// hold no kernel names, abbreviations or terms of art.
 	Title  string `json:"title"`
 	Action string `json:"action"`
-	// Text says in one sentence what is wrong and what mending it is worth.
+	// Text says in one sentence what is wrong and what fixing it is worth.
 	Text string `json:"text"`
 	// Remedy tells an engineer what to try.
 	Remedy string `json:"remedy"`
@@ -65,16 +72,23 @@ type Finding struct {
 	Dimension string           `json:"dimension,omitempty"`
 	Operator  string           `json:"operator,omitempty"`
 
-	// Saving is the time saved per step, and Share its share of the step time
-	// (of the step time without the profiler, where that was given).
+	// Lines names the lines of the account that it explains, and Loss is its part of them in a step.
+	Lines []string      `json:"lines"`
+	Loss  time.Duration `json:"loss_ns"`
+	// Causes names the spans or operators that hold most of the loss, largest first.
+	Causes []Cause `json:"causes"`
+
+	// Saving is the estimated time saved per step, and Share its share of the step time
+	// (of the step time without the profiler, where that was given). It is never
+	// more than Loss. Where none can be estimated it is 0, and Unpriced is set.
 	Saving time.Duration `json:"saving_ns"`
 	Share  float64       `json:"saving_share"`
 	// Tentative marks a finding that rests on too little, such as a single step.
 	Tentative bool `json:"tentative"`
 	// UpperBound says that the real saving may be much smaller: write "up to".
 	UpperBound bool `json:"upper_bound"`
-	// Unpriced says that the saving may be the profiler's own cost, and must
-	// not be turned into device-hours or money.
+	// Unpriced says that there is no saving, or that it may be the profiler's own
+	// cost. It must not be turned into device-hours or money.
 	Unpriced bool `json:"unpriced"`
 }
 

@@ -28,7 +28,7 @@ type Replay struct {
 func (r Replay) Table() *table.Table {
 	t := table.New("Replay",
 		table.Column{Name: "ranks", Unit: table.Count, NoSum: true, Help: "Ranks in the replay."},
-		table.Column{Name: "steps", Unit: table.Count, NoSum: true, Help: "Complete steps in the replay."},
+		table.Column{Name: "steps", Unit: table.Count, NoSum: true, Help: "Usual steps in the replay."},
 		table.Column{Name: "measured", Unit: table.Duration, NoSum: true, Help: "Mean step time as recorded."},
 		table.Column{Name: "replayed", Unit: table.Duration, NoSum: true, Help: "Mean step time as rebuilt from dependencies."},
 		table.Column{Name: "error", Unit: table.Share, Help: "Replayed over measured, less one."},
@@ -46,7 +46,7 @@ func (r Replay) Table() *table.Table {
 
 // Change describes a what-if. The zero value changes nothing.
 type Change struct {
-	// NoStragglers mends every straggler finding at once.
+	// NoStragglers fixes every straggler finding at once.
 	NoStragglers bool
 	// PerfectOverlap hides transfers under computing, as far as there is
 	// computing to hide them under. Waiting for other ranks remains.

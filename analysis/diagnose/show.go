@@ -94,10 +94,9 @@ func (c *Comparison) view() view {
 	if !c.Before.Synthetic && !c.After.Synthetic {
 		runs = runs.Select("run", "step_time", "steps", "ranks", "layout", "device")
 	}
-	v := view{lead: c.Headline, tables: []*table.Table{runs, c.Bounds()}, notes: c.Notes}
-	// An account that only repeats the one by bound is left out.
-	if slices.ContainsFunc(c.ByBound, func(p Part) bool { return p.Name == "communication" }) {
-		v.tables = append(v.tables, c.Dimensions())
+	v := view{lead: c.Headline, tables: []*table.Table{runs, c.Lines()}, notes: c.Notes}
+	if len(c.Savings) > 0 {
+		v.tables = append(v.tables, c.Outcomes())
 	}
 	if slices.ContainsFunc(c.ByStage, func(p Part) bool { return strings.HasPrefix(p.Name, "stage") && p.Name != "stage 0" }) {
 		v.tables = append(v.tables, short.Stages())

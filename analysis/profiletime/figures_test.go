@@ -54,6 +54,7 @@ func TestTensorFigures(t *testing.T) {
 	r := sketch.All(2)
 	// The first all-reduce is bare. Computing hides 20 of the second's 30 of wait, and 10 of its transfer.
 	r[0].Comm(trace.AllReduce, 0, 100).In("tp", 0, 1)
+	r[1].Kernel("gemm", 0, 40)
 	r[1].Comm(trace.AllReduce, 40, 100).In("tp", 0, 1)
 	r[0].Comm(trace.AllReduce, 200, 300).In("tp", 0, 1)
 	r[1].Comm(trace.AllReduce, 230, 300).In("tp", 0, 1)
@@ -224,6 +225,7 @@ func TestConcurrentOperationsShareBlockingTime(t *testing.T) {
 	r[0].Comm(trace.AllReduce, 0, 100).In("tp", 0, 1)
 	r[0].Comm(trace.AllReduce, 60, 200).In("dp", 0, 2)
 	r[0].Step(2).Kernel("gemm", 150, 170)
+	r[0].Kernel("gemm", 290, 300)
 	job := analyse(t, r, analysis.Options{})
 	check(t, costOf(job, 0, "tp"), map[string]float64{"total": 100, "blocking": 80})
 	check(t, costOf(job, 0, "dp"), map[string]float64{"total": 140, "overlap": 20, "blocking": 100})

@@ -93,12 +93,12 @@ func (p *Profile) setHiddenShare() {
 }
 
 // Mean returns one step of one of the given ranks, such as a tree node's: the
-// mean over those present of their means over complete steps. Ranks whose
+// mean over those present of their means over usual steps. Ranks whose
 // operations were not recorded are left out, since they did not spend zero on them.
 func (m *Model) Mean(ranks []int) Profile {
 	var profiles []*Profile
 	for _, id := range ranks {
-		if r := m.Rank(id); r != nil && !r.unlisted && slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Complete }) {
+		if r := m.Rank(id); r != nil && !r.unlisted {
 			profiles = append(profiles, &r.PerStep)
 		}
 	}

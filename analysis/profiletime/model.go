@@ -10,7 +10,7 @@ import (
 
 // Model is a job's communication, by dimension.
 type Model struct {
-	// PerStep is one step of one rank: the mean over ranks of their means over complete steps.
+	// PerStep is one step of one rank: the mean over ranks of their means over usual steps.
 	PerStep Profile
 	// Ranks lists the ranks present, in order.
 	Ranks []Rank
@@ -25,10 +25,10 @@ type Model struct {
 type Rank struct {
 	ID      int
 	Capture Profile // over the whole capture
-	PerStep Profile // the mean over its complete steps
+	PerStep Profile // the mean over its usual steps
 	Steps   []Step
 
-	unlisted bool // a summary says that it communicated, but nothing says in which operations
+	unlisted bool // it has no usual step, or a summary says that it communicated and nothing says in which operations
 }
 
 // Step is one rank's communication in one step.

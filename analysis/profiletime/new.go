@@ -16,7 +16,9 @@ type Input struct {
 	// Devices is not used: Collectives already hold the links' figures.
 	Devices []*device.Profile
 	// Ranks holds each rank's whole capture and its steps, in order of rank.
-	Ranks       []Rank
+	Ranks []Rank
+	// Usual holds, beside Ranks, the steps that a rank's PerStep is the mean of.
+	Usual       [][]Profile
 	Collectives []Collective
 	Pipeline    Pipeline
 	// Unlisted holds the ranks that are known to communicate, but not in which operations.
@@ -26,8 +28,8 @@ type Input struct {
 // New makes a model of a copy of the measurements, with their means, and lists
 // what it assumed. Other code asks the job for the model.
 func New(ctx context.Context, in Input) (m *Model, assumptions []string, err error) {
-	if in.Tree == nil {
-		return nil, nil, errors.New("a model needs a rank tree; get the model from Job.ProfileTime")
+	if in.Tree == nil || len(in.Usual) != len(in.Ranks) {
+		return nil, nil, errors.New("a model needs a rank tree and each rank's usual steps; get the model from Job.ProfileTime")
 	}
 	m = &Model{tree: in.Tree, Ranks: slices.Clone(in.Ranks), Collectives: slices.Clone(in.Collectives), Pipeline: in.Pipeline}
 	for i := range m.Collectives {
@@ -36,14 +38,14 @@ func New(ctx context.Context, in Input) (m *Model, assumptions []string, err err
 	for i := range m.Ranks {
 		r := &m.Ranks[i]
 		r.Capture, r.Steps, r.unlisted = r.Capture.completed(), slices.Clone(r.Steps), slices.Contains(in.Unlisted, r.ID)
-		var complete []*Profile
 		for s := range r.Steps {
-			step := &r.Steps[s]
-			if step.Profile = step.completed(); step.Complete {
-				complete = append(complete, &step.Profile)
-			}
+			r.Steps[s].Profile = r.Steps[s].completed()
 		}
-		r.PerStep = mean(complete)
+		var usual []*Profile
+		for s := range in.Usual[i] {
+			usual = append(usual, &in.Usual[i][s])
+		}
+		r.PerStep, r.unlisted = mean(usual), r.unlisted || len(usual) == 0
 	}
 	m.PerStep = m.Mean(in.Tree.Root.Present)
 	if len(in.Unlisted) > 0 {

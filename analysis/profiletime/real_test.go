@@ -121,7 +121,7 @@ func TestJSON(t *testing.T) {
 		}
 	}
 	read("awkward/late-rank")
-	if got := fmt.Sprint(doc.Layout); got != "map[cp:1 dp:2 ep:1 order:tp-cp-ep-dp-pp pp:1 source:assumed tp:1 world:2]" {
+	if got := fmt.Sprint(doc.Layout); got != "map[cp:1 dp:2 ep:1 etp:1 order:tp-cp-ep-dp-pp pp:1 source:assumed tp:1 world:2]" {
 		t.Errorf("layout is %s", got)
 	}
 	for i, wait := range []int64{150_000, 0} {

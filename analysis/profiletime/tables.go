@@ -23,7 +23,7 @@ const (
 
 const (
 	noCommunication = "The capture holds no communication."
-	perStepNote     = "Times are for one step, as the mean over ranks and complete steps."
+	perStepNote     = "Times are for one step, as the mean over ranks and usual steps."
 )
 
 // rows returns the columns that name a level's rows, its note, and the rows.

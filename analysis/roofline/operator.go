@@ -39,12 +39,11 @@ type Operator struct {
 	Verdict
 	// Kernel names its longest kernel.
 	Kernel string
-	// Usage covers the whole capture, and InSteps only its complete steps.
+	// Usage covers the whole capture, and InSteps only its usual steps.
 	Usage
 	InSteps Usage
-	// PerStep is the operator's part of the job's step time: the share of the
-	// complete steps that it computes for, times the step time. Ranks with only
-	// a summary are left out of that share.
+	// PerStep is the operator's computing in a usual step, as the mean over the
+	// ranks asked for. Ranks with only a summary are left out of that mean.
 	PerStep time.Duration
 	// Borrowed is the part of Computing whose shapes were borrowed.
 	Borrowed time.Duration

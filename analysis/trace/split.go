@@ -30,8 +30,10 @@ func (s Split) Add(o Split) Split {
 	}
 }
 
-// StepTime is the job's step time: the median over ranks and complete steps.
+// StepTime is the job's step time, over ranks and usual steps: those that are complete and no one-off.
 type StepTime struct {
+	// Mean is the usual step of the mean rank. Accounts, savings and projections divide it.
+	Mean   time.Duration `json:"mean"`
 	Median time.Duration `json:"median"`
 	Min    time.Duration `json:"min"`
 	Max    time.Duration `json:"max"`

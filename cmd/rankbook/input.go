@@ -55,6 +55,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.Var((*numbersValue)(&o.Steps), "steps", "only these steps, such as 10,12-14")
 	flags.Var((*numbersValue)(&o.Ranks), "ranks", "only these ranks, such as 0-7,64")
 	flags.Var((*durationValue)(&o.StepTime), "step-time", "the step time without the profiler, such as 850ms")
+	flags.Var((*countValue)(&o.OneOffEvery), "one-off-every", "the capture's one-offs, such as a checkpoint, come once in so many steps")
 	flags.Var((*amountValue)(&o.TokensPerStep), "tokens-per-step", "tokens in one step of the whole job")
 	flags.Var((*amountValue)(&o.ModelFlops), "model-flops", "the model's flops in one step of the whole job, for MFU")
 	flags.BoolVar(&o.Strict, "strict", false, "fail on any warning about the input")

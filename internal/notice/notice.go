@@ -25,7 +25,7 @@ var options = map[string]string{
 	"--etp": "Options.ETP", "--shapes-from": "Options.ShapesFrom",
 	"--order": "Options.Order", "--mesh": "Options.Mesh", "--device": "Options.Device", "--comm-rules": "Options.CommRules",
 	"--steps": "Options.Steps", "--step-time": "Options.StepTime", "--step-name": "Options.StepName",
-	"--tokens-per-step": "Options.TokensPerStep", "--model-flops": "Options.ModelFlops",
+	"--one-off-every": "Options.OneOffEvery", "--tokens-per-step": "Options.TokensPerStep", "--model-flops": "Options.ModelFlops",
 	"--ranks": "load.Options.Ranks", "--strict": "load.Options.Strict", "--jobs": "load.Options.Jobs", "--memory": "load.Options.Memory",
 	"--font": "reports.Options.Font",
 }

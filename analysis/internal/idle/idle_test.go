@@ -34,9 +34,9 @@ func TestExplain(t *testing.T) {
 	}
 	want := Report{
 		Input: 300 * us, Host: 2400 * us, OtherStream: 5 * us, BetweenKernels: 2 * us, Unexplained: 2000 * us,
-		Launches: 8, MedianDelay: 128500, LongestDelay: 2000 * us, MeanQueue: 0.25, DeepestQueue: 1,
+		Queue: Queue{MedianDelay: 128500, LongestDelay: 2000 * us, MeanDepth: 0.25, Deepest: 1},
 	}
-	if diff := cmp.Diff(want, Explain(timeline.New(c))); diff != "" {
+	if diff := cmp.Diff(want, Explain(NewJudge(timeline.New(c)))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -48,7 +48,7 @@ func TestTimeBetweenRecordingsIsNotIdle(t *testing.T) {
 		row.Start, row.Dur, row.Launch, row.Flags = span.Start, 10*us, span.Start, capture.Launched
 		c.Events.Append(row)
 	}
-	if got := Explain(timeline.New(c)); got != (Report{Launches: 2}) {
+	if got := Explain(NewJudge(timeline.New(c))); got != (Report{}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -65,3 +65,19 @@ func (s *Set) All(yield func(start, end time.Duration) bool) {
 		}
 	}
 }
+
+// Cut divides [start, end) into the stretches that the set covers and those
+// that it does not, and calls give with each in order.
+func (s *Set) Cut(start, end time.Duration, give func(start, end time.Duration, covered bool)) {
+	for i := sort.Search(len(s.ends), func(i int) bool { return s.ends[i] > start }); start < end; i++ {
+		if i == len(s.starts) || s.starts[i] >= end {
+			give(start, end, false)
+			return
+		}
+		if s.starts[i] > start {
+			give(start, s.starts[i], false)
+		}
+		give(max(start, s.starts[i]), min(end, s.ends[i]), true)
+		start = s.ends[i]
+	}
+}

@@ -16,11 +16,13 @@ const SchemaVersion = 1
 
 // document is a job as JSON. Each analysis brings its own fields.
 type document struct {
-	Schema    int            `json:"schema"`
-	Synthetic bool           `json:"synthetic"`
-	Step      trace.StepTime `json:"step_ns"`
-	StepSplit trace.Split    `json:"step_split_ns"`
-	Overhead  steps.Overhead `json:"profiler_overhead"`
+	Schema    int               `json:"schema"`
+	Synthetic bool              `json:"synthetic"`
+	Step      trace.StepTime    `json:"step_ns"`
+	StepSplit trace.Split       `json:"step_split_ns"`
+	Account   diagnose.Account  `json:"account"`
+	OneOffs   []diagnose.OneOff `json:"one_offs"`
+	Overhead  steps.Overhead    `json:"profiler_overhead"`
 	topologyDocument
 	Slowdown table.Maybe[float64] `json:"straggler_slowdown"`
 	Findings []diagnose.Finding   `json:"findings"`
@@ -40,12 +42,14 @@ type rankDocument struct {
 	topologyRankDocument
 	rooflineRankDocument
 	ClockOffset table.Maybe[time.Duration] `json:"clock_offset_ns"`
+	Account     diagnose.Account           `json:"account"`
 	Steps       []stepDocument             `json:"steps"`
 }
 
 type stepDocument struct {
 	Step     int         `json:"step"`
 	Complete bool        `json:"complete"`
+	Usual    bool        `json:"usual"`
 	Time     trace.Split `json:"time_ns"`
 	// Kind, Requests and Tokens are those of a server's step.
 	Kind     string `json:"kind,omitempty"`
@@ -60,13 +64,14 @@ func (j View) JSON() ([]byte, error) {
 	doc := document{
 		Schema: SchemaVersion, Synthetic: j.Steps.Synthetic(),
 		Step: j.Steps.Time, StepSplit: j.Steps.Split, Overhead: j.Steps.Overhead,
+		Account: j.Account.Of(), OneOffs: j.Diagnosis.OneOffs,
 		Slowdown: j.Diagnosis.Replay.Slowdown, Findings: j.Diagnosis.Findings, Replay: j.Diagnosis.Replay, Serving: j.Serving.Kinds,
 		Assumptions: append([]string{}, j.Assumptions...), Warnings: append([]string{}, j.Warnings...),
 	}
 	for i, r := range j.Steps.Ranks {
-		rank := rankDocument{Rank: r.ID, Host: r.Host, SummaryOnly: r.SummaryOnly(), Time: r.Split, ClockOffset: j.Diagnosis.ClockOffset(i)}
+		rank := rankDocument{Rank: r.ID, Host: r.Host, SummaryOnly: r.SummaryOnly(), Time: r.Split, Account: j.Account.Of(r.ID), ClockOffset: j.Diagnosis.ClockOffset(i)}
 		for n, w := range r.Windows {
-			rank.Steps = append(rank.Steps, stepDocument{Step: w.Number, Complete: w.Complete, Time: w.Split})
+			rank.Steps = append(rank.Steps, stepDocument{Step: w.Number, Complete: w.Complete, Usual: w.Usual, Time: w.Split})
 			step, b := &rank.Steps[n], r.Batch(n)
 			step.Kind, step.Requests, step.Tokens = b.Kind.String(), b.Requests, b.Tokens
 		}

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -42,6 +43,7 @@ type nodeDocument struct {
 	*ranktree.Node
 	StepComm    costsDocument        `json:"step_comm_ns"`
 	StepFigures *profiletime.Profile `json:"step_comm_figures"`
+	Account     diagnose.Account     `json:"account,omitempty"`
 	Children    []*nodeDocument      `json:"children,omitempty"`
 }
 
@@ -57,6 +59,7 @@ func (j View) describeNode(n *ranktree.Node) *nodeDocument {
 	p := j.Comm.Model.Mean(n.Present)
 	doc := &nodeDocument{Node: n, StepComm: describeCosts(&p), StepFigures: &p}
 	if len(n.Present) > 0 {
+		doc.Account = j.Account.Of(n.Present...)
 		for _, child := range n.Children {
 			if len(child.Present) == 0 && len(n.Children) > layout.MostListedChildren {
 				continue

@@ -16,13 +16,13 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// TypicalStep returns the number of the complete step whose length is nearest the job's step time.
+// TypicalStep returns the number of the usual step whose length is nearest the job's step time.
 func (j View) TypicalStep() int {
 	g := j.Diagnosis.Graph
 	step, nearest := 0, time.Duration(math.MaxInt64)
 	for s, length := range g.Measured.Steps {
 		// The first step holds the start skew, so it loses a tie.
-		if off := (length - j.Steps.Time.Median).Abs(); off < nearest || (s == 1 && off <= nearest+j.Steps.Time.Median/200) {
+		if off := (length - j.Steps.Time.Mean).Abs(); off < nearest || (s == 1 && off <= nearest+j.Steps.Time.Mean/200) {
 			step, nearest = g.Steps[s], off
 		}
 	}

@@ -1,9 +1,10 @@
 // Package replay rebuilds a job's steps from their dependencies, so that
 // durations can be changed and the steps run again.
 //
-// Two rules make the graph. An event follows the events of its rank that ended
+// Three rules make the graph. An event follows the events of its rank that ended
 // before it began. A matched communication begins when its last member arrives,
-// and then takes its own time, the transfer. The first rule needs no stored
+// and then takes its own time, the transfer. Ranks that leave their idle gaps
+// together were waiting for the last of them. The first rule needs no stored
 // edges: a run sweeps each rank in order of start and keeps only the events
 // still in flight, so a Graph costs memory for communication alone.
 //
@@ -91,13 +92,14 @@ type lane struct {
 	links  []link        // in order of event
 	queue  []queued      // in order of event
 	marks  []int32       // in order, the events whose replayed times the queue needs
+	seats  []seat        // in order of event
 	step   []int         // for each window, its place in Graph.Steps, or none
 }
 
 // Graph is a job's dependencies.
 type Graph struct {
 	Ops []Op
-	// Steps lists the numbers of the complete steps, in order.
+	// Steps lists the numbers of the usual steps, in order.
 	Steps  []int
 	Clocks []Clock // by rank
 	// Cycles counts operations left unmatched because they waited for each other.
@@ -105,15 +107,15 @@ type Graph struct {
 	// Measured is the step times as recorded, and Baseline as replayed with nothing changed.
 	Measured, Baseline Result
 
-	lanes   []lane
-	members []Member
-	samples []int // for each step, the ranks that completed it
+	lanes    []lane
+	members  []Member
+	meetings []meeting
 }
 
 // Build makes the graph of the given ranks. Those with only a summary lend the
 // durations of their communication, and are not replayed. Operations may reuse
 // its slice of members.
-func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Operation]) (*Graph, error) {
+func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Operation], hints Hints) (*Graph, error) {
 	g := &Graph{lanes: make([]lane, len(ranks))}
 	for i, r := range ranks {
 		g.lanes[i].Rank = r
@@ -139,8 +141,26 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	if err := g.findBackground(ctx); err != nil {
 		return nil, err
 	}
+	g.findMeetings(hints)
 	g.Baseline = g.Run(Scenario{})
 	return g, ctx.Err()
+}
+
+// Over returns the same graph over copies of its ranks that differ only in
+// which steps are usual. A rank that waited for others to begin recording starts that much later.
+func Over(g *Graph, ranks []*timeline.Rank) *Graph {
+	c := *g
+	c.lanes, c.Steps = slices.Clone(g.lanes), nil
+	for i, r := range ranks {
+		c.lanes[i].Rank = r
+	}
+	c.numberSteps()
+	if slices.ContainsFunc(ranks, func(r *timeline.Rank) bool { return r.Skew.Length() > 0 }) {
+		c.Baseline = c.Run(Scenario{})
+	} else {
+		c.Baseline = c.result(g.Baseline.Windows)
+	}
+	return &c
 }
 
 // Members returns an operation's members. The slice is the graph's own.
@@ -153,10 +173,10 @@ func (l *lane) replayed() bool { return !l.SummaryOnly() && l.Events.Len() > 0 }
 
 // Joined reports whether any rank in the replay waits for another.
 func (g *Graph) Joined() bool {
-	return slices.ContainsFunc(g.Ops, func(o Op) bool { return o.arrivals > 0 })
+	return len(g.meetings) > 0 || slices.ContainsFunc(g.Ops, func(o Op) bool { return o.arrivals > 0 })
 }
 
-// StepOf returns the place in Steps of a rank's window, or -1 if the window is not a complete step.
+// StepOf returns the place in Steps of a rank's window, or -1 if the window is not a usual step.
 func (g *Graph) StepOf(rank, window int) int { return g.lanes[rank].step[window] }
 
 func (g *Graph) numberSteps() {
@@ -165,30 +185,26 @@ func (g *Graph) numberSteps() {
 	anyReplayed := slices.ContainsFunc(g.lanes, func(l lane) bool { return l.replayed() })
 	for i := range g.lanes {
 		for _, w := range g.lanes[i].Windows {
-			if w.Complete && (g.lanes[i].replayed() || !anyReplayed) && !seen[w.Number] {
+			if w.Usual && (g.lanes[i].replayed() || !anyReplayed) && !seen[w.Number] {
 				seen[w.Number] = true
 				g.Steps = append(g.Steps, w.Number)
 			}
 		}
 	}
 	slices.Sort(g.Steps)
-	g.samples = make([]int, len(g.Steps))
-	sums := make([]time.Duration, len(g.Steps))
+	lengths := make([][]time.Duration, len(g.lanes))
 	for i := range g.lanes {
 		l := &g.lanes[i]
-		l.step = make([]int, len(l.Windows))
+		l.step, lengths[i] = make([]int, len(l.Windows)), make([]time.Duration, len(l.Windows))
 		for k, w := range l.Windows {
 			s, found := slices.BinarySearch(g.Steps, w.Number)
-			if !found || !w.Complete {
+			if !found || !w.Usual {
 				s = none
-			} else if l.replayed() {
-				g.samples[s]++
-				sums[s] += w.End - w.Start
 			}
-			l.step[k] = s
+			l.step[k], lengths[i][k] = s, w.Measured().Total
 		}
 	}
-	g.Measured = g.result(sums)
+	g.Measured = g.result(lengths)
 }
 
 func (g *Graph) linkOperations() {

@@ -28,7 +28,7 @@ func build(t testing.TB, kind Operation, lanes ...[]ev) *Graph {
 	var ranks []*timeline.Rank
 	var ops []Operation
 	for rank, events := range lanes {
-		c := &capture.Rank{ID: rank, Names: []string{"x"}}
+		c := &capture.Rank{ID: rank, Names: []string{"work", "exchange"}}
 		for i, e := range events {
 			row := capture.NoRow()
 			row.Start, row.Dur, row.Step = millis(e.start), millis(e.end)-millis(e.start), int32(e.step)
@@ -36,7 +36,7 @@ func build(t testing.TB, kind Operation, lanes ...[]ev) *Graph {
 				c.Steps = append(c.Steps, capture.Step{Number: len(c.Steps)})
 			}
 			if e.op > 0 {
-				row.Kind = trace.Communication
+				row.Kind, row.Name = trace.Communication, 1
 				for len(ops) < e.op {
 					ops = append(ops, kind)
 				}
@@ -46,7 +46,7 @@ func build(t testing.TB, kind Operation, lanes ...[]ev) *Graph {
 		}
 		ranks = append(ranks, timeline.New(c))
 	}
-	g, err := Build(t.Context(), ranks, slices.Values(ops))
+	g, err := Build(t.Context(), ranks, slices.Values(ops), Hints{})
 	if err != nil {
 		t.Fatal(err)
 	}

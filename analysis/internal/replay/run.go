@@ -12,17 +12,19 @@ import (
 type run struct {
 	*Graph
 	Scenario
-	cursors  []cursor
-	arrived  []int32         // by operation
-	latest   []time.Duration // by operation: the last arrival so far
+	cursors []cursor
+	// arrived and latest, the last arrival so far, are by operation and then by meeting.
+	arrived  []int32
+	latest   []time.Duration
 	runnable []int32
-	sums     []time.Duration // by step
+	lengths  [][]time.Duration // by rank and window
 }
 
 // A cursor is how far a rank has got. Recorded times are on the rank's clock,
 // and replayed ones on the common clock.
 type cursor struct {
-	event, link, queued, mark int // the next of each
+	event, link, queued, mark, seat int // the next of each
+	seated                          int // the seats that it has arrived at
 
 	flights flights
 	marked  []time.Duration // a flight's at, for each of lane.marks
@@ -35,7 +37,7 @@ type cursor struct {
 	fresh  bool          // no event of this stretch of recording has begun
 	skewed bool          // the stretch's first matched communication is still to come
 
-	awaits int32 // the operation that it is blocked on, or none
+	awaits int32 // the operation or meeting that it is blocked on, or none
 	done   bool
 }
 
@@ -43,13 +45,13 @@ type cursor struct {
 func (g *Graph) Run(s Scenario) Result {
 	r := &run{
 		Graph: g, Scenario: s, cursors: make([]cursor, len(g.lanes)),
-		arrived: make([]int32, len(g.Ops)), latest: make([]time.Duration, len(g.Ops)),
-		sums: make([]time.Duration, len(g.Steps)),
+		arrived: make([]int32, len(g.Ops)+len(g.meetings)), latest: make([]time.Duration, len(g.Ops)+len(g.meetings)),
+		lengths: make([][]time.Duration, len(g.lanes)),
 	}
 	for i := range g.lanes {
 		l := &g.lanes[i]
 		r.cursors[i] = cursor{window: none, awaits: none, fresh: true, done: !l.replayed(), marked: make([]time.Duration, len(l.marks))}
-		if l.replayed() {
+		if r.lengths[i] = make([]time.Duration, len(l.Windows)); l.replayed() {
 			r.runnable = append(r.runnable, int32(i))
 		}
 	}
@@ -63,7 +65,7 @@ func (g *Graph) Run(s Scenario) Result {
 			unfinished++
 		}
 		if unfinished == len(r.cursors) {
-			return g.result(r.sums)
+			return g.result(r.lengths)
 		}
 		// What blocks a rank does not depend on durations, so only the run
 		// within Build gets here.
@@ -81,7 +83,7 @@ func (r *run) advance(rank int) {
 			next++
 		}
 		opens := next < len(l.Windows) && (l.Windows[next].Start <= start || c.window == none)
-		if opens && !c.fresh && l.Windows[c.window].End != l.Windows[c.window+1].Start && !r.endStretch(l, c) {
+		if opens && !c.fresh && l.Windows[c.window].End != l.Windows[c.window+1].Start && !r.endStretch(rank, l, c) {
 			return
 		}
 		if c.fresh {
@@ -99,13 +101,15 @@ func (r *run) advance(rank int) {
 			if c.fresh {
 				began = c.ready
 			} else {
-				r.closeWindow(l, c, at)
+				r.closeWindow(rank, c, at)
 			}
-			c.window, c.opened, c.fresh = next, began, false
+			delay := r.delay(rank, l, c, next)
+			at, c.ready = at+delay, c.ready+delay
+			c.window, c.opened, c.fresh = next, began+delay, false
 		}
 		r.begin(rank, l, c, at)
 	}
-	c.done = r.endStretch(l, c)
+	c.done = r.endStretch(rank, l, c)
 }
 
 // beginStretch starts a stretch of recording, of which a capture may hold several.
@@ -125,9 +129,10 @@ func (r *run) beginStretch(l *lane, c *cursor, window int) {
 			break
 		}
 	}
+	c.skewed = c.skewed || c.seat < len(l.seats) && l.Events.Start[l.seats[c.seat].event] <= l.Windows[last].End
 }
 
-func (r *run) endStretch(l *lane, c *cursor) bool {
+func (r *run) endStretch(rank int, l *lane, c *cursor) bool {
 	if !r.land(l, c, math.MaxInt64) {
 		return false
 	}
@@ -135,15 +140,13 @@ func (r *run) endStretch(l *lane, c *cursor) bool {
 	if !r.Tight {
 		end += l.Windows[c.window].End - c.followed
 	}
-	r.closeWindow(l, c, end)
+	r.closeWindow(rank, c, end)
 	c.fresh = true
 	return true
 }
 
-func (r *run) closeWindow(l *lane, c *cursor, end time.Duration) {
-	if s := l.step[c.window]; s != none {
-		r.sums[s] += max(0, end-c.opened)
-	}
+func (r *run) closeWindow(rank int, c *cursor, end time.Duration) {
+	r.lengths[rank][c.window] = max(0, end-c.opened)
 }
 
 // land takes in the events that one starting at the recorded time t follows.
@@ -183,7 +186,8 @@ func (r *run) endOf(l *lane, c *cursor, k link, start time.Duration) (time.Durat
 // startOf returns when the rank's next event starts, or blocks the rank.
 func (r *run) startOf(rank int, l *lane, c *cursor) (time.Duration, bool) {
 	followed, ready := c.followed, c.ready
-	if c.queued < len(l.queue) && int(l.queue[c.queued].event) == c.event {
+	inQueue := c.queued < len(l.queue) && int(l.queue[c.queued].event) == c.event
+	if inQueue {
 		q := l.queue[c.queued]
 		after := l.links[q.after]
 		end, known := r.endOf(l, c, after, c.marked[q.afterMark])
@@ -194,19 +198,83 @@ func (r *run) startOf(rank int, l *lane, c *cursor) (time.Duration, bool) {
 			followed, ready = l.Events.End(int(q.anchor)), c.marked[q.anchorMark]
 		}
 		followed, ready = max(followed, l.Events.End(int(after.event))), max(ready, end)
-		c.queued++
 	}
-	if r.Tight {
-		return ready, true
-	}
-	start := l.Events.Start[c.event]
-	at := ready + start - followed
-	if r.Stall != nil && !c.skewed {
-		if stall := start - max(followed, c.computing); stall > 0 {
+	at := ready
+	if start := l.Events.Start[c.event]; !r.Tight {
+		at += start - followed
+		if stall := start - max(followed, c.computing); r.Stall != nil && !c.skewed && stall > 0 {
 			at += r.Stall(rank, c.event, stall) - stall
 		}
 	}
-	return at, true
+	at, ok := r.meet(l, c, at)
+	if ok && inQueue {
+		c.queued++
+	}
+	return at, ok
+}
+
+// meet takes the rank through the meetings before its next event, which would
+// start at the given time if it waited as long as it did. It returns when the event starts, or blocks the rank.
+func (r *run) meet(l *lane, c *cursor, at time.Duration) (time.Duration, bool) {
+	end := c.seat
+	for end < len(l.seats) && int(l.seats[end].event) == c.event {
+		end++
+	}
+	if end == c.seat {
+		return at, true
+	}
+	arrival := func(s seat) time.Duration {
+		if r.Tight {
+			return at
+		}
+		return at - s.before
+	}
+	for ; c.seated < end; c.seated++ {
+		s := l.seats[c.seated]
+		r.arrive(int32(len(r.Ops))+s.meeting, arrival(s))
+	}
+	start := at
+	for _, s := range l.seats[c.seat:end] {
+		id := int32(len(r.Ops)) + s.meeting
+		switch {
+		case s.leads || r.meetings[s.meeting].untied:
+		case r.arrived[id] < r.expected(id):
+			c.awaits = id
+			return 0, false
+		case r.Tight:
+			start = r.latest[id]
+		default:
+			start = max(arrival(s), r.latest[id]+s.after)
+		}
+	}
+	c.seat, c.skewed = end, false
+	return start, true
+}
+
+// delay returns how much later than recorded a rank begins a window.
+func (r *run) delay(rank int, l *lane, c *cursor, window int) time.Duration {
+	switch {
+	case r.Tight || !c.skewed:
+		return 0
+	case r.Delay != nil:
+		return r.Delay(rank, window)
+	}
+	return l.Windows[window].Skew.Total
+}
+
+// expected returns the number of arrivals that an operation or a meeting waits for.
+func (r *run) expected(id int32) int32 {
+	if int(id) < len(r.Ops) {
+		return r.Ops[id].arrivals
+	}
+	return int32(len(r.membersOf(id)))
+}
+
+func (r *run) membersOf(id int32) []Member {
+	if int(id) < len(r.Ops) {
+		return r.Members(int(id))
+	}
+	return r.meetings[int(id)-len(r.Ops)].members
 }
 
 // begin starts the rank's next event at the given time.
@@ -245,13 +313,13 @@ func (r *run) arrive(op int32, at time.Duration) {
 	if r.arrived[op] == 0 || at > r.latest[op] {
 		r.latest[op] = at
 	}
-	if r.arrived[op]++; r.arrived[op] == r.Ops[op].arrivals {
+	if r.arrived[op]++; r.arrived[op] == r.expected(op) {
 		r.wake(op)
 	}
 }
 
 func (r *run) wake(op int32) {
-	for _, m := range r.Members(int(op)) {
+	for _, m := range r.membersOf(op) {
 		if c := &r.cursors[m.Rank]; c.awaits == op {
 			c.awaits, r.runnable = none, append(r.runnable, m.Rank)
 		}
@@ -264,7 +332,14 @@ func (r *run) breakCycle(rank int) {
 	seen := map[int]bool{}
 	for !seen[rank] {
 		seen[rank] = true
-		for _, m := range r.Members(int(r.cursors[rank].awaits)) {
+		id := r.cursors[rank].awaits
+		// A meeting is only inferred, so it gives way first, and costs no warning.
+		if n := int(id) - len(r.Ops); n >= 0 {
+			r.meetings[n].untied = true
+			r.wake(id)
+			return
+		}
+		for _, m := range r.Members(int(id)) {
 			if c := &r.cursors[m.Rank]; !c.done && c.event <= int(m.Event) {
 				rank = int(m.Rank)
 				break

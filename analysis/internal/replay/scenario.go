@@ -14,13 +14,15 @@ type Scenario struct {
 	// asked before a rank's first matched communication: ranks begin to record
 	// at different moments, and that must earn no saving.
 	Stall func(rank, event int, recorded time.Duration) time.Duration
+	// Delay gives how much later a rank begins a window. It is asked only before the rank's first matched communication.
+	Delay func(rank, window int) time.Duration
 	// Tight starts all ranks together and removes every gap.
 	Tight bool
 }
 
 // And returns the scenario that makes s's changes and then those of next.
 func (s Scenario) And(next Scenario) Scenario {
-	both := Scenario{Work: chain(s.Work, next.Work), Stall: chain(s.Stall, next.Stall), Transfer: s.Transfer, Tight: s.Tight || next.Tight}
+	both := Scenario{Work: chain(s.Work, next.Work), Stall: chain(s.Stall, next.Stall), Transfer: s.Transfer, Delay: s.Delay, Tight: s.Tight || next.Tight}
 	if s.Transfer == nil {
 		both.Transfer = next.Transfer
 	} else if next.Transfer != nil {
@@ -43,23 +45,3 @@ func chain(first, second func(int, int, time.Duration) time.Duration) func(int, 
 
 // Scale multiplies a time.
 func Scale(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }
-
-// Result is the step times of one run.
-type Result struct {
-	// Steps has, for each of Graph.Steps, the mean over ranks.
-	Steps []time.Duration
-	// Mean is the mean over ranks and steps.
-	Mean time.Duration
-}
-
-func (g *Graph) result(sums []time.Duration) Result {
-	r := Result{Steps: make([]time.Duration, len(sums))}
-	samples := 0
-	for s, sum := range sums {
-		r.Steps[s] = sum / time.Duration(max(g.samples[s], 1))
-		r.Mean += sum
-		samples += g.samples[s]
-	}
-	r.Mean /= time.Duration(max(samples, 1))
-	return r
-}

@@ -10,22 +10,25 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stage"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/internal/stage/comm"
 	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/internal/stage/serving"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
+	"github.com/rankbook/rankbook/analysis/internal/stage/waits"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
 )
 
 // Options holds each stage's own.
 type Options struct {
-	Steps  steps.Options
-	Layout layout.Given
-	Device string // a profile's name, or the path of a file with one
-	Bounds bounds.Options
+	Steps     steps.Options
+	Layout    layout.Given
+	Device    string // a profile's name, or the path of a file with one
+	Bounds    bounds.Options
+	Diagnosis diagnosis.Options
 }
 
 // Job is all that was found out about a job. Nothing in it changes once Run has returned it.
@@ -36,9 +39,11 @@ type Job struct {
 
 	Steps     *steps.Result
 	Layout    *layout.Placement
+	Waits     *waits.Result
 	Comm      *comm.Result
 	Bounds    *bounds.Result
 	Serving   *serving.Result
+	Account   *account.Result
 	Diagnosis *diagnosis.Result
 }
 
@@ -46,19 +51,35 @@ type Job struct {
 func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err error) {
 	defer parallel.Recover(&err)
 	j := &Job{Sources: set.Sources}
-	var devices *bounds.Devices
+	var (
+		cut     *steps.Result
+		devices *bounds.Devices
+	)
 	stages := []func() error{
-		func() (err error) { j.Steps, err = steps.Run(ctx, set, options.Steps); return err },
-		func() (err error) { j.Layout, err = layout.Run(set, j.Steps, options.Layout); return err },
-		func() (err error) { devices, err = bounds.FindDevices(j.Steps.Ranks, options.Device); return err },
-		func() (err error) { j.Comm, err = comm.Run(ctx, j.Steps, j.Layout, devices.OfRank); return err },
+		func() (err error) { cut, err = steps.Run(ctx, set, options.Steps); return err },
+		func() (err error) { j.Layout, err = layout.Run(set, cut, options.Layout); return err },
+		func() (err error) { devices, err = bounds.FindDevices(cut.Ranks, options.Device); return err },
+		func() (err error) { j.Waits, err = waits.Run(ctx, cut.Ranks, j.Layout); return err },
+		func() error {
+			j.Steps = steps.Settle(cut, steps.Ties{Graph: j.Waits.Graph, Judges: j.Waits.Judges})
+			j.Waits = waits.Over(j.Waits, j.Steps.Ranks)
+			return nil
+		},
+		func() (err error) {
+			j.Comm, err = comm.Run(ctx, j.Steps, j.Layout, j.Waits.Matched, devices.OfRank)
+			return err
+		},
 		func() (err error) {
 			j.Bounds, err = bounds.Run(ctx, j.Steps, j.Layout, devices, options.Bounds)
 			return err
 		},
 		func() error { j.Serving = serving.Run(j.Bounds); return nil },
 		func() (err error) {
-			j.Diagnosis, err = diagnosis.Run(ctx, j.Steps, j.Layout, j.Comm, j.Bounds)
+			j.Account, err = account.Run(ctx, j.Steps, j.Layout, j.Waits, j.Bounds)
+			return err
+		},
+		func() (err error) {
+			j.Diagnosis, err = diagnosis.Run(ctx, j.ForDiagnosis(), options.Diagnosis)
 			return err
 		},
 	}
@@ -74,8 +95,15 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 	for _, r := range set.Ranks {
 		j.Warnings = append(j.Warnings, r.Warnings...)
 	}
-	for _, notes := range []stage.Notes{j.Steps.Notes, j.Layout.Notes, j.Comm.Notes, devices.Notes, j.Bounds.Notes, j.Serving.Notes, j.Diagnosis.Notes} {
+	for _, notes := range []stage.Notes{
+		cut.Notes, j.Steps.Notes, j.Layout.Notes, j.Waits.Notes, j.Comm.Notes, devices.Notes, j.Bounds.Notes, j.Serving.Notes, j.Account.Notes,
+	} {
 		j.Take(notes)
 	}
 	return j, nil
+}
+
+// ForDiagnosis returns the results that the diagnosis starts from.
+func (j *Job) ForDiagnosis() diagnosis.Input {
+	return diagnosis.Input{Steps: j.Steps, Placed: j.Layout, Waits: j.Waits, Comm: j.Comm, Bounds: j.Bounds, Account: j.Account}
 }

@@ -33,3 +33,13 @@ func (r *Rank) readBatches() {
 		}
 	}
 }
+
+// Class is the same for the windows that should take equally long. In training
+// that is all of them. A server's decode steps are one class, and its other steps differ with their tokens.
+func (r *Rank) Class(w int) batch.Batch {
+	b := r.Batch(w)
+	if b.Kind == batch.Decode {
+		b.Tokens = 0
+	}
+	return batch.Batch{Kind: b.Kind, Tokens: b.Tokens}
+}

@@ -10,56 +10,44 @@ import (
 )
 
 // markStubs finds steps that recording cut short. Only the first and the last
-// step of a stretch of recording can be; such a step has under half the events
-// of a usual one and is shorter too.
+// step of a stretch of recording can be. Such a step has fewer events than the
+// others, by more than they differ among themselves, and less work too.
 func (r *Rank) markStubs() {
 	if !r.Marked || r.SummaryOnly() {
 		return
 	}
-	var events []int
-	var lengths []time.Duration
-	for _, w := range r.Windows {
-		if w.Complete {
-			events, lengths = append(events, w.Events), append(lengths, w.Split.Total)
-		}
-	}
-	if len(events) < 2 {
-		return
-	}
-	slices.Sort(events)
-	slices.Sort(lengths)
-	usualEvents, usualLength := events[len(events)/2], lengths[len(lengths)/2]
-	follows := func(i int) bool {
-		return i > 0 && i < len(r.Windows) && r.Windows[i-1].End == r.Windows[i].Start &&
-			r.Windows[i-1].Number != trace.LeadIn
-	}
-	for i := range r.Windows {
+	const lessWork = 0.98 // of the least of the others: kernels' times vary by about this much
+	// The last step comes first, as recording more often ends early than begins late.
+	for i := len(r.Windows) - 1; i >= 0; i-- {
 		w := &r.Windows[i]
-		atEdge := !follows(i) || !follows(i+1)
-		if atEdge && 2*w.Events < usualEvents && w.Split.Total < usualLength {
-			w.Complete = false
+		if !w.Complete || !r.OpensRecording(i) && !r.EndsRecording(i) {
+			continue
 		}
+		var events []int
+		var work, lengths []time.Duration
+		for k, other := range r.Windows {
+			if other.Complete && k != i && r.Class(k) == r.Class(i) {
+				events, work, lengths = append(events, other.Events), append(work, other.Split.Computing), append(lengths, other.Split.Total)
+			}
+		}
+		if len(events) == 0 {
+			continue
+		}
+		slices.Sort(events)
+		fewest, usual := events[0], events[len(events)/2]
+		w.Complete = (2*w.Events >= usual || w.Split.Total >= stats.Median(lengths)) &&
+			(w.Events >= fewest-(usual-fewest) || float64(w.Split.Computing) >= lessWork*float64(slices.Min(work)))
 	}
 }
 
-// StepTime returns the job's step time: the median over ranks and complete steps.
-func StepTime(ranks []*Rank) trace.StepTime {
-	var lengths []time.Duration
-	numbers := map[int]bool{}
-	for _, r := range ranks {
-		for _, w := range r.Windows {
-			if w.Complete {
-				lengths = append(lengths, w.Split.Total)
-				numbers[w.Number] = true
-			}
-		}
-	}
-	n := len(lengths)
-	if n == 0 {
-		return trace.StepTime{}
-	}
-	slices.Sort(lengths)
-	return trace.StepTime{Median: stats.MedianOfSorted(lengths), Min: lengths[0], Max: lengths[n-1], Count: len(numbers), Samples: n}
+// OpensRecording reports whether window w is the first step of a stretch of recording.
+func (r *Rank) OpensRecording(w int) bool {
+	return w == 0 || r.Windows[w-1].Number == trace.LeadIn || r.Windows[w-1].End != r.Windows[w].Start
+}
+
+// EndsRecording reports whether window w is the last of a stretch of recording.
+func (r *Rank) EndsRecording(w int) bool {
+	return w+1 == len(r.Windows) || r.Windows[w].End != r.Windows[w+1].Start
 }
 
 // Select returns a capture of only the steps with the given numbers, or nil if

@@ -24,12 +24,15 @@ type Rank struct {
 	Windows []Window
 	// Marked is false when no step mark owns any work, so that the capture counts as one step.
 	Marked bool
+	// Skew holds the stretches of usual steps in which the rank only waited for
+	// others to begin recording. They count in Split, and in no figure of one step.
+	Skew *interval.Set
 
 	windowOfStep []int
 	batches      []batch.Batch // beside Windows, or nil
 }
 
-// Window is a step on the device: from its first event to the next step's first.
+// Window is a step on the device: from its opening to the next step's.
 type Window struct {
 	// Number is the step's, the same on every rank, or trace.LeadIn.
 	Number int
@@ -37,14 +40,18 @@ type Window struct {
 	Start, End time.Duration
 	Split      trace.Split
 	Events     int // how many belong to it
-	// Complete is false for a lead-in and for a stub. Only complete windows
-	// count towards anything given per step.
+	// Complete is false for a lead-in and for a step that recording cut short.
 	Complete bool
+	// Usual marks the complete steps that are like the rest. Only they count
+	// towards anything given for one step. All complete steps begin as usual.
+	Usual bool
+	// Skew is the part of Split that lies in the rank's Skew.
+	Skew trace.Split
 }
 
 // New divides a rank's time. The rank's kinds of event must be final.
 func New(c *capture.Rank) *Rank {
-	r := &Rank{Rank: c, windowOfStep: make([]int, len(c.Steps))}
+	r := &Rank{Rank: c, Skew: new(interval.Set), windowOfStep: make([]int, len(c.Steps))}
 	for i := range r.windowOfStep {
 		r.windowOfStep[i] = capture.None
 	}
@@ -64,6 +71,9 @@ func New(c *capture.Rank) *Rank {
 	}
 	r.readBatches()
 	r.markStubs()
+	for i := range r.Windows {
+		r.Windows[i].Usual = r.Windows[i].Complete
+	}
 	return r
 }
 
@@ -76,19 +86,7 @@ func (r *Rank) WindowOf(i int) int {
 	if r.SummaryOnly() {
 		return 0
 	}
-	start := r.Events.Start[i]
-	return max(0, sort.Search(len(r.Windows), func(w int) bool { return r.Windows[w].Start > start })-1)
-}
-
-// CompleteSteps returns the number of complete windows.
-func (r *Rank) CompleteSteps() int {
-	n := 0
-	for _, w := range r.Windows {
-		if w.Complete {
-			n++
-		}
-	}
-	return n
+	return r.WindowAt(r.Events.Start[i])
 }
 
 // Union returns the time covered by the events whose kind passes the test, as
@@ -125,12 +123,10 @@ func (r *Rank) windowsFromEvents() {
 		step  int32
 		start time.Duration
 	}
-	var openings []opening // in order of time, since the events are
-	seen := make([]bool, len(r.Steps))
-	for i, step := range r.Events.Step {
-		if step != capture.None && !seen[step] {
-			seen[step] = true
-			openings = append(openings, opening{step, r.Events.Start[i]})
+	var openings []opening
+	for step, event := range r.openingEvents() {
+		if event != capture.None {
+			openings = append(openings, opening{int32(step), r.Events.Start[event]})
 		}
 	}
 	slices.SortStableFunc(openings, func(a, b opening) int {
@@ -138,7 +134,7 @@ func (r *Rank) windowsFromEvents() {
 	})
 	r.Marked = len(openings) > 0
 
-	for n, span := range r.spans() {
+	for n, span := range r.Recordings() {
 		first := len(r.Windows)
 		switch {
 		case !r.Marked:
@@ -158,7 +154,8 @@ func (r *Rank) windowsFromEvents() {
 	}
 }
 
-func (r *Rank) spans() []capture.Span {
+// Recordings returns the stretches of time in which the profiler ran, in order.
+func (r *Rank) Recordings() []capture.Span {
 	if len(r.Spans) > 0 || r.Events.Len() == 0 {
 		return r.Spans
 	}
@@ -183,4 +180,9 @@ func (r *Rank) splitWindows() {
 		s.Overlapped = communicating.Within(w.Start, w.End) - s.Communication
 		w.Split = s
 	}
+}
+
+// WindowAt returns the index of the window that holds a moment, or of the nearest before it.
+func (r *Rank) WindowAt(t time.Duration) int {
+	return max(0, sort.Search(len(r.Windows), func(w int) bool { return r.Windows[w].Start > t })-1)
 }

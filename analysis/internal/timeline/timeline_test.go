@@ -76,15 +76,15 @@ var typical = []event{
 func TestWindows(t *testing.T) {
 	r := New(rank(typical...))
 	want := []Window{
-		{trace.LeadIn, 0, 40, trace.Split{Total: 40, Computing: 30, Free: 10}, 1, false},
-		{10, 40, 140, trace.Split{Total: 100, Computing: 40, Communication: 30, Free: 30, Overlapped: 10}, 3, true},
-		{11, 140, 260, trace.Split{Total: 120, Computing: 40, Communication: 30, Free: 50, Overlapped: 10}, 3, true},
-		{12, 260, 262, trace.Split{Total: 2, Copy: 2}, 1, false},
+		{Number: trace.LeadIn, Start: 0, End: 40, Split: trace.Split{Total: 40, Computing: 30, Free: 10}, Events: 1},
+		{Number: 10, Start: 40, End: 140, Split: trace.Split{Total: 100, Computing: 40, Communication: 30, Free: 30, Overlapped: 10}, Events: 3, Complete: true, Usual: true},
+		{Number: 11, Start: 140, End: 260, Split: trace.Split{Total: 120, Computing: 40, Communication: 30, Free: 50, Overlapped: 10}, Events: 3, Complete: true, Usual: true},
+		{Number: 12, Start: 260, End: 262, Split: trace.Split{Total: 2, Copy: 2}, Events: 1},
 	}
 	if diff := cmp.Diff(want, r.Windows); diff != "" {
 		t.Error(diff)
 	}
-	if got, want := StepTime([]*Rank{r}), (trace.StepTime{Median: 110, Min: 100, Max: 120, Count: 2, Samples: 2}); got != want {
+	if got, want := StepTime([]*Rank{r}), (trace.StepTime{Mean: 110, Median: 110, Min: 100, Max: 120, Count: 2, Samples: 2}); got != want {
 		t.Errorf("StepTime = %+v, want %+v", got, want)
 	}
 }

@@ -90,12 +90,12 @@ func (v *View) Steps(ranks []int) model.Figure {
 		steps = append(steps, summarise(byStep[number]))
 	}
 	job := v.job.StepTime()
-	note := fmt.Sprintf("The job's step time is %s: the median over ranks and %s.", text.Duration(job.Median), text.Plural(job.Count, "complete step"))
+	note := fmt.Sprintf("The job's step time is %s: the mean over ranks and %s.", text.Duration(job.Mean), text.Plural(job.Count, "usual step"))
 	if slices.ContainsFunc(steps, func(s stepSummary) bool { return !s.longest.complete }) {
 		note += " Steps marked * were not recorded whole and do not count towards it."
 	}
 	if len(steps) > mostStepBars {
-		return model.New(title+", "+meanOver(ranks), note, stepLines(steps, job.Median))
+		return model.New(title+", "+meanOver(ranks), note, stepLines(steps, job.Mean))
 	}
 	return model.New(title+" and how it was spent, "+meanOver(ranks), note, stepBars(steps))
 }

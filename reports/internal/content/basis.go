@@ -38,12 +38,15 @@ func (r *Report) basis() []Fact {
 	}
 	facts := []Fact{
 		{"Ranks", ranks},
-		{"Steps", fmt.Sprintf("%s in %s of recording; median %s, shortest %s, longest %s",
-			text.Plural(step.Count, "complete step"), text.Duration(r.recorded()),
-			text.Duration(step.Median), text.Duration(step.Min), text.Duration(step.Max))},
+		{"Steps", fmt.Sprintf("%s in %s of recording; mean %s, shortest %s, longest %s",
+			text.Plural(step.Count, "usual step"), text.Duration(r.recorded()),
+			text.Duration(step.Mean), text.Duration(step.Min), text.Duration(step.Max))},
 		{"Layout", layout.String()},
 		{"Device", r.device()},
 		{"Evidence", r.evidence()},
+	}
+	for _, o := range job.OneOffList() {
+		facts = append(facts, Fact{"One-off", o.String()})
 	}
 	if u := job.Utilization(); u.HFU.Known {
 		facts = append(facts, Fact{"Peak", fmt.Sprintf("%s, %s; flops are known for %s of matrix time",

@@ -42,7 +42,7 @@ func computingFigure(s step) Figure {
 	f := Figure{
 		Key: "computing_share", Label: "Time spent computing", Note: "of accelerator time", Unit: table.Share,
 		Value: text.Percent(share), Number: table.Maybe[float64]{Value: share, Known: s.Total() > 0},
-		Help: "The share of a step in which an accelerator computes, over all recorded ranks and complete steps.",
+		Help: "The share of a step in which an accelerator computes, over all recorded ranks and usual steps.",
 	}
 	if s.overhead > 0 {
 		f.Note = "of a step without recording"
@@ -75,9 +75,9 @@ func (r *Report) stepFigure(s step) Figure {
 	t := r.Job.StepTime()
 	f := Figure{
 		Key: "step_time", Label: "Time for one step", Unit: table.Duration,
-		Value: text.Duration(t.Median), Number: table.Maybe[float64]{Value: float64(t.Median), Known: t.Count > 0},
+		Value: text.Duration(t.Mean), Number: table.Maybe[float64]{Value: float64(t.Mean), Known: t.Count > 0},
 		Note: fmt.Sprintf("ranges from %s to %s", text.Duration(t.Min), text.Duration(t.Max)),
-		Help: "The median over ranks and complete steps, as recorded.",
+		Help: "The mean over ranks and usual steps, as recorded. One-offs are left out.",
 	}
 	switch {
 	case s.overhead > 0:

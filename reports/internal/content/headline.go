@@ -12,6 +12,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/ranking"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -56,13 +57,19 @@ func (r *Report) verdict(s step) string {
 	if len(findings) == 0 {
 		return sentence + ", and no single cause of lost time stands out."
 	}
-	f := findings[0]
+	f := findings[ranking.ByImportance(findings)[0]]
+	if f.Loss == 0 {
+		return sentence + ", and " + lowerFirst(f.Title) + "."
+	}
 	opening := "the main problem is"
 	if f.Tentative {
 		opening = "the main problem seems to be"
 	}
-	return fmt.Sprintf("%s; %s that %s, and mending it would save %s%s of each step.",
-		sentence, opening, lowerFirst(strings.TrimSuffix(f.Title, ".")), upTo(f), wholePercent(f.Share))
+	worth := fmt.Sprintf("and fixing it would save %s%s", upTo(f), wholePercent(f.Share))
+	if f.Saving == 0 {
+		worth = "which takes " + wholePercent(s.share(f.Loss))
+	}
+	return fmt.Sprintf("%s; %s that %s, %s of each step.", sentence, opening, lowerFirst(strings.TrimSuffix(f.Title, ".")), worth)
 }
 
 func upTo(f diagnose.Finding) string {
@@ -127,13 +134,14 @@ type Action struct {
 func (r *Report) actions() ([]Action, string) {
 	const most = 3
 	var actions []Action
-	for i, f := range r.Job.Diagnosis() {
-		if i == most {
-			break
-		}
+	findings := r.Job.Diagnosis()
+	for _, i := range ranking.ByImportance(findings)[:min(most, len(findings))] {
+		f := findings[i]
 		a := Action{Finding: i, Title: f.Title, Text: f.Action, Worth: upTo(f) + wholePercent(f.Share)}
 		a.WorthInUnits = []string{text.Duration(f.Saving) + " a step"}
 		switch {
+		case f.Saving == 0:
+			a.Worth, a.WorthInUnits, a.Doubt = text.Unknown, nil, "No saving can be estimated from this recording."
 		case f.Unpriced:
 			a.Doubt = "Given no cost, as the recording itself may be the cause."
 		case f.Tentative:

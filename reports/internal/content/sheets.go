@@ -33,6 +33,7 @@ func (r *Report) Sheets() []Sheet {
 	job := r.Job
 	return []Sheet{
 		{FindingsSheet, job.Findings()},
+		{"Account", job.Account().Table()},
 		{BoundsSheet, job.Bounds()},
 		{TreeSheet, job.Tree().Table()},
 		{StepsSheet, job.StepBounds()},
@@ -48,6 +49,9 @@ func (r *Report) Sheets() []Sheet {
 func (r *Report) Appendix() []Sheet {
 	job := r.Job
 	return []Sheet{
+		{"One-offs", job.OneOffs()},
+		{"Account by rank", job.AccountByRank()},
+		{"Account by node", job.AccountByNode()},
 		{"Bounds by node", job.NodeBounds()},
 		{"Communication by rank", job.CommunicationBy(profiletime.ByRank)},
 		{"Figures by rank", job.ProfileTime().FiguresBy(profiletime.ByRank)},
@@ -58,6 +62,9 @@ func (r *Report) Appendix() []Sheet {
 		{"FSDP gathers", job.FSDPGathers()},
 		{"Source lines", job.SourceLines()},
 		{"Idle", job.Idle()},
+		{"Idle by span", job.IdleBySpan()},
+		{"Gaps", job.Gaps()},
+		{"Synchronisations", job.Synchronizations()},
 		{"Evidence", job.Evidence()},
 		{"Inputs", job.Inputs()},
 	}
@@ -100,6 +107,8 @@ func (r *Report) summary() *table.Table {
 func (c *Comparison) Sheets() []Sheet {
 	return []Sheet{
 		{"Runs", c.Table()},
+		{"By line", c.Lines()},
+		{"Savings", c.Outcomes()},
 		{"By bound", c.Bounds()},
 		{"By dimension", c.Dimensions()},
 		{"By stage", c.Stages()},

@@ -29,6 +29,9 @@ func (e explorer) findings() []finding {
 			Finding: f, Number: i + 1, Time: text.Duration(f.Saving), Part: text.Percent(f.Share),
 			Meter: float64(int(1000*max(0, min(1, f.Share)))) / 10, Links: e.evidence(f), Whereabouts: whereabouts(f),
 		})
+		if f.Saving == 0 {
+			shown[i].Time, shown[i].Part = text.Unknown, text.Unknown
+		}
 	}
 	return shown
 }

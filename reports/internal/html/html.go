@@ -67,7 +67,7 @@ func stepParts(r *content.Report) model.Figure {
 func findingsSection(e explorer, r *content.Report) section {
 	s := section{ID: findingsID, Menu: "Findings", Title: "Findings", Lead: r.ActionsNote, Findings: e.findings()}
 	for _, a := range r.Actions {
-		s.Findings[a.Finding].Worth = a.WorthInUnits[1:] // the first is the time, which every finding shows
+		s.Findings[a.Finding].Worth = a.WorthInUnits[min(1, len(a.WorthInUnits)):] // the first is the time, which every finding shows
 	}
 	return s
 }

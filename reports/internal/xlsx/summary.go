@@ -61,8 +61,8 @@ func (b *book) writeSummary(r *content.Report) {
 	if findings := r.Job.Diagnosis(); len(findings) > 0 {
 		s.header("Finding", "Saving (ms)", "Share of step", "What was found, and what to try")
 		for _, f := range findings {
-			s.line(cell{f.Title, labelStyle, 1}, number(table.Duration, table.Known(float64(f.Saving))),
-				number(table.Share, table.Known(f.Share)), cell{f.Text + " " + f.Remedy, remark, 1})
+			s.line(cell{f.Title, labelStyle, 1}, number(table.Duration, table.Maybe[float64]{Value: float64(f.Saving), Known: f.Saving > 0}),
+				number(table.Share, table.Maybe[float64]{Value: f.Share, Known: f.Saving > 0}), cell{f.Text + " " + f.Remedy, remark, 1})
 		}
 	}
 	if r.ActionsNote != "" {

@@ -97,7 +97,7 @@ func (b *builder) judgeOn(t testing.TB, name string) *Rank {
 func expect(t *testing.T, r *Rank, want ...string) {
 	t.Helper()
 	var got []string
-	for _, o := range Operators([]*Rank{r}, 0) {
+	for _, o := range Operators([]*Rank{r}) {
 		got = append(got, fmt.Sprintf("%s %s %s x%d %v", o.Name, o.Bound, o.Evidence, o.Calls, o.Time))
 	}
 	slices.Sort(got)

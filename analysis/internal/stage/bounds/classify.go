@@ -21,7 +21,7 @@ func (res *Result) Classify(classifier string) (*table.Table, error) {
 	rows := make([]map[int]time.Duration, len(res.times.Ranks))
 	for n, r := range res.Ranks {
 		rows[n] = map[int]time.Duration{}
-		for _, part := range classify(r.ForClassifier(res.times.Time.Median)) {
+		for _, part := range classify(r.ForClassifier()) {
 			if part.Name == "" || part.Name == "rank" {
 				return nil, fmt.Errorf("classifier %q named a part %q; give it another name", classifier, part.Name)
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// Group is the time that some of a rank's events took in its complete steps.
+// Group is the time that some of a rank's events took in its usual steps.
 type Group struct {
 	// Bounds holds computing and exposed communication.
 	Bounds roofline.Breakdown
@@ -37,14 +37,14 @@ func (r *Rank) ByAnnotation() Groups { return r.groups().byAnnotation }
 
 type groupings struct{ byPhase, bySource, byAnnotation Groups }
 
-// group divides the complete steps' computing and exposed communication in all three ways at once.
+// group divides the usual steps' computing and exposed communication in all three ways at once.
 func (r *Rank) group() groupings {
 	t := r.Timeline
 	// The last two begin with a place for None.
 	phases := make([]roofline.Breakdown, trace.Optimizer+1)
 	sources, scopes := make([]roofline.Breakdown, len(t.Names)+1), make([]roofline.Breakdown, len(t.Scopes)+1)
 	add := func(i, w int, d time.Duration) {
-		if t.Windows[w].Complete {
+		if t.Windows[w].Usual {
 			bound := r.Bound(i)
 			*partOf(&phases[min(t.Events.Phase[i], trace.Optimizer)], bound) += d
 			*partOf(&sources[t.Events.Source[i]+1], bound) += d
@@ -101,9 +101,9 @@ func namesCollective(scope string) bool {
 	return ok && (backend == "nccl" || backend == "gloo" || backend == "hccl" || backend == "xccl" || backend == "ucc" || backend == "mpi")
 }
 
-// Gather is one module's parameter gathers in a rank's complete steps.
+// Gather is one module's parameter gathers in a rank's usual steps.
 type Gather struct {
-	Calls         int
+	Calls         float64
 	Time, Exposed time.Duration
 }
 
@@ -127,7 +127,7 @@ func (r *Rank) findGathers() map[string]Gather {
 	gathers := map[string]Gather{}
 	add := func(i, w int, more Gather) {
 		s, comm := t.Events.Scope[i], t.Comm(i)
-		if s == capture.None || modules[s] == nil || !t.Windows[w].Complete ||
+		if s == capture.None || modules[s] == nil || !t.Windows[w].Usual ||
 			comm != nil && comm.Collective != trace.AllGather && comm.Collective != trace.UnknownCollective {
 			return
 		}

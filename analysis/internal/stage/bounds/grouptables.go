@@ -25,7 +25,7 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 	columns := slices.Concat([]table.Column{
 		g.column,
 		{Name: "per_step", Unit: table.Duration, Help: "Its computing and exposed communication in one step."},
-		{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Per step, over the job's step time."},
+		{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Per step, over the same ranks' step time."},
 	}, boundColumns[:5])
 	if g.nested {
 		for i := range columns {
@@ -35,9 +35,10 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 	}
 	t, judged := table.New(g.title, columns...), res.Of(ranks)
 	sum := Groups{}
-	for _, groups := range parallel.Map(len(judged), func(n int) Groups { return g.of(judged[n]) }) {
+	weights, step := Weights(judged), float64(res.stepOf(ranks))
+	for n, groups := range parallel.Map(len(judged), func(n int) Groups { return g.of(judged[n]) }) {
 		for name, group := range groups {
-			sum.Add(name, group)
+			sum.Add(name, Group{weights[n].ofBounds(group.Bounds), weights[n].Of(group.Own)})
 		}
 	}
 	if _, rest := sum[""]; len(sum) == 0 || len(sum) == 1 && rest {
@@ -47,14 +48,12 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 	names := slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
 	})
-	perStep := PerStep(judged, res.times.Time.Median)
 	for _, name := range names {
 		b := sum[name].Bounds
-		mma, gp, memory, unknown, exposed := perStep(b.MMA), perStep(b.GP), perStep(b.Memory), perStep(b.Unknown), perStep(b.Communication)
-		total := mma + gp + memory + unknown + exposed
-		cells := []any{cmp.Or(name, g.rest), total, float64(total) / float64(res.times.Time.Median), mma, gp, memory, unknown, exposed}
+		total := b.Total()
+		cells := []any{cmp.Or(name, g.rest), total, float64(total) / step, b.MMA, b.GP, b.Memory, b.Unknown, b.Communication}
 		if g.nested {
-			cells = append(cells, min(total, perStep(sum[name].Own)))
+			cells = append(cells, min(total, sum[name].Own))
 		}
 		t.Add(cells...)
 	}
@@ -99,23 +98,22 @@ func (res *Result) FSDPGathers(ranks ...int) *table.Table {
 		table.Column{Name: "calls", Unit: table.Number, Help: "All-gathers in one step on one rank."},
 		table.Column{Name: "per_step", Unit: table.Duration, Help: "Their duration in one step."},
 		table.Column{Name: "exposed", Unit: table.Duration, Help: "The part of that in which nothing computes."},
-		table.Column{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Exposed, over the job's step time."},
+		table.Column{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Exposed, over the same ranks' step time."},
 	)
 	judged, sum := res.Of(ranks), map[string]Gather{}
-	for _, gathers := range parallel.Map(len(judged), func(n int) map[string]Gather { return judged[n].FSDPGathers() }) {
+	weights, step := Weights(judged), float64(res.stepOf(ranks))
+	for n, gathers := range parallel.Map(len(judged), func(n int) map[string]Gather { return judged[n].FSDPGathers() }) {
 		for module, g := range gathers {
-			s := sum[module]
-			sum[module] = Gather{Calls: s.Calls + g.Calls, Time: s.Time + g.Time, Exposed: s.Exposed + g.Exposed}
+			s, w := sum[module], weights[n]
+			sum[module] = Gather{Calls: s.Calls + g.Calls*float64(w), Time: s.Time + w.Of(g.Time), Exposed: s.Exposed + w.Of(g.Exposed)}
 		}
 	}
-	steps, _ := Steps(judged)
-	perStep := PerStep(judged, res.times.Time.Median)
 	for _, module := range slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sum[b].Exposed, sum[a].Exposed), cmp.Compare(a, b))
 	}) {
 		g := sum[module]
-		t.Add(cmp.Or(module, "(root or unnamed)"), float64(g.Calls)/float64(steps), perStep(g.Time), perStep(g.Exposed),
-			float64(perStep(g.Exposed))/float64(res.times.Time.Median))
+		t.Add(cmp.Or(module, "(root or unnamed)"), g.Calls, g.Time, g.Exposed,
+			float64(g.Exposed)/step)
 	}
 	if t.Len() == 0 {
 		t.Note = "No all-gather was launched by FSDP."

@@ -140,7 +140,7 @@ func TestAnUnknownDeviceGetsOnlyVerdictsThatHoldOnAll(t *testing.T) {
 	b.kernel(b.call(none, "aten::matmul", square(512), square(512)), gemm, 5*us) // either, by device
 	r := b.judgeOn(t, "")
 	expect(t, r, "aten::mm mma shapes x1 3µs", "aten::mv memory shapes x1 4µs", "aten::matmul mma name x1 5µs")
-	for _, o := range Operators([]*Rank{r}, 0) {
+	for _, o := range Operators([]*Rank{r}) {
 		if o.Efficiency().Known || o.Gain().Known || !o.FlopRate().Known {
 			t.Errorf("%s: efficiency %v, gain %v, rate %v", o.Name, o.Efficiency(), o.Gain(), o.FlopRate())
 		}

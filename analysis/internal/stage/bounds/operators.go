@@ -3,6 +3,7 @@ package bounds
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -11,29 +12,33 @@ import (
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
-// Steps returns the number of complete steps on the ranks that have kernels, and their total time.
-func Steps(ranks []*Rank) (count int, total time.Duration) {
-	for _, r := range ranks {
-		for _, w := range r.Timeline.Windows {
-			if w.Complete && !r.Timeline.SummaryOnly() {
-				count++
-				total += w.Split.Total
-			}
-		}
-	}
-	return count, total
+// Weight turns a sum over one rank's usual steps into its part of the mean rank's step.
+type Weight float64
+
+// Of returns that part of a time.
+func (w Weight) Of(d time.Duration) time.Duration {
+	return time.Duration(math.Round(float64(d) * float64(w)))
 }
 
-// PerStep returns a function that turns time summed over the ranks' complete
-// steps into the same share of one step of the given length.
-func PerStep(ranks []*Rank, step time.Duration) func(time.Duration) time.Duration {
-	_, total := Steps(ranks)
-	return func(d time.Duration) time.Duration {
-		if total == 0 {
-			return 0
+// Weights returns each rank's weight. Ranks count alike, and those without the kernels of a usual step not at all.
+func Weights(ranks []*Rank) []Weight {
+	weights, counted := make([]Weight, len(ranks)), 0
+	for n, r := range ranks {
+		if steps := r.Timeline.UsualSteps(); steps > 0 && !r.Timeline.SummaryOnly() {
+			weights[n], counted = 1/Weight(steps), counted+1
 		}
-		return time.Duration(float64(d)/float64(total)*float64(step) + 0.5)
 	}
+	for n := range weights {
+		weights[n] /= Weight(max(counted, 1))
+	}
+	return weights
+}
+
+func (w Weight) ofBounds(b roofline.Breakdown) roofline.Breakdown {
+	for _, part := range []*time.Duration{&b.MMA, &b.GP, &b.Memory, &b.Unknown, &b.Communication} {
+		*part = w.Of(*part)
+	}
+	return b
 }
 
 func addUsage(to *roofline.Usage, u roofline.Usage) {
@@ -43,11 +48,13 @@ func addUsage(to *roofline.Usage, u roofline.Usage) {
 }
 
 // Operators sums the ranks' rows, and sorts them by their part of a step, largest first.
-func Operators(ranks []*Rank, step time.Duration) []roofline.Operator {
+func Operators(ranks []*Rank) []roofline.Operator {
 	var operators []roofline.Operator
 	var longest []time.Duration
 	index := map[*roofline.Verdict]int{}
-	for _, r := range ranks {
+	var perStep []float64
+	weights := Weights(ranks)
+	for place, r := range ranks {
 		for _, row := range r.Rows {
 			if row.Kernel == capture.None {
 				continue // all its kernels borrowed another verdict
@@ -56,11 +63,13 @@ func Operators(ranks []*Rank, step time.Duration) []roofline.Operator {
 			if !ok {
 				n, index[row.Verdict] = len(operators), len(operators)
 				operators, longest = append(operators, roofline.Operator{Verdict: *row.Verdict}), append(longest, -1)
+				perStep = append(perStep, 0)
 			}
 			o := &operators[n]
 			addUsage(&o.Usage, row.All)
 			addUsage(&o.InSteps, row.InSteps)
 			o.Borrowed += row.Borrowed
+			perStep[n] += float64(weights[place]) * float64(row.InSteps.Computing)
 			o.Ranks++
 			if row.Longest > longest[n] {
 				longest[n], o.Kernel = row.Longest, r.Timeline.Names[row.Kernel]
@@ -68,14 +77,13 @@ func Operators(ranks []*Rank, step time.Duration) []roofline.Operator {
 		}
 	}
 	doubtCounts(operators)
-	perStep := PerStep(ranks, step)
 	order := make([]int, len(operators)) // operators are too large to move about
 	for i := range operators {
-		operators[i].PerStep, order[i] = perStep(operators[i].InSteps.Computing), i
+		operators[i].PerStep, order[i] = time.Duration(math.Round(perStep[i])), i
 	}
 	slices.SortFunc(order, func(a, b int) int {
 		x, y := &operators[a], &operators[b]
-		return cmp.Or(cmp.Compare(y.InSteps.Computing, x.InSteps.Computing), cmp.Compare(y.Computing, x.Computing), a-b)
+		return cmp.Or(cmp.Compare(y.PerStep, x.PerStep), cmp.Compare(y.Computing, x.Computing), a-b)
 	})
 	sorted := make([]roofline.Operator, len(order))
 	for i, n := range order {
@@ -87,9 +95,9 @@ func Operators(ranks []*Rank, step time.Duration) []roofline.Operator {
 // ForClassifier returns all that a classifier is given of a rank: its
 // operators, its collectives of known size and members, and one unknown
 // operator for computing that has no kernels behind it.
-func (r *Rank) ForClassifier(step time.Duration) []roofline.Operator {
+func (r *Rank) ForClassifier() []roofline.Operator {
 	t := r.Timeline
-	operators := Operators([]*Rank{r}, step)
+	operators := Operators([]*Rank{r})
 	if t.SummaryOnly() {
 		operators = append(operators, roofline.Operator{
 			Verdict: roofline.Verdict{Name: "(no kernels recorded)", Device: r.Device, Work: roofline.Work{Family: roofline.Other}},
@@ -126,7 +134,7 @@ func (r *Rank) ForClassifier(step time.Duration) []roofline.Operator {
 			}})
 		}
 		one := roofline.Usage{Calls: 1, Time: t.Events.Dur[i]}
-		if addUsage(&operators[n].Usage, one); len(t.Windows) > 0 && t.Windows[t.WindowOf(i)].Complete {
+		if addUsage(&operators[n].Usage, one); len(t.Windows) > 0 && t.Windows[t.WindowOf(i)].Usual {
 			addUsage(&operators[n].InSteps, one)
 		}
 	}

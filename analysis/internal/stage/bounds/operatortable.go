@@ -1,6 +1,8 @@
 package bounds
 
 import (
+	"strconv"
+
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -11,7 +13,7 @@ func (res *Result) OperatorsOf(ranks ...int) []roofline.Operator {
 	if len(ranks) == 0 {
 		return res.Operators
 	}
-	return Operators(res.Of(ranks), res.times.Time.Median)
+	return Operators(res.Of(ranks))
 }
 
 var operatorColumns = []table.Column{
@@ -22,8 +24,8 @@ var operatorColumns = []table.Column{
 	{Name: "evidence", Help: "What the bound rests on: shapes, counters, name (a guess) or none."},
 	{Name: "calls", Unit: table.Count, Help: "Calls over all ranks and the whole capture."},
 	{Name: "time", Unit: table.Duration, Help: "The sum of its kernels' durations, over all ranks and the whole capture."},
-	{Name: "per_step", Unit: table.Duration, Help: "Its part of the job's step time."},
-	{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Per step, over the job's step time."},
+	{Name: "per_step", Unit: table.Duration, Help: "Its computing in a usual step, as the mean over the ranks."},
+	{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Per step, over the same ranks' step time."},
 	{Name: "efficiency", Unit: table.Share, Help: "The time at the device's raw peak over the measured time."},
 	{Name: "gain", Title: "To gain", Unit: table.Duration, Help: "What a step would save if it ran at the attainable share of the peak."},
 	{Name: "flops", Unit: table.Flops, NoSum: true, Help: "Arithmetic in one call."},
@@ -38,6 +40,7 @@ var operatorColumns = []table.Column{
 	{Name: "kernel", Unit: table.Name, Help: "Its longest kernel."},
 	{Name: "device"},
 	{Name: "note", Help: "What its count of flops and bytes assumes."},
+	{Name: "misaligned", Help: "The size of a matrix product that misses the matrix units' alignment, if one does."},
 }
 
 // OperatorTable returns a row for each operator and shape on the given ranks, or
@@ -50,15 +53,20 @@ func (res *Result) OperatorTable(ranks ...int) *table.Table {
 func (res *Result) Tabulate(operators []roofline.Operator, ranks []int) *table.Table {
 	t := table.New("Operators", operatorColumns...)
 	t.Note = summaryNote(res.Of(ranks))
+	step := float64(res.stepOf(ranks))
 	for _, o := range operators {
 		counted := func(v float64, known bool) table.Maybe[float64] {
 			return table.Maybe[float64]{Value: v, Known: known, Reason: "it could not be counted from the capture"}
 		}
+		misaligned := ""
+		if size := Misaligned(&o); size > 0 {
+			misaligned = strconv.FormatInt(size, 10)
+		}
 		dtype := table.Maybe[trace.DType]{Value: o.Work.Type, Known: o.Work.Type > trace.UnknownType, Reason: "it was not recorded"}
 		t.Add(o.Name, o.Shapes, string(o.Work.Family), o.Bound, o.Evidence, o.Calls, o.Time, o.PerStep,
-			float64(o.PerStep)/float64(res.times.Time.Median), o.Efficiency(), o.GainPerStep(),
+			float64(o.PerStep)/step, o.Efficiency(), o.GainPerStep(),
 			counted(o.Work.Flops(), o.FlopRate().Known), counted(o.Work.Bytes, o.Work.Bytes > 0), o.Intensity(), o.FlopRate(), o.ByteRate(),
-			dtype, flagOf(o), o.Borrowed, o.Within, o.Kernel, o.Device.Name, o.Work.Note)
+			dtype, flagOf(o), o.Borrowed, o.Within, o.Kernel, o.Device.Name, o.Work.Note, misaligned)
 	}
 	return t
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/parallel"
 )
@@ -27,15 +28,19 @@ type Result struct {
 	Ranks       []*Rank             // parallel to the ranks of the steps' result
 	Operators   []roofline.Operator // of the whole job, largest part of a step first
 	Utilization roofline.Utilization
+	// FlopsGiven says that MFU rests on the user's own count.
+	FlopsGiven bool
 
-	times  *steps.Result
-	placed *layout.Placement
-	lent   bool // there was a capture to take shapes from
+	times      *steps.Result
+	placed     *layout.Placement
+	impossible map[roofline.Verdict]bool // counts above the matrix peak
+	lent       bool                      // there was a capture to take shapes from
 }
 
 // Run judges every computing event by the estimators registered at this moment.
 func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, devices *Devices, options Options) (*Result, error) {
-	res := &Result{Devices: devices, Ranks: make([]*Rank, len(times.Ranks)), times: times, placed: placed, lent: options.ShapesFrom != nil}
+	res := &Result{Devices: devices, Ranks: make([]*Rank, len(times.Ranks)), times: times, placed: placed}
+	res.FlopsGiven, res.lent = options.ModelFlops > 0, options.ShapesFrom != nil
 	analyzer := Analyzer{Estimators: roofline.CurrentEstimators(), Layout: placed.Layout.Sizes}
 	err := parallel.Each(ctx, len(res.Ranks), func(n int) error {
 		var lender *Rank
@@ -48,7 +53,13 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 	if err != nil {
 		return nil, err
 	}
-	res.Operators = Operators(res.Ranks, times.Time.Median)
+	res.Operators = Operators(res.Ranks)
+	res.impossible = map[roofline.Verdict]bool{}
+	for i := range res.Operators {
+		if abovePeak(&res.Operators[i]) {
+			res.impossible[res.Operators[i].Verdict] = true
+		}
+	}
 	res.Utilization = res.utilization(options)
 	res.noteWeakEvidence()
 	res.noteDoubtfulCounts()
@@ -106,24 +117,25 @@ func (res *Result) Coverage(ranks ...int) roofline.Coverage {
 	return sum
 }
 
-// StepBreakdown divides the job's step time by bound. It agrees with StepSplit
-// exactly, and divides its computing time as all complete steps do.
+// StepBreakdown divides the mean rank's usual step by bound. It agrees with StepSplit exactly.
 func (res *Result) StepBreakdown() roofline.Breakdown {
 	var sum roofline.Breakdown
 	for _, r := range res.Ranks {
+		var own roofline.Breakdown
 		for w, window := range r.Windows {
-			if r.Timeline.Windows[w].Complete {
-				sum = sum.Add(window.Bounds)
+			if r.Timeline.Windows[w].Usual {
+				own = own.Add(window.Bounds)
 			}
 		}
+		sum = sum.Add((1 / Weight(max(r.Timeline.UsualSteps(), 1))).ofBounds(own))
 	}
 	s := res.times.Split
 	sum.Communication, sum.Copy, sum.Free = s.Communication, s.Copy, s.Free
 	return withComputing(sum, s.Computing)
 }
 
-// withComputing scales the parts of computing so that they add up to the given
-// time. The largest takes up the rounding.
+// withComputing turns sums over ranks into their mean, given the mean
+// computing time. The largest takes up the rounding.
 func withComputing(b roofline.Breakdown, computing time.Duration) roofline.Breakdown {
 	whole, largest := float64(b.Computing()), &b.Unknown
 	for _, part := range []*time.Duration{&b.Unknown, &b.Memory, &b.MMA, &b.GP} {
@@ -136,4 +148,16 @@ func withComputing(b roofline.Breakdown, computing time.Duration) roofline.Break
 	}
 	*largest += computing - b.Computing()
 	return b
+}
+
+// stepOf returns the usual step of the given ranks, or of all.
+func (res *Result) stepOf(ranks []int) time.Duration {
+	if len(ranks) == 0 {
+		return res.times.Split.Total
+	}
+	var chosen []*timeline.Rank
+	for _, r := range res.Of(ranks) {
+		chosen = append(chosen, r.Timeline)
+	}
+	return timeline.UsualStep(chosen).Total
 }

@@ -16,17 +16,21 @@ func (r *Rank) shareComputing(give receiver) {
 	share(r.Timeline, trace.Kind.Computing, nil, give)
 }
 
-// shareExposed divides each window's exposed communication among the communication events.
+// ShareComputing calls give with each kernel's part of a window's computing time. Kernels that run at once share it equally.
+func ShareComputing(r *Rank, give func(event, window int, d time.Duration)) { r.shareComputing(give) }
+
+// shareExposed divides each window's exposed communication, less any start skew, among the communication events.
 func (r *Rank) shareExposed(give receiver) {
 	if r.Timeline.Split.Communication > 0 {
-		share(r.Timeline, func(k trace.Kind) bool { return k == trace.Communication }, r.Timeline.Union(trace.Kind.Computing), give)
+		hidden := []*interval.Set{r.Timeline.Union(trace.Kind.Computing), r.Timeline.Skew}
+		share(r.Timeline, func(k trace.Kind) bool { return k == trace.Communication }, hidden, give)
 	}
 }
 
 // share divides the time that the chosen events cover, less any that is hidden,
 // equally among those running at each moment. The parts are whole nanoseconds
 // and add up exactly.
-func share(t *timeline.Rank, chosen func(trace.Kind) bool, hidden *interval.Set, give receiver) {
+func share(t *timeline.Rank, chosen func(trace.Kind) bool, hidden []*interval.Set, give receiver) {
 	if t.SummaryOnly() {
 		return
 	}
@@ -50,7 +54,7 @@ func share(t *timeline.Rank, chosen func(trace.Kind) bool, hidden *interval.Set,
 // sweep keeps one total of what an event running all along would have earned,
 // so that a step in time costs the same however many events are running.
 type sweep struct {
-	hidden      *interval.Set
+	hidden      []*interval.Set
 	give        receiver
 	window      int
 	now, earned time.Duration
@@ -77,8 +81,8 @@ func (s *sweep) earn(to time.Duration) {
 	}
 	if n := time.Duration(len(s.running)); n > 0 {
 		d := to - s.now
-		if s.hidden != nil {
-			d -= s.hidden.Within(s.now, to)
+		for _, set := range s.hidden {
+			d -= set.Within(s.now, to)
 		}
 		s.earned += d / n
 		s.running[0].since -= d % n // the odd nanoseconds go to the first to end

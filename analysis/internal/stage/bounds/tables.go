@@ -38,10 +38,10 @@ func (res *Result) Bounds() *table.Table {
 
 // StepBounds returns the same breakdown as Bounds for each rank and step.
 func (res *Result) StepBounds() *table.Table {
-	t := table.New("Bounds by rank and step", steps.ByStep(boundColumns)...)
+	t := table.New("Bounds by rank and step", append(steps.ByStep(boundColumns), steps.UsualColumn)...)
 	for _, r := range res.Ranks {
 		for w, window := range r.Timeline.Windows {
-			t.Add(boundCells(r.Windows[w].Bounds, r.Timeline.ID, window.Number, window.Complete)...)
+			t.Add(append(boundCells(r.Windows[w].Bounds, r.Timeline.ID, window.Number, window.Complete), window.Usual)...)
 		}
 	}
 	return t

@@ -20,17 +20,17 @@ const leastKnownShare = 0.5
 // a second. With Options.StepTime they are for the step time without the profiler.
 func (res *Result) utilization(options Options) roofline.Utilization {
 	unknown := table.Unknown[float64]
-	step := res.times.Time.Median - res.times.Overhead.PerStep.Value
+	step := res.times.Split.Total - res.times.Overhead.PerStep.Value
 	u := roofline.Utilization{
 		StepTime: step, KnownShare: res.knownMatrixShare(), MFUBasis: "the executed matrix flops less recomputation",
 		TokensPerSecond: unknown("the tokens in a step were not given (--tokens-per-step)"),
 	}
 	u.Peak, u.PeakName = res.matrixPeak()
-	perDevice := func(amount, steps float64) table.Maybe[float64] {
-		if step <= 0 || steps == 0 {
+	perDevice := func(amount, devices float64) table.Maybe[float64] {
+		if step <= 0 {
 			return unknown("there is no complete step")
 		}
-		return table.Known(amount / steps / step.Seconds())
+		return table.Known(amount / devices / step.Seconds())
 	}
 	ofPeak := func(rate table.Maybe[float64]) table.Maybe[float64] {
 		switch {
@@ -43,7 +43,6 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	}
 
 	executed, recomputed := res.matrixFlops()
-	steps, _ := Steps(res.Ranks)
 	switch share := u.KnownShare; {
 	case !share.Known:
 		u.FlopRate = share
@@ -54,7 +53,7 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	case share.Value < leastKnownShare:
 		u.FlopRate = unknown(fmt.Sprintf("flops are known for only %s of matrix time", text.Percent(share.Value)))
 	default:
-		u.FlopRate = perDevice(executed, float64(steps))
+		u.FlopRate = perDevice(executed, 1)
 	}
 	u.HFU = ofPeak(u.FlopRate)
 	switch {
@@ -65,7 +64,7 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	case !recomputed.Known:
 		u.MFU = recomputed
 	default:
-		u.MFU = ofPeak(perDevice(executed-recomputed.Value, float64(steps)))
+		u.MFU = ofPeak(perDevice(executed-recomputed.Value, 1))
 	}
 	if options.TokensPerStep > 0 {
 		u.TokensPerSecond = perDevice(options.TokensPerStep, float64(res.placed.Layout.World))
@@ -90,36 +89,39 @@ func (res *Result) knownMatrixShare() table.Maybe[float64] {
 	return table.Known(shareOf(known, all))
 }
 
-// matrixFlops sums the complete steps of all ranks.
+// matrixFlops returns those of the mean rank's usual step.
 func (res *Result) matrixFlops() (executed float64, recomputed table.Maybe[float64]) {
 	var unclear float64
-	impossible := map[roofline.Verdict]bool{}
-	for i := range res.Operators {
-		if abovePeak(&res.Operators[i]) {
-			impossible[res.Operators[i].Verdict] = true
+	for n, weight := range Weights(res.Ranks) {
+		r, w := res.Ranks[n], float64(weight)
+		byPhase := res.Flops(r, nil)
+		for _, flops := range byPhase {
+			executed += w * flops
 		}
-	}
-	for _, r := range res.Ranks {
-		var byPhase [trace.Optimizer + 1]float64
-		for _, row := range r.Rows {
-			if len(impossible) > 0 && impossible[*row.Verdict] {
-				continue
-			}
-			for phase, calls := range row.callsByPhase {
-				flops := float64(calls) * row.Verdict.Work.MatrixFlops
-				byPhase[phase], executed = byPhase[phase]+flops, executed+flops
-			}
-		}
-		recomputed.Value += byPhase[trace.Recompute]
+		recomputed.Value += w * byPhase[trace.Recompute]
 		// Work of unknown phase may be recomputation, unless the rank's operators show that it does none.
 		if byPhase[trace.UnknownPhase] > 0 && (!r.Timeline.Format.Has(capture.Operators) || slices.Contains(r.Timeline.Events.Phase, trace.Recompute)) {
-			unclear += byPhase[trace.UnknownPhase]
+			unclear += w * byPhase[trace.UnknownPhase]
 		}
 	}
 	if recomputed.Known = unclear <= worthSaying*executed; !recomputed.Known {
 		recomputed = table.Unknown[float64]("the capture does not show what is recomputation; give --model-flops")
 	}
 	return executed, recomputed
+}
+
+// Flops returns the matrix flops of a rank's usual steps by phase, in the operators
+// that pass the test, which may be nil. Counts that no device could reach are left out.
+func (res *Result) Flops(r *Rank, test func(*roofline.Verdict) bool) (byPhase [trace.Optimizer + 1]float64) {
+	for _, row := range r.Rows {
+		if test != nil && !test(row.Verdict) || len(res.impossible) > 0 && res.impossible[*row.Verdict] {
+			continue
+		}
+		for phase, calls := range row.callsByPhase {
+			byPhase[phase] += float64(calls) * row.Verdict.Work.MatrixFlops
+		}
+	}
+	return byPhase
 }
 
 // mainType returns the type with the most matrix flops or, where few are known,

@@ -173,7 +173,7 @@ func (r *Rank) count() {
 		}
 		w := t.WindowOf(i)
 		r.Windows[w].Bytes += float64(calls) * row.Verdict.Work.Bytes
-		if t.Windows[w].Complete {
+		if t.Windows[w].Usual {
 			row.InSteps.Calls += calls
 			row.InSteps.Time += d
 			row.callsByPhase[min(t.Events.Phase[i], trace.Optimizer)] += calls
@@ -188,7 +188,7 @@ func (r *Rank) addUp() {
 		m := r.marks[i]
 		row, window := &r.Rows[m.row()], &r.Windows[w]
 		row.All.Computing += d
-		if t.Windows[w].Complete {
+		if t.Windows[w].Usual {
 			row.InSteps.Computing += d
 		}
 		*partOf(&window.Bounds, row.Verdict.Bound) += d

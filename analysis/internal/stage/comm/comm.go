@@ -1,5 +1,5 @@
-// Package comm matches communication across ranks, and measures what each
-// kind of parallelism costs: the engine behind package profiletime.
+// Package comm measures what each kind of parallelism costs:
+// the engine behind package profiletime.
 package comm
 
 import (
@@ -30,13 +30,9 @@ type input struct {
 	Devices []*device.Profile // of each rank of Matched
 }
 
-// Run matches and measures the communication. devices runs parallel to the ranks.
-func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, devices []*device.Profile) (*Result, error) {
-	matched, err := match.Match(ctx, match.Input{Ranks: times.Ranks, Groups: placed.Groups, Layout: placed.Layout, WorldKnown: placed.WorldKnown})
-	if err != nil {
-		return nil, err
-	}
-	r := &Result{Matched: matched, Notes: stage.Notes{Warnings: matched.Warnings, Assumptions: matched.Assumptions}}
+// Run measures the communication. devices runs parallel to the ranks.
+func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, matched *match.Result, devices []*device.Profile) (*Result, error) {
+	r := &Result{Matched: matched}
 	in := input{matched, placed.Tree, devices}
 	r.measured = profiletime.Input{
 		Tree: placed.Tree, Ranks: make([]profiletime.Rank, len(times.Ranks)),
@@ -44,9 +40,10 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 	}
 	matmuls := newMatmulTimes(matched)
 	sources := make([]matmulSources, len(times.Ranks))
-	err = parallel.Each(ctx, len(times.Ranks), func(n int) error {
+	r.measured.Usual = make([][]profiletime.Profile, len(times.Ranks))
+	err := parallel.Each(ctx, len(times.Ranks), func(n int) error {
 		m := newMeter(in, n, matmuls)
-		r.measured.Ranks[n] = m.measure()
+		r.measured.Ranks[n], r.measured.Usual[n] = m.measure()
 		sources[n] = m.sources
 		return nil
 	})

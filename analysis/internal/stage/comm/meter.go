@@ -63,7 +63,8 @@ type part struct {
 
 func (p *part) duration() time.Duration { return p.end - p.start }
 
-func (m *meter) measure() profiletime.Rank {
+// measure returns the rank's figures, and those of its usual steps.
+func (m *meter) measure() (out profiletime.Rank, usual []profiletime.Profile) {
 	windows := make([][]part, len(m.Windows))
 	links, fused := m.matched.Links(m.index), m.matched.Fused.Links(m.index)
 	if len(links)+len(fused) > 0 {
@@ -81,8 +82,12 @@ func (m *meter) measure() profiletime.Rank {
 		windows[w] = append(windows[w], m.partIn(m.matched.Fused, l, w))
 	}
 
-	out := profiletime.Rank{ID: m.ID, Steps: make([]profiletime.Step, len(m.Windows))}
-	blocking := m.blocking(windows)
+	out = profiletime.Rank{ID: m.ID, Steps: make([]profiletime.Step, len(m.Windows))}
+	blocking := m.blocking(windows, new(interval.Set))
+	var settled []byDimension
+	if m.Skew.Length() > 0 {
+		settled = m.blocking(windows, m.Skew)
+	}
 	var whole sums
 	for w, window := range m.Windows {
 		var step sums
@@ -91,9 +96,30 @@ func (m *meter) measure() profiletime.Rank {
 		}
 		m.addStep(windows[w], &step, &whole)
 		out.Steps[w] = profiletime.Step{Number: window.Number, Complete: window.Complete, Profile: step.profile()}
+		switch {
+		case !window.Usual:
+		case window.Skew.Total == 0:
+			usual = append(usual, out.Steps[w].Profile)
+		default:
+			var trimmed sums
+			trimmed.addBlocking(settled[w])
+			m.addStep(m.withoutSkew(windows[w]), &trimmed)
+			usual = append(usual, trimmed.profile())
+		}
 	}
 	out.Capture = whole.profile()
-	return out
+	return out, usual
+}
+
+// withoutSkew returns a step's parts as if none had waited for a rank to begin recording.
+func (m *meter) withoutSkew(parts []part) []part {
+	parts = slices.Clone(parts)
+	for i := range parts {
+		p := &parts[i]
+		skew := min(m.Skew.Within(p.start, p.end), p.exposedWait.Value)
+		p.start, p.wait.Value, p.exposedWait.Value = p.start+skew, p.wait.Value-skew, p.exposedWait.Value-skew
+	}
+	return parts
 }
 
 func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
@@ -167,11 +193,11 @@ func (m *meter) addStep(parts []part, totals ...*sums) {
 
 type byDimension = [dimensionCount]time.Duration
 
-// blocking divides each window's exposed communication among the dimensions.
-func (m *meter) blocking(parts [][]part) []byDimension {
+// blocking divides each window's exposed communication among the dimensions, less the time left out.
+func (m *meter) blocking(parts [][]part, leftOut *interval.Set) []byDimension {
 	out := make([]byDimension, len(m.Windows))
 	if !m.SummaryOnly() {
-		m.shareExposed(m.matched.Links(m.index), func(w int) (time.Duration, time.Duration) { return m.Windows[w].Start, m.Windows[w].End }, out)
+		m.shareExposed(m.matched.Links(m.index), leftOut, func(w int) (time.Duration, time.Duration) { return m.Windows[w].Start, m.Windows[w].End }, out)
 		return out
 	}
 	for w, window := range m.Windows {
@@ -180,7 +206,7 @@ func (m *meter) blocking(parts [][]part) []byDimension {
 			op, _ := m.matched.OpAt(m.index, p.event)
 			links[i] = match.Link{Event: int32(p.event), Op: int32(op)}
 		}
-		m.shareExposed(links, func(int) (time.Duration, time.Duration) { return -1 << 61, 1 << 62 }, out[w:w+1])
+		m.shareExposed(links, leftOut, func(int) (time.Duration, time.Duration) { return -1 << 61, 1 << 62 }, out[w:w+1])
 		// With no kernels to look at, every dimension is taken to be as exposed as the others.
 		var sum time.Duration
 		for _, d := range out[w] {
@@ -199,7 +225,7 @@ func (m *meter) blocking(parts [][]part) []byDimension {
 
 // shareExposed gives each stretch in which operations run and nothing computes
 // to their dimensions in equal parts, in the window that holds it.
-func (m *meter) shareExposed(links []match.Link, window func(int) (start, end time.Duration), out []byDimension) {
+func (m *meter) shareExposed(links []match.Link, leftOut *interval.Set, window func(int) (start, end time.Duration), out []byDimension) {
 	type edge struct {
 		at        time.Duration
 		dimension trace.Dimension
@@ -222,7 +248,7 @@ func (m *meter) shareExposed(links []match.Link, window func(int) (start, end ti
 		for from, to := e.at, edges[i+1].at; w < len(out); w++ {
 			start, end := window(w)
 			a, b := max(from, start), min(to, end)
-			left, sharers := max(0, b-a)-m.computing.Within(a, b), all
+			left, sharers := max(0, b-a)-m.computing.Within(a, b)-leftOut.Within(a, b), all
 			for d, n := range running {
 				if n > 0 {
 					share := left * n / sharers

@@ -14,12 +14,14 @@ import (
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/present"
 	"github.com/rankbook/rankbook/analysis/internal/results"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// An account divides a step time into named parts that add up to it exactly.
-type account map[string]time.Duration
+// parts divides a step time into named parts that add up to it exactly.
+type parts map[string]time.Duration
 
 // The parts that are not computing. The brackets keep them apart from any operator's name.
 const (
@@ -34,20 +36,21 @@ const (
 // differ in device and size. Each account is of the mean rank.
 func Run(before, after *results.Job) (*diagnose.Comparison, error) {
 	for i, j := range []*results.Job{before, after} {
-		if j.Steps.Time.Median <= 0 {
+		if j.Steps.Time.Mean <= 0 {
 			return nil, errors.New("the run " + []string{"before", "after"}[i] + " has no complete step that takes time; record at least one whole step")
 		}
 	}
 	operatorsBefore, operatorsAfter := operatorAccount(before), operatorAccount(after)
 	c := &diagnose.Comparison{
-		Schema: present.SchemaVersion, Before: run(before), After: run(after), Change: after.Steps.Time.Median - before.Steps.Time.Median,
+		Schema: present.SchemaVersion, Before: run(before), After: run(after), Change: after.Steps.Time.Mean - before.Steps.Time.Mean,
+		ByLine: setAgainst(lineAccount(before), lineAccount(after)), Savings: outcomes(before, after),
 		ByBound:     setAgainst(boundAccount(before), boundAccount(after)),
 		ByDimension: setAgainst(dimensionAccount(before), dimensionAccount(after)),
 		ByStage:     setAgainst(stageAccount(before), stageAccount(after)),
 		ByOperator:  setAgainst(operatorsBefore, operatorsAfter),
 	}
 	c.Share = float64(c.Change) / float64(c.Before.StepTime)
-	c.Headline = headline(c)
+	c.Headline = headline(c, (before.Account.Job[account.Flops] > 0) == (after.Account.Job[account.Flops] > 0))
 	c.Notes = comparisonNotes(c, before, after)
 	return c, nil
 }
@@ -55,13 +58,13 @@ func Run(before, after *results.Job) (*diagnose.Comparison, error) {
 func run(j *results.Job) diagnose.Run {
 	return diagnose.Run{
 		Sources: append([]string{}, j.Sources...), Device: j.Bounds.Devices.Usual.Name, Layout: j.Layout.Layout.Sizes.String(), World: j.Layout.Layout.World,
-		Ranks: len(j.Steps.Ranks), Steps: j.Steps.Time.Count, StepTime: j.Steps.Time.Median, Synthetic: j.Steps.Synthetic(),
+		Ranks: len(j.Steps.Ranks), Steps: j.Steps.Time.Count, StepTime: j.Steps.Time.Mean, Synthetic: j.Steps.Synthetic(),
 	}
 }
 
 // share divides total in proportion to weights, and adds the parts to the
 // account. Rounding goes to the largest. With no weights, all goes to otherwise.
-func (a account) share(total time.Duration, weights account, otherwise string) account {
+func (a parts) share(total time.Duration, weights parts, otherwise string) parts {
 	var sum time.Duration
 	largest := otherwise
 	names := slices.Sorted(maps.Keys(weights))
@@ -82,75 +85,74 @@ func (a account) share(total time.Duration, weights account, otherwise string) a
 }
 
 // besideComputing returns the account of all in a step but computing, and the computing time.
-func besideComputing(j *results.Job) (account, time.Duration) {
+func besideComputing(j *results.Job) (parts, time.Duration) {
 	s := j.Steps.Split
-	return account{communicationPart: s.Communication, copyPart: s.Copy, freePart: s.Free}, s.Computing
+	return parts{communicationPart: s.Communication, copyPart: s.Copy, freePart: s.Free}, s.Computing
 }
 
-func boundAccount(j *results.Job) account {
+func boundAccount(j *results.Job) parts {
 	b := j.Bounds.StepBreakdown()
-	return account{
+	return parts{
 		"memory": b.Memory, "mma": b.MMA, "gp": b.GP, "unknown": b.Unknown,
 		"communication": b.Communication, "copy": b.Copy, "free": b.Free,
 	}
 }
 
-func dimensionAccount(j *results.Job) account {
-	s, blocking := j.Steps.Split, account{}
+func dimensionAccount(j *results.Job) parts {
+	s, blocking := j.Steps.Split, parts{}
 	for _, cost := range j.Comm.Model.PerStep.Costs {
 		blocking[cost.Dimension.String()] = cost.Blocking
 	}
-	return account{computingPart: s.Computing, copyPart: s.Copy, freePart: s.Free}.share(s.Communication, blocking, trace.Other.String())
+	return parts{computingPart: s.Computing, copyPart: s.Copy, freePart: s.Free}.share(s.Communication, blocking, trace.Other.String())
 }
 
-func stageAccount(j *results.Job) account {
-	stages := account{}
+func stageAccount(j *results.Job) parts {
+	stages := parts{}
 	for _, r := range j.Steps.Ranks {
 		stage := fmt.Sprint("stage ", j.Layout.Layout.Coord(r.ID).PP)
-		for _, w := range r.Windows {
-			if w.Complete {
-				stages[stage] += w.Split.Computing
-			}
-		}
+		stages[stage] += r.UsualStep().Computing
 	}
 	a, computing := besideComputing(j)
 	return a.share(computing, stages, computingPart)
 }
 
 // operatorAccount leaves shapes aside, as they change with the batch and the layout.
-func operatorAccount(j *results.Job) account {
-	operators := account{}
-	for _, o := range j.Bounds.Operators {
-		operators[cmp.Or(o.Within, o.Name)] += o.InSteps.Computing
-	}
+func operatorAccount(j *results.Job) parts {
+	operators := parts{}
+	var withKernels time.Duration
 	for _, r := range j.Steps.Ranks {
-		for _, w := range r.Windows {
-			if w.Complete && r.SummaryOnly() {
-				operators[unrecordedPart] += w.Split.Computing
-			}
+		if r.SummaryOnly() {
+			operators[unrecordedPart] += r.UsualStep().Computing
+		} else if r.UsualSteps() > 0 {
+			withKernels++
 		}
+	}
+	for _, o := range j.Bounds.Operators {
+		operators[cmp.Or(o.Within, o.Name)] += o.PerStep * withKernels
 	}
 	a, computing := besideComputing(j)
 	return a.share(computing, operators, unrecordedPart)
 }
 
 // setAgainst pairs two accounts, largest change first.
-func setAgainst(before, after account) []diagnose.Part {
+func setAgainst(before, after parts) []diagnose.Part {
 	names := maps.Clone(before)
 	maps.Copy(names, after)
-	parts := make([]diagnose.Part, 0, len(names))
+	list := make([]diagnose.Part, 0, len(names))
 	for name := range names {
 		if before[name] != 0 || after[name] != 0 {
-			parts = append(parts, diagnose.Part{Name: name, Before: before[name], After: after[name], Change: after[name] - before[name]})
+			list = append(list, diagnose.Part{Name: name, Before: before[name], After: after[name], Change: after[name] - before[name]})
 		}
 	}
-	slices.SortFunc(parts, func(a, b diagnose.Part) int {
+	slices.SortFunc(list, func(a, b diagnose.Part) int {
 		return cmp.Or(cmp.Compare(b.Change.Abs(), a.Change.Abs()), cmp.Compare(b.Before, a.Before), cmp.Compare(a.Name, b.Name))
 	})
-	return parts
+	return list
 }
 
-func headline(c *diagnose.Comparison) string {
+// headline explains the change by the account's lines. Unless flops are known in
+// both runs or in neither, the lines of computing would move for that reason alone, and are taken together.
+func headline(c *diagnose.Comparison, likeLines bool) string {
 	if c.Change == 0 {
 		return "The step time is unchanged at " + text.Duration(c.Before.StepTime) + "."
 	}
@@ -160,14 +162,20 @@ func headline(c *diagnose.Comparison) string {
 		}
 		return up + " " + text.Duration(d.Abs())
 	}
-	words := map[string]string{
-		"memory": "memory-bound computing", "mma": "matrix computing", "gp": "vector computing", "unknown": "computing of unknown bound",
-		"communication": "exposed communication", "copy": "copying", "free": "idle time",
+	before, after := parts{}, parts{}
+	for _, p := range c.ByLine {
+		for l := range account.LineCount {
+			if l.String() == p.Name && l.Part() == account.Computing && !likeLines {
+				p.Name = account.Computing
+			}
+		}
+		before[p.Name], after[p.Name] = before[p.Name]+p.Before, after[p.Name]+p.After
 	}
+	lines := setAgainst(before, after)
 	var causes []string
-	for _, p := range c.ByBound[:min(len(c.ByBound), 3)] {
-		if p.Change.Abs() >= c.ByBound[0].Change.Abs()/10 {
-			causes = append(causes, words[p.Name]+" "+moved(p.Change, "grew by", "shrank by"))
+	for _, p := range lines[:min(len(lines), 3)] {
+		if p.Change.Abs() >= lines[0].Change.Abs()/10 {
+			causes = append(causes, "“"+p.Name+"” "+moved(p.Change, "grew by", "shrank by"))
 		}
 	}
 	return fmt.Sprintf("The step %s (%s), from %s to %s: %s.", moved(c.Change, "got slower by", "got faster by"), text.Percent(math.Abs(c.Share)),
@@ -208,6 +216,11 @@ func comparisonNotes(c *diagnose.Comparison, before, after *results.Job) []strin
 	}
 	for i, j := range []*results.Job{before, after} {
 		side := []string{"before", "after"}[i]
+		for _, o := range j.Diagnosis.OneOffs {
+			if !o.StartSkew {
+				notef("The run %s has a one-off that is left out: %s", side, o.Text)
+			}
+		}
 		if missing := len(j.Layout.Tree.Root.Missing()); missing > 0 {
 			notef("The run %s lacks %s of its %s.", side, text.Integer(int64(missing)), text.Plural(j.Layout.Layout.World, "rank"))
 		}
@@ -219,4 +232,35 @@ func comparisonNotes(c *diagnose.Comparison, before, after *results.Job) []strin
 		notef("Python stacks were recorded, which slows the host, so a change in idle time may be the profiler's doing.")
 	}
 	return notes
+}
+
+func lineAccount(j *results.Job) parts {
+	lines := parts{}
+	for _, line := range j.Account.Of() {
+		lines[line.Name] = line.Time
+	}
+	return lines
+}
+
+// outcomes sets each finding's estimated saving beside what its lines really lost.
+func outcomes(before, after *results.Job) []diagnose.Outcome {
+	was, is := lineAccount(before), lineAccount(after)
+	list := []diagnose.Outcome{}
+	for _, f := range before.Diagnosis.Findings {
+		if len(f.Lines) == 0 {
+			continue
+		}
+		o := diagnose.Outcome{
+			Kind: f.Kind, Title: f.Title, Lines: slices.Clone(f.Lines),
+			Estimated: table.Maybe[time.Duration]{Value: f.Saving, Known: f.Saving > 0, Reason: "no saving was estimated"},
+		}
+		for _, line := range f.Lines {
+			o.Real += was[line] - is[line]
+		}
+		o.Remains = slices.ContainsFunc(after.Diagnosis.Findings, func(g diagnose.Finding) bool {
+			return g.Kind == f.Kind && g.Dimension == f.Dimension && slices.ContainsFunc(g.Lines, func(line string) bool { return slices.Contains(f.Lines, line) })
+		})
+		list = append(list, o)
+	}
+	return list
 }

@@ -2,52 +2,31 @@ package diagnosis
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
 // wording is what a finding says of each dimension.
-var wording = map[trace.Dimension]struct{ adjective, title, remedy string }{
-	trace.TP: {
-		"tensor-parallel", "Exchanging partial results holds up the work",
-		"Overlap these collectives with their matrix multiplications, keep each group within one host, or lower tp.",
-	},
-	trace.CP: {
-		"context-parallel", "Passing long inputs around holds up the work",
-		"Give each rank a longer slice so that attention hides the transfers, keep each group within one host, or lower cp.",
-	},
-	trace.DP: {
-		"data-parallel", "Keeping copies of the model in step holds up the work",
-		"Overlap gradient reduction and parameter gathering with computing, tune the bucket size, reduce in 16 bits, or accumulate more microbatches a step.",
-	},
-	trace.EP: {
-		"expert-parallel", "Sending data between parts of the model holds up the work",
-		"Overlap dispatch and combine with another microbatch's computing, keep each group within one host, or lower ep.",
-	},
-	trace.PP: {
-		"pipeline", "Handing work from one group to the next holds up the work",
-		"Overlap sends and receives with computing. If the time goes to an all-reduce, the first and last stage share an embedding: untie it, or link those two well.",
-	},
-	trace.Other: {
-		"unassigned", "Exchanging data holds up the work",
-		"Look these operations up in the table of collectives, then run them less often, in larger pieces, or beside computing.",
-	},
+var wording = map[trace.Dimension]struct{ adjective, title string }{
+	trace.TP:    {"tensor-parallel", "Exchanging partial results holds up the work"},
+	trace.CP:    {"context-parallel", "Passing long inputs around holds up the work"},
+	trace.DP:    {"data-parallel", "Keeping copies of the model in step holds up the work"},
+	trace.EP:    {"expert-parallel", "Sending data between parts of the model holds up the work"},
+	trace.PP:    {"pipeline", "Handing work from one group to the next holds up the work"},
+	trace.MC2:   {"fused tensor-parallel", "Exchanging partial results holds up the work"},
+	trace.Other: {"unassigned", "Exchanging data holds up the work"},
 }
 
-func adjective(d trace.Dimension) string {
-	if w, ok := wording[d]; ok {
-		return w.adjective
-	}
-	return d.String()
-}
+func adjective(d trace.Dimension) string { return wording[d].adjective }
 
-// communication finds slow links, and then each dimension's exposed transfers with those links mended.
+// communication finds slow links, and then explains each dimension's exposed transfers with those links fixed.
 func (j *job) communication() []candidate {
 	if len(j.graph.Ops) == 0 {
 		return nil
@@ -55,45 +34,25 @@ func (j *job) communication() []candidate {
 	found := j.slowLinks()
 	base, links := j.graph.Baseline, replay.Scenario{}
 	if len(found) > 0 {
-		links = found[0].mend
+		links = found[0].fix
 		base = j.graph.Run(links)
 	}
 	for _, cost := range j.Communication.PerStep.Costs {
-		words, ok := wording[cost.Dimension]
-		// A transfer on one rank can keep every stage waiting, but no more.
-		if !ok || j.shareOf(j.Step.Communication) < leastShared || j.shareOf(cost.Total)*float64(j.Layout.PP) < leastShared {
+		d := cost.Dimension
+		lines := []account.Line{account.Transfer(d), account.UnknownWait(d)}
+		if j.shareOf(j.lines.Sum(lines...)) < thresholds.shared {
 			continue
 		}
 		hide := j.scaleTransfers(func(op int) float64 {
-			if j.graph.Ops[op].Dimension == cost.Dimension {
+			if j.graph.Ops[op].Dimension == d {
 				return 0
 			}
 			return 1
 		})
-		saving := j.savingOver(base, links.And(hide))
-		if !j.together {
-			saving = min(saving, j.Step.Communication)
+		if c, ok := j.shared(diagnose.ExposedCommunication, j.savingOver(base, links.And(hide)), lines...); ok {
+			j.describeExposed(&c, cost)
+			found = append(found, c)
 		}
-		c, ok := j.newCandidate(diagnose.ExposedCommunication, false, j.all(j.graph.Replayed), saving)
-		if !ok {
-			continue
-		}
-		c.Dimension, c.Title, c.Remedy = cost.Dimension.String(), words.title, words.remedy
-		c.Action = "Have the accelerators keep computing while they exchange this data, or give them a faster network."
-		c.limit("The saving is for transfers that cost nothing, which they never quite do.")
-		j.describeExposed(&c, cost)
-		subject := words.adjective + " transfers"
-		if cost.Dimension == trace.Other {
-			subject = "transfers that belong to no one kind of parallelism"
-		}
-		mending := "hiding them"
-		if cover := j.cover(); saving > cover {
-			mending = "shrinking them"
-			c.evidencef("There is only %s of computing a step to hide them under, so overlap alone cannot save more than that.", text.Duration(cover))
-			c.Action = "Give the accelerators a faster network, or more to compute for each exchange of data."
-		}
-		c.say("computing waits for "+subject, mending)
-		found = append(found, c)
 	}
 	return found
 }
@@ -102,59 +61,95 @@ func (j *job) communication() []candidate {
 func (j *job) cover() time.Duration { return j.Step.Computing - j.Step.Overlapped }
 
 func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
-	parts := fmt.Sprintf("In a step the mean rank spends %s in this communication", text.Duration(cost.Total))
+	d := cost.Dimension
+	c.Dimension, c.Title = d.String(), wording[d].title
+	c.limit("The saving is for transfers that cost nothing, which they never quite do.")
 	if cost.Overlap.Known {
-		parts += fmt.Sprintf("; %s of that is hidden under computing", text.Percent(float64(cost.Overlap.Value)/float64(max(cost.Total, 1))))
+		c.evidencef("Computing hides %s of this dimension's communication.", text.Percent(float64(cost.Overlap.Value)/float64(max(cost.Total, 1))))
 	}
-	if cost.ExposedWait.Known && cost.ExposedWait.Value > 0 {
-		parts += fmt.Sprintf("; %s is exposed waiting for other ranks, which a faster transfer does not mend", text.Percent(float64(cost.ExposedWait.Value)/float64(max(cost.Total, 1))))
+	subject := adjective(d) + " transfers"
+	if d == trace.Other {
+		subject = "transfers that belong to no one kind of parallelism"
 	}
-	c.evidencef("%s.", parts)
+	if unknown := j.lines[account.UnknownWait(d)]; 2*unknown > c.Loss {
+		subject = strings.Replace(subject, "transfers", "operations", 1)
+		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")
+	}
+	j.mindStartSkew(c, d)
 
-	var largest *profiletime.Collective
-	for i := range j.Communication.Collectives {
-		if o := &j.Communication.Collectives[i]; o.Dimension == cost.Dimension && (largest == nil || o.Transfer > largest.Transfer) {
+	costliest := j.costliest(d)
+	c.Remedy = j.uses.overlapRemedy(costliest, cost)
+	c.Action = "Have the accelerators keep computing while they exchange this data."
+	wrong, fixing := "computing waits "+j.onEach(c.lines...)+" for "+subject, "hiding them"
+	if c.Saving > j.cover() {
+		fixing = "shrinking them"
+		c.evidencef("There is only %s of computing a step to hide them under, so overlap alone cannot save more than that.", text.Duration(j.cover()))
+		c.Action = "Have the accelerators exchange less data, or compute more for each exchange."
+	}
+	if costliest.Count > 0 {
+		c.evidencef("The costliest is %s.", describeCollective(costliest))
+		if costliest.Kind == trace.AllToAll && d == trace.DP {
+			c.Title = wording[trace.EP].title
+		}
+		switch peak, each := costliest.PeakShare, costliest.Transfer/time.Duration(costliest.Count); {
+		case !peak.Known:
+		case peak.Value < thresholds.farBelowPeak && each > thresholds.latency:
+			wrong += fmt.Sprintf(", and the %s runs at only %s of its link's peak, so suspect a late rank or the transport", costliest.Kind, text.Percent(peak.Value))
+			fixing = "finding that"
+			c.Action = "Find out why this exchange uses so little of the connection that it already has."
+			c.Remedy = j.slowTransferRemedy(costliest)
+		case peak.Value < thresholds.farBelowPeak:
+			c.Remedy += " These messages are too small to fill the link, so send fewer and larger ones."
+		case peak.Value >= thresholds.nearPeak && fixing != "hiding them":
+			c.Action = "Give the accelerators a faster network, or more to compute for each exchange of data."
+		}
+	}
+	c.say(wrong, fixing)
+}
+
+// costliest returns the dimension's collective with the most transfer time. Its Count is 0 if there is none.
+func (j *job) costliest(d trace.Dimension) profiletime.Collective {
+	largest := profiletime.Collective{Dimension: d}
+	for _, o := range j.Communication.Collectives {
+		if o.Dimension == d && o.Transfer > largest.Transfer {
 			largest = o
 		}
 	}
-	if largest != nil {
-		if largest.Kind == trace.AllToAll && cost.Dimension == trace.DP {
-			c.Title = wording[trace.EP].title
-			c.Remedy = "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer hosts."
-		}
-		line := fmt.Sprintf("The costliest is %s", largest.Kind)
-		if largest.Kind == trace.UnknownCollective {
-			line = "The costliest is an operation of unknown kind"
-		}
-		if largest.Bytes.Known {
-			line += " of " + text.Bytes(float64(largest.Bytes.Value))
-		}
-		if len(largest.Members) > 0 {
-			line += " among " + text.Ranks(largest.Members)
-		}
-		line += ", " + text.Duration(largest.Transfer/time.Duration(max(largest.Count, 1))) + " each"
-		if largest.PeakShare.Known && !largest.Partial {
-			line += fmt.Sprintf(" (%s of the link's peak)", text.Percent(largest.PeakShare.Value))
-		}
-		c.evidencef("%s.", line)
-	}
+	return largest
+}
 
-	var whole, all, skew time.Duration
+func describeCollective(o profiletime.Collective) string {
+	line := o.Kind.String()
+	if o.Kind == trace.UnknownCollective {
+		line = "an operation of unknown kind"
+	}
+	if o.Bytes.Known {
+		line += " of " + text.Bytes(float64(o.Bytes.Value))
+	}
+	if len(o.Members) > 0 {
+		line += " among " + text.Ranks(o.Members)
+	}
+	if o.PeakShare.Known {
+		line += ", at " + text.Percent(o.PeakShare.Value) + " of the link's peak"
+	}
+	return line
+}
+
+func (j *job) slowTransferRemedy(o profiletime.Collective) string {
+	remedy := "Check which transport the library chose (NCCL_DEBUG=INFO shows it; sockets or shared memory in place of the fast link are the usual fault), and that the ranks do not share a device."
+	if o.Partial {
+		return "Record all ranks: this is most likely waiting for a late one that is not in the capture. " + remedy
+	}
+	return remedy + " A bandwidth test on the same ranks tells the link from the job."
+}
+
+// mindStartSkew notes a long first operation whose wait for a rank outside the capture cannot be told from its transfer.
+func (j *job) mindStartSkew(c *candidate, d trace.Dimension) {
 	for op, o := range j.graph.Ops {
-		switch {
-		case o.Dimension != cost.Dimension || j.Matched.Ops[op].Is(match.Early):
-		case j.holdsSkew(op):
-			skew = max(skew, o.Transfer)
-		case j.whole(op):
-			whole, all = whole+o.Transfer, all+o.Transfer
-		default:
-			all += o.Transfer
+		m := j.graph.Members(op)[0]
+		if _, usual := j.inStep(int(m.Rank), int(m.Event)); usual && o.Dimension == d && j.holdsSkew(op) && j.shareOf(o.Transfer) >= thresholds.shared {
+			c.Caveats = append(c.Caveats, "The saving leaves out the first operation, which may be waiting for a rank that began to record late.")
+			return
 		}
-	}
-	if j.shareOf(skew) >= leastShared {
-		c.Caveats = append(c.Caveats, fmt.Sprintf("The first operation, of %s, is left out: it may be waiting for a rank that began to record late.", text.Duration(skew)))
-	}
-	if whole < all/2 {
-		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")
 	}
 }

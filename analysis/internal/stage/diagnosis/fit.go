@@ -11,10 +11,7 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// goodFit is the most by which a replay may miss the measured step without a caveat.
-const goodFit = 0.05
-
-const nothingToReplay = "no rank has the kernels of a complete step"
+const nothingToReplay = "no rank has the kernels of a usual step"
 
 // fit says how closely the replay gives the measured step, and what it lacks.
 func (j *job) fit() diagnose.Replay {
@@ -30,7 +27,7 @@ func (j *job) fit() diagnose.Replay {
 	miss := float64(g.Baseline.Mean)/float64(g.Measured.Mean) - 1
 	fit.Measured, fit.Replayed, fit.Error = table.Known(g.Measured.Mean), table.Known(g.Baseline.Mean), table.Known(miss)
 	caveatf := func(format string, args ...any) { fit.Caveats = append(fit.Caveats, fmt.Sprintf(format, args...)) }
-	if math.Abs(miss) > goodFit {
+	if math.Abs(miss) > thresholds.goodFit {
 		caveatf("The replay misses the measured step by %s, so a saving may be out by %s.",
 			text.Percent(math.Abs(miss)), text.Duration((g.Baseline.Mean - g.Measured.Mean).Abs()))
 	}
@@ -44,24 +41,27 @@ func (j *job) fit() diagnose.Replay {
 	return fit
 }
 
-// slowdown returns the step time with recorded durations over that with typical ones, without gaps.
-func (j *job) slowdown() table.Maybe[float64] {
+// measureSlowdown returns the step time with recorded durations over that with typical ones, without gaps.
+func (j *job) measureSlowdown() table.Maybe[float64] {
 	if !j.together {
 		return table.Unknown[float64]("it needs the kernels of two ranks that communicate")
 	}
-	comms := j.comms()
-	usual := func(op int, _ time.Duration) time.Duration { return comms.typical[comms.kindOf[op]] }
 	recorded := j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
 		if j.doubtful(op) { // its transfer may be a wait for ranks that are not seen
-			return usual(op, d)
+			return j.usualTransfer(op, d)
 		}
 		return d
 	}})
-	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: usual})
+	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
 	if typical.Mean <= 0 {
 		return table.Unknown[float64]("the events take no time")
 	}
 	return table.Known(float64(recorded.Mean) / float64(typical.Mean))
+}
+
+func (j *job) usualTransfer(op int, _ time.Duration) time.Duration {
+	comms := j.comms()
+	return comms.typical[comms.kindOf[op]]
 }
 
 // whatIf returns the job's step time after a change.

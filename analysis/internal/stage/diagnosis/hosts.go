@@ -4,276 +4,357 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// stalls is the time in which one rank's device had nothing to compute through its host's fault.
-type stalls struct {
-	*idle.Judge
-	input, launch []time.Duration // by step
-	exchange      []time.Duration // for collectives that run on the host, by step
-	other         []time.Duration // the stalls that are not, by step
-	count         int             // of the waits for a launch
-	longest       time.Duration
+// A family is some causes of idling that one finding explains together.
+type family struct {
+	causes []idle.Cause
+	// kind is that of a loss that all ranks share, and lateKind that of a few ranks that hold up the rest.
+	kind, lateKind diagnose.Kind
 }
 
-// hosts finds the ways in which hosts leave devices idle: fetching input, one
-// host launching slowly, all of them doing so, and running collectives.
-func (j *job) hosts() []candidate {
-	all := make([]stalls, len(j.ranks))
-	for rank, r := range j.ranks {
-		byStep := func() []time.Duration { return make([]time.Duration, len(j.graph.Steps)) }
-		all[rank] = stalls{Judge: idle.NewJudge(r), input: byStep(), launch: byStep(), exchange: byStep(), other: byStep()}
+func (f family) lines() []account.Line {
+	lines := make([]account.Line, len(f.causes))
+	for n, c := range f.causes {
+		lines[n] = account.Idle(c)
 	}
-	j.graph.Run(replay.Scenario{Stall: func(rank, event int, d time.Duration) time.Duration {
-		// A gap belongs to the step of the event before it.
-		if step, ok := j.inStep(rank, max(event-1, 0)); ok {
-			s := &all[rank]
-			input, launch := s.Blame(event, d)
-			s.input[step] += input
-			s.launch[step] += launch
-			exchange := s.Exchange(event, d)
-			s.exchange[step] += exchange
-			s.other[step] += d - input - launch - exchange
-			if launch > 0 {
-				s.count, s.longest = s.count+1, max(s.longest, launch)
+	return lines
+}
+
+// idleWording is what findings say of each cause. waits follows a time, as in "idles 3 ms a step for input data".
+var idleWording = map[idle.Cause]struct{ waits, fixing, title, action string }{
+	idle.Input: {"waiting for input data", "having it ready", "Accelerators wait for data",
+		"Speed up the reading and preparing of data, so that the next batch is ready when the accelerators are."},
+	idle.BetweenSteps: {"between steps, most likely waiting for input data", "closing that gap", "Accelerators wait between steps, most likely for data",
+		"Find out what the program does between steps, and have it done while the accelerators work."},
+	idle.Launching: {"waiting for the host to launch work", "launching it in time", "Accelerators wait to be given work",
+		"Have the program hand work to the accelerators in larger pieces, so that they do not stand idle between them."},
+	idle.HostCode: {"waiting for the host", "taking that out of the step", "Accelerators wait while the program does something else",
+		"Have that part of the program made faster, or run beside the accelerators' work."},
+	idle.Sync: {"while the host refills the queue after blocking calls", "removing those calls", "The program keeps stopping to wait for results",
+		"Have the program stop asking for results in the middle of a step."},
+	idle.Allocator: {"waiting for the memory allocator", "avoiding that", "Accelerators wait for memory to be handed out",
+		"Have the job's use of memory steadied, so that it stops giving memory back and asking for it again."},
+	idle.Collection: {"while Python collects garbage", "avoiding that", "Accelerators wait while the program tidies its memory",
+		"Have the program tidy its memory rarely, and on all machines at once."},
+	idle.StartUp: {"during start-up, while libraries load or code is compiled and tuned", "", "The recording shows the program starting up",
+		"Record the job again after it has run for a few steps, since starting up happens only once."},
+	idle.HostCollective: {"waiting for collectives that run on the host", "running them on the devices", "Data is exchanged through the machines' main processors",
+		"Have the accelerators exchange this data directly with each other."},
+	idle.BetweenKernels: {"in short gaps between queued kernels", "closing them", "Accelerators pause between very small pieces of work",
+		"Have small operations combined into larger ones."},
+	idle.Missing: {"while work runs that the capture does not show", "", "Some of the work is missing from the recording",
+		"Record the job again, and check that nothing else uses these accelerators, before acting on the idle time."},
+	idle.Unexplained: {"for a cause that the capture does not show", "finding the cause", "Accelerators stand idle for an unknown reason",
+		"Record the job again in more detail, and check that nothing else uses these accelerators."},
+}
+
+// idleDevices explains the free time, family by family: first where a few ranks idle more than their peers, and then what all share.
+func (j *job) idleDevices() []candidate {
+	host := family{[]idle.Cause{idle.Launching, idle.HostCode, idle.Sync}, diagnose.HostBound, diagnose.SlowHost}
+	unseen := family{[]idle.Cause{idle.Unexplained, idle.Missing}, "", diagnose.SlowRank}
+	families := []family{
+		{[]idle.Cause{idle.Input, idle.BetweenSteps}, diagnose.InputStall, diagnose.InputStall},
+		{[]idle.Cause{idle.Allocator}, diagnose.HostBound, diagnose.SlowHost},
+		{[]idle.Cause{idle.Collection}, diagnose.HostBound, diagnose.SlowHost},
+		{[]idle.Cause{idle.StartUp}, diagnose.StartUp, ""},
+		{[]idle.Cause{idle.HostCollective}, diagnose.ExposedCommunication, ""},
+	}
+	if slices.ContainsFunc(j.Waits.Judges, func(judge *idle.Judge) bool { return judge.Launches }) {
+		families = append(families, host, unseen)
+	} else {
+		// Without launches a late host cannot be seen, but it is the likeliest cause of a rank's own gaps.
+		families = append(families, family{[]idle.Cause{idle.Unexplained, idle.BetweenKernels}, diagnose.HostBound, diagnose.SlowHost})
+	}
+	var found []candidate
+	for _, f := range families {
+		own := j.ofRanks(j.all(func(int) bool { return true }), f.lines()...)
+		for rank := range own {
+			if !j.graph.Replayed(rank) {
+				own[rank] = 0
 			}
 		}
-		return d
-	}})
-	found := j.inputStall(all)
-	slow := j.slowHosts(all)
-	return slices.Concat(found, slow, j.hostBound(all, slow), j.hostCollectives(all))
+		if j.shareOf(slices.Max(own)) < thresholds.straggler {
+			continue
+		}
+		late, ok := j.lateIn(f, own)
+		if ok {
+			found = append(found, late.candidate)
+		}
+		if c, ok := j.sharedIn(f, own, late); ok {
+			found = append(found, c)
+		}
+	}
+	return found
 }
 
-// shorten multiplies each rank's waits for input and for launches by its factors. A nil list leaves them.
-func shorten(all []stalls, input, launch []float64) replay.Scenario {
+// ofRanks returns the sum of some lines on each of some ranks.
+func (j *job) ofRanks(ranks []int, lines ...account.Line) []time.Duration {
+	sums := make([]time.Duration, len(ranks))
+	for n, rank := range ranks {
+		sums[n] = j.Account.Ranks[rank].Sum(lines...)
+	}
+	return sums
+}
+
+// shorten multiplies each rank's stalls of a family by its factor.
+func (j *job) shorten(f family, factors []float64) replay.Scenario {
+	var chosen [idle.Causes]bool
+	for _, c := range f.causes {
+		chosen[c] = true
+	}
 	return replay.Scenario{Stall: func(rank, event int, d time.Duration) time.Duration {
-		forInput, forLaunch := all[rank].Blame(event, d)
-		if input != nil {
-			d -= replay.Scale(forInput, 1-input[rank])
+		if factors[rank] == 1 {
+			return d
 		}
-		if launch != nil {
-			d -= replay.Scale(forLaunch, 1-launch[rank])
-		}
-		return d
+		r := j.ranks[rank]
+		start, stalled := r.Events.Start[event], time.Duration(0)
+		gap := timeline.Gap{Start: start - d, End: start, Before: event - 1, After: event, Window: r.WindowAt(start - 1)}
+		j.Waits.Judges[rank].Divide(gap, func(cause idle.Cause, start, end time.Duration) {
+			if chosen[cause] {
+				stalled += end - start
+			}
+		})
+		return d - replay.Scale(stalled, 1-factors[rank])
 	}}
 }
 
-// profilerCost returns what the profiler added to a step, as far as that is known.
-// It can exceed the mean rank's free time, since all ranks wait for the slowest host.
-func (j *job) profilerCost() time.Duration {
-	if j.Unprofiled <= 0 {
-		return 0
-	}
-	return max(0, j.Step.Total-j.Unprofiled)
+// lateness is a finding about ranks that stall more than their peers, with what would be left of each rank's stalls.
+type lateness struct {
+	candidate
+	culprits []int
+	left     []time.Duration
 }
 
-// mindProfiler marks a loss to the host as one that the profiler may have caused.
-func (j *job) mindProfiler(c *candidate) {
-	switch {
-	case j.Unprofiled > 0:
-		c.Caveats = append(c.Caveats, fmt.Sprintf("The profiler's own cost, %s a step, has been taken out.", text.Duration(j.profilerCost())))
-	case j.WithStack:
-		c.Unpriced, c.stacks = true, true
-		c.limit("The capture recorded Python stacks, which slows the host so much that this may be all the profiler's doing; give --step-time, or record without with_stack.")
-	default:
-		c.limit("Profiling slows the host; give --step-time to take the profiler's own cost out.")
-	}
-	switch {
-	case !j.ranks[0].Marked:
-		c.doubt("No steps are marked, so the gaps may include set-up and pauses between steps.")
-	case len(j.graph.Steps) == 1 && !c.Straggler:
-		c.doubt(singleStep)
-	}
-	if len(j.graph.Steps) == 1 && j.together {
-		c.Caveats = append(c.Caveats, "Gaps before the first matched communication are left out, since ranks begin to record at different moments.")
-	}
-}
-
-func (j *job) inputStall(all []stalls) []candidate {
-	means := make([]time.Duration, len(all))
-	for rank, s := range all {
-		// The wait after the last step is not in the capture.
-		means[rank] = stats.Mean(s.input[:max(len(s.input)-1, 1)])
-	}
-	worst := slices.Max(means)
-	if j.shareOf(worst) < leastStraggler {
-		return nil
-	}
-	culprits := j.all(func(rank int) bool { return means[rank] >= worst/2 })
-	straggler := 2*len(culprits) <= j.replayed && j.together
-	// A few ranks are held to what the rest achieve; a stall that most share, to nothing.
-	var waits, rest []time.Duration
-	for _, rank := range j.all(func(rank int) bool { return straggler && j.graph.Replayed(rank) && means[rank] < worst/2 }) {
-		rest = append(rest, means[rank])
-	}
-	usual, factors := stats.Median(rest), slices.Repeat([]float64{1}, len(all))
-	for _, rank := range culprits {
-		factors[rank], waits = float64(usual)/float64(max(means[rank], 1)), append(waits, fullSteps(all[rank].input))
-	}
-	mend := shorten(all, factors, nil)
-	// The profiler's cost comes out of the other free time first.
-	overhead := max(0, j.profilerCost()-max(0, j.Step.Free-stats.Mean(means)))
-	saving := j.stragglerSaving(mend)
-	if len(j.graph.Steps) == 2 {
-		// The one pause between two steps counts in the first on its own rank, and in the second on the rest.
-		saving = max(saving, min(2*(j.graph.Baseline.Mean-j.graph.Run(mend).Mean), worst))
-	}
-	c, ok := j.newCandidate(diagnose.InputStall, straggler, culprits, saving-overhead)
-	if !ok {
-		return nil
-	}
-	c.mend, c.Stage = mend, j.commonStage(culprits)
-	j.mindProfiler(&c)
-	who, idles := c.where(), c.either("idles", "idle")
-	if len(culprits) == j.replayed {
-		who, idles = c.either("the device", "the devices"), c.either("idles", "idle")
-	}
-	wait := text.Duration(stats.Mean(waits))
-	c.Title = "Accelerators wait for data"
-	c.Action = "Speed up the reading and preparing of data, so that the next batch is ready when the accelerators are."
-	c.Remedy = "Use more loader workers, prefetch into pinned memory, prepare data ahead of time, and check the storage that it is read from."
-	if len(j.ranks[culprits[0]].Loading) > 0 {
-		c.evidencef("For %s a step nothing computes while the host is inside the data loader.", wait)
-		c.say(fmt.Sprintf("%s %s %s a step waiting for input data", who, idles, wait), "having it ready")
-	} else {
-		c.evidencef("For %s nothing computes between the end of one step and the start of the next.", wait)
-		c.doubt("The capture does not mark data loading, so the pause may be logging, checkpointing or other work between steps.")
-		c.Title = "Accelerators wait between steps, most likely for data"
-		c.say(fmt.Sprintf("%s %s %s between steps, most likely waiting for input data", who, idles, wait), "closing that gap")
-	}
-	if straggler {
-		c.evidencef("The saving is for matching the other ranks, whose median wait is %s.", text.Duration(usual))
-	}
-	return []candidate{c}
-}
-
-// slowHosts finds ranks whose devices wait for launches much longer than their peers' do, in most steps.
-func (j *job) slowHosts(all []stalls) []candidate {
-	if !j.together {
-		return nil
-	}
-	replayed := j.all(j.graph.Replayed)
-	own, peers := make([]time.Duration, len(all)), make([]time.Duration, len(all))
-	var waits []time.Duration
-	for _, rank := range replayed {
-		own[rank] = stats.Median(all[rank].launch)
-		waits = append(waits, own[rank])
-	}
-	for n, others := range stats.OthersMedians(waits) {
-		peers[replayed[n]] = others
-	}
-	// Stages differ in how much they launch, so a stage's own ranks are the better peers.
-	for _, stage := range j.stages {
-		stage = slices.DeleteFunc(slices.Clone(stage), func(rank int) bool { return !j.graph.Replayed(rank) })
-		waits = waits[:0]
-		for _, rank := range stage {
-			waits = append(waits, own[rank])
+// peersOf returns, for each replayed rank, the median of its peers' values. Stages
+// differ in how much they launch, so a stage's own ranks are the better peers.
+func (j *job) peersOf(values []time.Duration) []time.Duration {
+	peers := make([]time.Duration, len(values))
+	for _, group := range slices.Concat([][]int{j.all(j.graph.Replayed)}, j.stages) {
+		group = slices.DeleteFunc(slices.Clone(group), func(rank int) bool { return !j.graph.Replayed(rank) })
+		if len(group) < 2 {
+			continue
 		}
-		for n, others := range stats.OthersMedians(waits) {
-			if len(stage) > 1 {
-				peers[stage[n]] = others
-			}
+		own := make([]time.Duration, len(group))
+		for n, rank := range group {
+			own[n] = values[rank]
+		}
+		for n, others := range stats.OthersMedians(own) {
+			peers[group[n]] = others
 		}
 	}
-	// Hosts vary far more than devices do, and more still in a single step.
-	leastRatio := 1.5
+	return peers
+}
+
+// lateIn finds the ranks whose stalls of one family hold up the others, step after step.
+func (j *job) lateIn(f family, own []time.Duration) (lateness, bool) {
+	if !j.together || f.lateKind == "" {
+		return lateness{}, false
+	}
+	peers, ratio := j.peersOf(own), thresholds.lateHost
 	if len(j.graph.Steps) == 1 {
-		leastRatio = 2
+		ratio = thresholds.lateHostOnce
 	}
+	excess := func(rank int) time.Duration { return own[rank] - peers[rank] }
 	suspects := j.all(func(rank int) bool {
-		return float64(own[rank]) >= leastRatio*float64(peers[rank]) && j.shareOf(own[rank]-peers[rank]) >= leastStraggler
+		return float64(own[rank]) >= ratio*float64(peers[rank]) && j.shareOf(excess(rank)) >= thresholds.straggler && j.recurs(rank, f, peers[rank])
 	})
 	if len(suspects) == 0 {
-		return nil
+		return lateness{}, false
 	}
-	slices.SortStableFunc(suspects, func(a, b int) int { return cmp.Compare(own[b]-peers[b], own[a]-peers[a]) })
-	mend := func(ranks []int) replay.Scenario {
-		factors := slices.Repeat([]float64{1}, len(all))
+	slices.SortStableFunc(suspects, func(a, b int) int { return cmp.Compare(excess(b), excess(a)) })
+	fix := func(ranks []int) replay.Scenario {
+		factors := slices.Repeat([]float64{1}, len(own))
 		for _, rank := range ranks {
 			factors[rank] = float64(peers[rank]) / float64(own[rank])
 		}
-		return shorten(all, nil, factors)
+		return j.shorten(f, factors)
 	}
-	culprits, saving := j.fewest(suspects, mend)
-	c, ok := j.newCandidate(diagnose.SlowHost, true, culprits, saving-j.profilerCost())
+	// Those with half the worst's excess stand with it. The rest join them only if they hide most of the saving.
+	culprits := slices.DeleteFunc(slices.Clone(suspects), func(rank int) bool { return 2*excess(rank) < excess(suspects[0]) })
+	saving := j.stragglerSaving(fix(culprits))
+	if len(culprits) < len(suspects) {
+		if all := j.stragglerSaving(fix(suspects)); all > 2*saving {
+			culprits, saving = suspects, all
+		}
+	}
+	var most time.Duration
+	for _, rank := range culprits {
+		most += excess(rank)
+	}
+	c, ok := j.straggler(f.lateKind, culprits, j.lessProfilersPart(min(saving, most)), f.lines()...)
 	if !ok {
-		return nil
+		return lateness{}, false
 	}
-	c.mend, c.Stage = mend(culprits), j.commonStage(culprits)
-	j.mindProfiler(&c)
-	for _, rank := range culprits[:min(len(culprits), 3)] {
-		c.evidencef("Rank %d's device waits %s a step for its host, and the median of its peers %s.",
-			j.ranks[rank].ID, text.Duration(own[rank]), text.Duration(peers[rank]))
+	c.fix, c.Stage = fix(culprits), j.commonStage(culprits)
+	found := lateness{culprits: culprits, left: slices.Clone(own)}
+	var mine, theirs []time.Duration
+	for _, rank := range culprits {
+		mine, theirs, found.left[rank] = append(mine, own[rank]), append(theirs, peers[rank]), peers[rank]
 	}
-	c.Title = c.either("One accelerator is", "Some accelerators are") + " given work too slowly"
-	c.Action = "Have the affected machine's processors checked for other load, since the whole job waits for it."
-	c.Remedy = "Look for other load on the host, wrong CPU or NUMA pinning, garbage collection, and logging that only this rank does."
-	c.say(fmt.Sprintf("%s %s %s a step longer than %s peers for the host to launch work", c.where(), c.either("waits", "wait"),
-		text.Duration(own[culprits[0]]-peers[culprits[0]]), c.either("its", "their")), "matching them")
-	return []candidate{c}
+	cause := j.describeIdle(&c, f, culprits)
+	words := idleWording[cause]
+	c.evidencef("For the median of %s peers, the same lines come to %s.", c.either("its", "their"), rangeOf(theirs))
+	wrong := fmt.Sprintf("%s %s %s a step %s%s, and the other ranks wait for %s", c.where(), c.either("idles", "idle"), rangeOf(mine),
+		j.waitsFor(cause, f), mostOf(c.Causes, stats.Mean(mine)), c.either("it", "them"))
+	if rest := suspects[len(culprits):]; len(rest) > 0 {
+		wrong += fmt.Sprintf(" (less so for %s, at %s)", text.Ranks(j.ids(rest)), rangeOf(j.ofRanks(rest, f.lines()...)))
+	}
+	switch f.lateKind {
+	case diagnose.SlowHost:
+		c.Title = c.either("One accelerator is", "Some accelerators are") + " given work too slowly"
+		c.Action = "Have the affected machine checked for other load, and for anything that only its part of the program does, since the whole job waits for it."
+		const unlikePeers = "other load on that host, wrong CPU or NUMA pinning, and work that only this rank does, such as logging."
+		if cause == idle.Launching {
+			c.Remedy = "The peers launch the same work in time, so look for " + unlikePeers + " " + c.Remedy
+		} else {
+			c.Remedy += " Also look for " + unlikePeers
+		}
+		words.fixing = "matching " + c.either("its", "their") + " peers"
+	case diagnose.SlowRank:
+		c.Title = c.either("One accelerator stands", "Some accelerators stand") + " idle with work in hand"
+		c.Action = "Have the affected machine checked for other programs on the same accelerator, since the whole job waits for it."
+		c.doubt("Its launches were in time, so the cause is outside the capture.")
+		wrong += "; another process may share the device"
+	default:
+	}
+	if cause == idle.Missing {
+		c.save(0)
+		c.tell(wrong)
+	} else {
+		c.say(wrong, words.fixing)
+	}
+	found.candidate = c
+	return found, true
 }
 
-// hostBound prices the waiting for launches that is left once slow hosts are mended.
-func (j *job) hostBound(all []stalls, slow []candidate) []candidate {
-	replayed := j.all(j.graph.Replayed)
-	var waits, others []time.Duration
-	var longest time.Duration
-	count, launches := 0, true
-	for _, rank := range replayed {
-		s := all[rank]
-		waits, longest = append(waits, fullSteps(s.launch)), max(longest, s.longest)
-		others = append(others, fullSteps(s.other))
-		count, launches = count+s.count, launches && s.Launches
-	}
-	if j.shareOf(slices.Max(waits)) < leastShared {
-		return nil
-	}
-	base := j.graph.Baseline
-	if len(slow) > 0 {
-		base = j.graph.Run(slow[0].mend)
-	}
-	saving := j.savingOver(base, shorten(all, nil, make([]float64, len(all))))
-	if !j.together {
-		// A gap under a communication may be time that its unseen members needed anyway.
-		saving = min(saving, j.Step.Free, stats.Mean(waits))
-	}
-	c, ok := j.newCandidate(diagnose.HostBound, false, replayed, saving-j.profilerCost())
-	if !ok {
-		return nil
-	}
-	j.mindProfiler(&c)
-	perStep := max(1, count/len(replayed)/len(j.graph.Steps))
-	c.Title = "Accelerators wait to be given work"
-	c.Action = "Have the program hand work to the accelerators in larger pieces, so that they do not stand idle between them."
-	c.Remedy = "Launch fewer, larger kernels (graph capture, compilation, a larger batch), and remove calls that make the host wait for the device, such as .item()."
-	if c.Unpriced {
-		c.Title = "Accelerators were idle, perhaps only because of the recording"
-		c.Action = "Measure the job again with lighter recording before acting, since this recording itself slows it down."
-	}
-	gaps := fmt.Sprintf("That comes to %s a step, in %s, of which the longest is %s.", text.Duration(stats.Mean(waits)), text.Plural(perStep, "gap"), text.Duration(longest))
-	if len(replayed) > 1 {
-		worst := slices.Index(waits, slices.Max(waits))
-		gaps += fmt.Sprintf(" On rank %d it comes to %s, and ranks also wait for each other's gaps.", j.ranks[replayed[worst]].ID, text.Duration(waits[worst]))
-	}
-	device := c.either("the device", "the devices")
-	if launches {
-		c.evidencef("Kernels end before the host has launched the next. %s", gaps)
-		if other := stats.Mean(others); j.shareOf(other) >= 2*leastShared {
-			c.evidencef("A further %s a step lies before kernels that were launched in time, and is not counted.", text.Duration(other))
+// recurs reports whether a rank stalls more than its peers in more than one step, if it has several, and in a fair share of them.
+func (j *job) recurs(rank int, f family, peers time.Duration) bool {
+	r, late := j.ranks[rank], 0
+	for w := range r.Windows {
+		if j.shareOf(j.Account.Windows[rank][w].Sum(f.lines()...)-peers) >= thresholds.straggler {
+			late++
 		}
-		c.say(fmt.Sprintf("%s %s for %s to launch work", device, c.either("waits", "wait"), c.either("its host", "their hosts")), "keeping "+c.either("it", "them")+" fed")
-	} else {
-		c.evidencef("Kernels start well after all that they follow has ended. %s", gaps)
-		c.doubt("Launches were not recorded, so the gaps may hold work that the capture does not show.")
-		c.say(fmt.Sprintf("%s %s between kernels, most likely waiting for the host", device, c.either("idles", "idle")), "keeping "+c.either("it", "them")+" fed")
 	}
-	return []candidate{c}
+	return late >= min(2, r.UsualSteps()) && 5*late >= r.UsualSteps()
+}
+
+// sharedIn explains the stalls of one family that are left once late ranks match their peers.
+func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate, bool) {
+	ranks := j.all(func(rank int) bool {
+		return j.graph.Replayed(rank) && j.ranks[rank].UsualSteps() > 0 && !slices.Contains(late.culprits, rank)
+	})
+	if f.kind == "" || len(ranks) == 0 {
+		return candidate{}, false
+	}
+	stalls, base := j.ofRanks(ranks, f.lines()...), j.graph.Baseline
+	if j.shareOf(slices.Max(stalls)) < thresholds.shared || late.left != nil && j.shareOf(stats.Mean(late.left)) < thresholds.shared {
+		return candidate{}, false
+	}
+	c := j.newCandidate(f.kind, ranks, f.lines()...)
+	if late.left != nil {
+		base, c.Loss = j.graph.Run(late.fix), min(c.Loss, stats.Mean(late.left))
+	}
+	step, once := j.onlyIn(ranks[slices.Index(stalls, slices.Max(stalls))], f)
+	// Start-up and what may be a one-off do not come in every step, and a guess at the cause is no ground for a saving.
+	if f.kind != diagnose.StartUp && !once && !slices.Contains(f.causes, idle.Unexplained) {
+		saving := j.savingOver(base, j.shorten(f, make([]float64, len(own))))
+		// Ranks also wait for each other's stalls. That counts beyond the worst rank's own only where it is the larger part.
+		if worst := slices.Max(stalls); saving < 2*worst || !j.together || j.lines[account.Profiler] > 0 {
+			saving = min(saving, worst)
+		}
+		if saving > c.Loss && j.together {
+			j.explain(&c, account.Waiting()...)
+			c.Loss = min(saving, j.lines.Sum(c.lines...))
+		}
+		c.save(saving)
+	}
+	if c.Share < thresholds.shared && j.shareOf(c.Loss) < thresholds.large {
+		return candidate{}, false
+	}
+	cause := j.describeIdle(&c, f, ranks)
+	if cause == idle.Unexplained && !j.manyShortGaps(ranks[0]) {
+		return candidate{}, false // a few long gaps could be anything
+	}
+	who := c.either("the device idles", "the devices idle")
+	if len(late.culprits) > 0 {
+		who = c.either("the other device idles", "the other devices idle")
+	}
+	wrong := fmt.Sprintf("%s %s a step %s%s", who, rangeOf(stalls), j.waitsFor(cause, f), mostOf(c.Causes, stats.Mean(stalls)))
+	if c.Saving > slices.Max(stalls) {
+		wrong += ", and wait for each other's stalls too"
+	}
+	if once {
+		c.doubt("It is nearly all in one step, so it may be a one-off; record more steps to see.")
+		c.tell(fmt.Sprintf("%s, but nearly all of that is in step %d, and may not recur", wrong, step))
+		return c, true
+	}
+	switch cause {
+	case idle.Unexplained, idle.BetweenKernels:
+		c.tell(wrong + "; record launches to be sure")
+		return c, true
+	case idle.StartUp:
+		c.stacks = false
+		c.tell(strings.Replace(wrong, " a step ", " ", 1) + "; warm up before recording")
+		return c, true
+	case idle.HostCollective:
+		c.Dimension = trace.Other.String()
+		c.limit("The saving is for transfers that cost nothing, which they never quite do.")
+		c.doubt("Collectives on the host are not matched across ranks, so some of this may be waiting for a slow one.")
+	default:
+	}
+	c.say(wrong, idleWording[cause].fixing)
+	return c, true
+}
+
+// onlyIn returns the step that holds nearly all of a rank's stalls of a family, if one of several does.
+func (j *job) onlyIn(rank int, f family) (step int, ok bool) {
+	const nearlyAll = 0.85
+	r := j.ranks[rank]
+	var most, all time.Duration
+	for w, window := range r.Windows {
+		d := j.Account.Windows[rank][w].Sum(f.lines()...)
+		if all += d; window.Usual && d > most {
+			step, most = window.Number, d
+		}
+	}
+	return step, r.UsualSteps() > 1 && f.kind != diagnose.StartUp && float64(most) >= nearlyAll*float64(all)
+}
+
+// manyShortGaps reports whether most of a rank's free time lies in gaps as short as launches leave.
+func (j *job) manyShortGaps(rank int) bool {
+	const short = 2 * time.Millisecond
+	var brief time.Duration
+	for g := range j.ranks[rank].Gaps {
+		if g.End-g.Start < short {
+			brief += g.End - g.Start
+		}
+	}
+	return 2*brief > j.ranks[rank].Split.Free
+}
+
+// asGuessed returns the cause that a finding speaks of: without launches, a rank's own gaps are taken for late ones.
+func (j *job) asGuessed(cause idle.Cause, f family) idle.Cause {
+	if f.kind == diagnose.HostBound && !cause.OwnHost() {
+		return idle.Launching
+	}
+	return cause
+}
+
+func (j *job) waitsFor(cause idle.Cause, f family) string {
+	if j.asGuessed(cause, f) != cause {
+		return "between kernels, most likely waiting for the host"
+	}
+	return idleWording[cause].waits
 }

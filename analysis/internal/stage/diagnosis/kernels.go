@@ -11,7 +11,7 @@ import (
 	"github.com/rankbook/rankbook/internal/parallel"
 )
 
-// kernels sorts the computing events of all ranks into classes that should take
+// kernels sorts the computing events of all ranks' usual steps into classes that should take
 // equally long: those with one name and the same shapes.
 type kernels struct {
 	ranks   []rankKernels
@@ -71,7 +71,7 @@ func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 	var keys capture.Interner[kernelKey]
 	out := rankKernels{of: make([]int32, r.Events.Len())}
 	for i, kind := range r.Events.Kind {
-		if !kind.Computing() {
+		if !kind.Computing() || !r.Windows[r.WindowOf(i)].Usual {
 			out.of[i] = capture.None
 			continue
 		}

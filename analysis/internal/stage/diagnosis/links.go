@@ -12,6 +12,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -84,7 +85,7 @@ type channel struct {
 
 // beyondChance reports whether the channel's excess is more than scatter would give one of so many.
 func (c channel) beyondChance(channels int) bool {
-	return float64(c.actual-c.expected) > (1+luckiest(channels))*math.Sqrt(c.variance)
+	return float64(c.actual-c.expected) > (1+largestByChance(channels))*math.Sqrt(c.variance)
 }
 
 func (c channel) ratio() float64 { return float64(c.actual) / float64(max(c.expected, 1)) }
@@ -108,7 +109,7 @@ func (j *job) channels() []channel {
 	for i := range m.Ops {
 		op := &m.Ops[i]
 		// Where the members are guessed, a slow group may only be a wrong guess, waiting for its real ones.
-		if j.doubtful(i) || op.Present() < 2 {
+		if _, usual := j.inStep(int(m.Members(op)[0].Rank), int(m.Members(op)[0].Event)); j.doubtful(i) || op.Present() < 2 || !usual {
 			continue
 		}
 		members := m.Members(op)
@@ -167,7 +168,6 @@ func (j *job) hostsOf(members []match.Member) int {
 // slowLinks finds groups whose transfers take longer than the same ones elsewhere.
 func (j *job) slowLinks() []candidate {
 	const (
-		leastRatio  = 1.2
 		leastCount  = 2
 		leastExcess = 0.002 // of a step
 	)
@@ -175,7 +175,7 @@ func (j *job) slowLinks() []candidate {
 	compared := slices.DeleteFunc(j.channels(), func(c channel) bool { return c.count < leastCount })
 	among := len(compared)
 	slow := slices.DeleteFunc(compared, func(c channel) bool {
-		return c.ratio() < leastRatio || !c.beyondChance(among) || j.shareOf((c.actual-c.expected)/steps) < leastExcess
+		return c.ratio() < thresholds.slowLink || !c.beyondChance(among) || j.shareOf((c.actual-c.expected)/steps) < leastExcess
 	})
 	if len(slow) == 0 {
 		return nil
@@ -196,13 +196,17 @@ func (j *job) slowLinks() []candidate {
 	if !shared {
 		culprits = j.all(func(r int) bool { return tally[j.ranks[r].ID] > 0 })
 	}
-	mend := j.scaleTransfers(func(op int) float64 { return factors[j.graph.Ops[op].Group] })
-	c, ok := j.newCandidate(diagnose.SlowLink, true, culprits, j.saving(mend))
+	fix := j.scaleTransfers(func(op int) float64 { return factors[j.graph.Ops[op].Group] })
+	var own []account.Line
+	for _, s := range slow {
+		own = append(own, account.Transfer(groups[s.group].Dimension))
+	}
+	c, ok := j.straggler(diagnose.SlowLink, culprits, j.saving(fix), own...)
 	if !ok {
 		return nil
 	}
 	worst := groups[slow[0].group]
-	c.mend, c.Stage, c.Dimension = mend, j.commonStage(culprits), worst.Dimension.String()
+	c.fix, c.Stage, c.Dimension = fix, j.commonStage(culprits), worst.Dimension.String()
 	for _, s := range slow[:min(len(slow), 4)] {
 		g := groups[s.group]
 		c.evidencef("The %s transfers of %s take %s a step, where the same ones in other groups take %s.",
@@ -224,7 +228,7 @@ func (j *job) slowLinks() []candidate {
 	if len(culprits) == 1 {
 		subject = "transfers to and from " + c.where()
 	}
-	c.say(fmt.Sprintf("%s take %s as long as the same ones elsewhere", subject, times(slow[0].ratio())), "mending the link")
+	c.say(fmt.Sprintf("%s take %s as long as the same ones elsewhere", subject, times(slow[0].ratio())), "fixing the link")
 	return []candidate{c}
 }
 

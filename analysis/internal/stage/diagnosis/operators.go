@@ -4,21 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
-
-// nameWidth is the most that a sentence gives to an operator's name.
-const nameWidth = 48
 
 // scaleOperators multiplies the events of each operator by its factor.
 func (j *job) scaleOperators(factors []float64) replay.Scenario {
@@ -32,203 +30,65 @@ func (j *job) scaleOperators(factors []float64) replay.Scenario {
 
 // mindIdle warns that faster kernels may only lengthen the wait for the host.
 func (j *job) mindIdle(c *candidate) {
-	const muchIdle = 0.2
-	if free := j.shareOf(j.Step.Free - j.Overhead); free > muchIdle {
+	if free := j.shareOf(j.Step.Free - j.lines[account.Profiler]); free > thresholds.muchIdle {
 		c.doubt(fmt.Sprintf("The device is idle for %s of the step, so faster kernels may only make it wait longer for the host.", text.Percent(free)))
 	}
 }
 
-// perStep spells operators' time. In a pipeline it may lie on a few stages, and the saving can then exceed it.
+// perStep spells operators' time, which is a mean over ranks.
 func (j *job) perStep(d time.Duration) string {
-	if j.Layout.PP > 1 {
-		return text.Duration(d) + " a step on the mean stage"
+	if j.replayed > 1 {
+		return text.Duration(d) + " a step on the mean rank"
 	}
 	return text.Duration(d) + " a step"
 }
 
-// slowMatmuls finds large matrix multiplications that reach under half of what the device can attain.
-func (j *job) slowMatmuls() []candidate {
-	factors := slices.Repeat([]float64{1}, len(j.Operators))
-	var slow []int
-	var gain, spent time.Duration
-	for i, o := range j.Operators {
-		if o.Work.Family != roofline.MatMul || o.Evidence != roofline.ByShapes || o.Bound != roofline.MMA || o.LatencyLimited() || o.Time <= 0 || o.Doubt != "" {
-			continue
-		}
-		if g := o.Gain(); g.Known && 2*g.Value > o.Time {
-			factors[i], slow = 1-float64(g.Value)/float64(o.Time), append(slow, i)
-			gain, spent = gain+o.GainPerStep().Value, spent+o.PerStep
-		}
-	}
-	if j.shareOf(gain)*float64(j.Layout.PP) < leastShared {
-		return nil
-	}
-	c, ok := j.newCandidate(diagnose.SlowMatmul, false, j.all(j.graph.Replayed), j.saving(j.scaleOperators(factors)))
-	if !ok {
-		return nil
-	}
-	slices.SortStableFunc(slow, func(a, b int) int {
-		return cmp.Compare(j.Operators[b].GainPerStep().Value, j.Operators[a].GainPerStep().Value)
-	})
-	var atPeak float64
-	for n, i := range slow {
-		o := j.Operators[i]
-		atPeak += o.Efficiency().Value * float64(o.PerStep)
-		if n < 3 {
-			c.evidencef("%s takes %s a step at %s of the %s peak.", strings.TrimSpace(text.Short(o.Name, nameWidth)+" "+text.Truncate(o.Shapes, 80)),
-				text.Duration(o.PerStep), text.Percent(o.Efficiency().Value), o.Work.Type)
-		}
-	}
-	c.Operator = j.Operators[slow[0]].Name
-	c.limit("The saving is for reaching the attainable share of the data sheet's peak, which small or oddly shaped products cannot.")
-	j.mindIdle(&c)
-	c.Title = "The main arithmetic runs well below the hardware's speed"
-	c.Action = "Have the largest calculations tuned to suit the hardware."
-	c.Remedy = "Make the matrices larger or pad their sizes to multiples of 64, use a 16-bit or 8-bit type, and let the library tune its choice of kernel."
-	c.say(fmt.Sprintf("matrix multiplications that take %s reach only %s of the device's peak", j.perStep(spent), text.Percent(atPeak/float64(max(spent, 1)))), "tuning them")
-	return []candidate{c}
-}
-
-// fusible reports whether an operator streams through memory in a way that a compiler can join to its neighbours'.
-func fusible(o *roofline.Operator) bool {
-	switch o.Work.Family {
-	case roofline.Elementwise, roofline.Norm, roofline.Softmax, roofline.Reduction, roofline.Copy:
-		return o.Bound == roofline.Memory && !inLibrary.MatchString(o.Name) && !inLibrary.MatchString(o.Within)
-	}
-	return false
-}
-
-// inLibrary matches the operators whose helper kernels, such as changes of
-// layout, belong to a vendor's library and cannot be fused from outside it.
-var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn`)
-
-// A chain is the first few operators of a run of fusible ones, as places in Operators plus one.
-type chain [4]int
-
-// fusion finds runs of memory-bound kernels, back to back on one stream. Fused,
-// a run would still take at least as long as its longest kernel.
-func (j *job) fusion() []candidate {
-	can := make([]bool, len(j.Operators))
-	var spent, byName time.Duration
+// nameOperators gives a finding the operators with most of its time, whatever their
+// shapes. part says how much of an operator's time in a step belongs to the finding.
+func (j *job) nameOperators(c *candidate, part func(*roofline.Operator) time.Duration) {
+	shares, byName, kinds := make([]float64, len(j.Operators)), map[string]time.Duration{}, map[string]string{}
 	for i := range j.Operators {
 		o := &j.Operators[i]
-		if can[i] = fusible(o); can[i] {
-			spent += o.PerStep
-			if o.Evidence <= roofline.ByName {
-				byName += o.PerStep
+		if d := part(o); d > 0 {
+			shares[i], byName[o.Name], kinds[o.Name] = float64(d)/float64(o.PerStep), byName[o.Name]+d, capture.OperatorSpan.String()
+			if o.Name == o.Kernel {
+				kinds[o.Name] = "kernel"
 			}
 		}
 	}
-	if j.shareOf(spent) < leastShared {
-		return nil
-	}
-	absorbed := make([][]bool, len(j.ranks))
-	gains := map[chain]time.Duration{}
-	samples := 0
-	for _, rank := range j.all(j.graph.Replayed) {
-		absorbed[rank] = j.fuse(rank, can, gains)
-		samples += j.ranks[rank].CompleteSteps()
-	}
-	saving := j.saving(replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
-		if absorbed[rank][event] {
-			return 0
-		}
-		return d
-	}})
-	c, ok := j.newCandidate(diagnose.Fusion, false, j.all(j.graph.Replayed), saving)
-	if !ok || len(gains) == 0 {
-		return nil
-	}
-	// Runs that differ only in shapes read the same, and are told of together.
-	byText, first := map[string]time.Duration{}, map[string]string{}
-	for run, gain := range gains {
-		var names []string
-		for _, op := range run {
-			if op > 0 {
-				names = append(names, text.Short(j.Operators[op-1].Name, nameWidth))
+	names := slices.SortedFunc(maps.Keys(byName), func(a, b string) int { return cmp.Or(cmp.Compare(byName[b], byName[a]), cmp.Compare(a, b)) })
+	names = names[:min(len(names), mostCauses)]
+	byRank := make([][]time.Duration, len(names))
+	for _, rank := range j.all(func(rank int) bool { return j.graph.Replayed(rank) && j.ranks[rank].UsualSteps() > 0 }) {
+		r, own := j.ranks[rank], make([]time.Duration, len(names))
+		bounds.ShareComputing(j.Bounds.Ranks[rank], func(event, w int, d time.Duration) {
+			// Recomputation has a line of its own.
+			if op := j.OperatorOf(rank, event); shares[op] > 0 && r.Windows[w].Usual && r.Events.Phase[event] != trace.Recompute {
+				if n := slices.Index(names, j.Operators[op].Name); n >= 0 {
+					own[n] += replay.Scale(d, shares[op])
+				}
 			}
+		})
+		for n, d := range own {
+			byRank[n] = append(byRank[n], d/time.Duration(r.UsualSteps()))
 		}
-		key, name := strings.Join(names, ", "), j.Operators[run[0]-1].Name
-		byText[key], first[key] = byText[key]+gain, max(first[key], name)
 	}
-	runs := slices.SortedFunc(maps.Keys(byText), func(a, b string) int { return cmp.Or(cmp.Compare(byText[b], byText[a]), cmp.Compare(a, b)) })
-	for _, run := range runs[:min(len(runs), 3)] {
-		c.evidencef("Up to %s a step is in runs that begin: %s.", text.Duration(byText[run]/time.Duration(max(samples, 1))), run)
+	for n, name := range names {
+		if mean := stats.Mean(byRank[n]); mean > 0 {
+			c.Causes = append(c.Causes, diagnose.Cause{
+				Name: name, Kind: kinds[name], Within: []string{}, Time: mean, Least: slices.Min(byRank[n]), Most: slices.Max(byRank[n]),
+			})
+		}
 	}
-	c.Operator = first[runs[0]]
-	c.limit("The saving takes each run to shrink to its longest kernel; neighbours that work on different tensors gain less.")
-	if byName > spent/2 {
-		c.doubt("Most of these kernels were judged by name alone; record shapes to be sure that memory limits them.")
-	}
-	j.mindIdle(&c)
-	c.Title = "Many small operations each pass over the same data"
-	c.Action = "Have consecutive small operations combined, so that the data is read from memory once and not many times."
-	c.Remedy = "Compile these parts of the model (torch.compile, or the vendor's graph mode), or use fused kernels for norms, activations and the loss."
-	c.say(fmt.Sprintf("memory-bound elementwise, norm and copy kernels take %s, many of them back to back", j.perStep(spent)), "fusing them")
-	return []candidate{c}
+	slices.SortStableFunc(c.Causes, func(a, b diagnose.Cause) int { return cmp.Compare(b.Time, a.Time) })
+	c.Operator = first(c.Causes).Name
 }
 
-// fuse marks the events of a rank that fusing would absorb, and adds their time to gains.
-func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
-	// Compilers seldom put more than this many operators in one kernel.
-	const longestRun = 8
-	r := j.ranks[rank]
-	absorbed := make([]bool, r.Events.Len())
-	type stream struct {
-		id  int32
-		run []int
+// beyondPeak returns an operator's time in a step, less what the account's first line holds of it.
+func (j *job) beyondPeak(o *roofline.Operator) time.Duration {
+	peak := j.Bounds.Utilization.Peak
+	if !peak.Known || j.lines[account.Flops] == 0 || o.InSteps.Computing <= 0 {
+		return o.PerStep
 	}
-	var streams []stream
-	finish := func(s *stream) {
-		run := s.run
-		if s.run = run[:0]; len(run) < 2 {
-			return
-		}
-		longest := slices.MaxFunc(run, func(a, b int) int { return cmp.Compare(r.Events.Dur[a], r.Events.Dur[b]) })
-		var key chain
-		var gain time.Duration
-		for n, i := range run {
-			if n < len(key) {
-				key[n] = j.OperatorOf(rank, i) + 1
-			}
-			if i != longest {
-				absorbed[i], gain = true, gain+r.Events.Dur[i]
-			}
-		}
-		if _, ok := j.inStep(rank, longest); ok {
-			gains[key] += gain
-		}
-	}
-	for i, kind := range r.Events.Kind {
-		n := slices.IndexFunc(streams, func(s stream) bool { return s.id == r.Events.Stream[i] })
-		if n < 0 {
-			n, streams = len(streams), append(streams, stream{id: r.Events.Stream[i]})
-		}
-		s, op := &streams[n], j.OperatorOf(rank, i)
-		if kind != trace.Compute || op < 0 || !can[op] {
-			finish(s)
-			continue
-		}
-		if k := len(s.run); k > 0 && (k == longestRun || !j.adjoin(rank, s.run[k-1], i)) {
-			finish(s)
-		}
-		s.run = append(s.run, i)
-	}
-	for n := range streams {
-		finish(&streams[n])
-	}
-	return absorbed
-}
-
-// adjoin reports whether one kernel could do the work of two consecutive ones:
-// they are of one phase and step, the second did not wait for a communication,
-// and they are not two passes of one operator, which would be one if they could.
-func (j *job) adjoin(rank, a, b int) bool {
-	e := &j.ranks[rank].Events
-	for between := a + 1; between < b; between++ {
-		if !e.Kind[between].Computing() && e.End(between) <= e.Start[b] {
-			return false
-		}
-	}
-	return e.Phase[a] == e.Phase[b] && e.Step[a] == e.Step[b] && (e.Call[a] != e.Call[b] || e.Call[a] == capture.None)
+	return replay.Scale(o.PerStep, max(0, 1-o.Work.MatrixFlops*float64(o.InSteps.Calls)/peak.Value/o.InSteps.Computing.Seconds()))
 }

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -27,11 +30,27 @@ type load struct {
 // unevenComputing finds the three ways in which computing is unevenly spread:
 // over ranks, over stages, and from batch to batch.
 func (j *job) unevenComputing() []candidate {
-	if !j.together && !slices.ContainsFunc(j.ranks, (*timeline.Rank).SummaryOnly) {
+	if !j.together && !slices.ContainsFunc(j.ranks, (*timeline.Rank).SummaryOnly) && !j.keepPace() {
 		return nil
 	}
 	loads := j.loads()
 	return slices.Concat(j.slowRanks(loads), j.slowStage(loads), j.unevenWork(loads))
+}
+
+// keepPace reports whether ranks that nothing recorded ties together take equally long over a step, as if something did.
+func (j *job) keepPace() bool {
+	var lengths []time.Duration
+	for _, rank := range slices.Concat(j.stages...) {
+		lengths = append(lengths, j.ranks[rank].UsualStep().Total)
+	}
+	return len(lengths) > 1 && j.shareOf(slices.Max(lengths)-slices.Min(lengths)) < thresholds.large
+}
+
+// mayHideSaving reports whether ranks may wait for a suspect in ways that the replay cannot see.
+// With gaps removed it then slows the job, though with them kept fixing it saves little.
+func (j *job) mayHideSaving(saving, excess time.Duration) bool {
+	unknown := j.lines.Sum(account.Idle(idle.Unexplained), account.Idle(idle.Missing), account.Idle(idle.BetweenSteps), account.Idle(idle.HostCollective))
+	return 4*saving < excess && (2*unknown >= excess || j.slowdown().Value >= thresholds.slowdown)
 }
 
 // computing returns a rank's computing time in each of the graph's steps, and -1 in those that it lacks.
@@ -91,18 +110,18 @@ func (j *job) excessByChance(loads []load) float64 {
 			squares += (ratio/mean - 1) * (ratio/mean - 1)
 		}
 	}
-	z := luckiest(len(j.ranks)) + 1.5
-	devices, scatter := jitter, 0.0
+	z := largestByChance(len(j.ranks)) + 1.5
+	devices, scatter := thresholds.jitter, 0.0
 	if len(means) >= 8 {
 		// Slow ranks must not widen the scatter that they are judged by, so it comes
 		// from the faster half. That of a normal distribution deviates by 0.4 of its sigma.
 		slices.Sort(means)
 		scatter = stats.Deviation(means[:len(means)/2]) / 0.4
-		devices = min(jitter, max(jitter/3, 1.5*scatter))
+		devices = min(thresholds.jitter, max(thresholds.jitter/3, 1.5*scatter))
 	}
 	if len(means) < 32 && freedom == 0 {
 		// Too few figures to know that they scatter less than devices usually do.
-		devices = jitter
+		devices = thresholds.jitter
 	}
 	if freedom > 0 {
 		return z * max(devices, math.Sqrt(squares/float64(freedom)/float64(len(j.graph.Steps))))
@@ -137,7 +156,7 @@ func (j *job) slowRanks(loads []load) []candidate {
 	}
 	excess := func(rank int) float64 { return float64(loads[rank].mean) * (1 - 1/loads[rank].slow) }
 	slices.SortStableFunc(suspects, func(a, b int) int { return cmp.Compare(excess(b), excess(a)) })
-	mend := func(ranks []int) replay.Scenario {
+	fix := func(ranks []int) replay.Scenario {
 		factors := slices.Repeat([]float64{1}, len(j.ranks))
 		for _, rank := range ranks {
 			factors[rank] = 1 / loads[rank].slow
@@ -147,13 +166,17 @@ func (j *job) slowRanks(loads []load) []candidate {
 	culprits, saving := suspects, time.Duration(excess(suspects[0]))
 	replayable := j.together && j.graph.Replayed(suspects[0])
 	if replayable {
-		culprits, saving = j.fewest(suspects, mend)
+		if few, replayed := j.fewest(suspects, fix); j.mayHideSaving(replayed, saving) {
+			replayable = false
+		} else {
+			culprits, saving = few, replayed
+		}
 	}
-	c, ok := j.newCandidate(diagnose.SlowRank, true, culprits, saving)
+	c, ok := j.straggler(diagnose.SlowRank, culprits, saving)
 	if !ok {
 		return nil
 	}
-	c.mend, c.Stage = mend(culprits), j.commonStage(culprits)
+	c.fix, c.Stage = fix(culprits), j.commonStage(culprits)
 	if !replayable {
 		c.limit(notReplayed)
 	}
@@ -175,7 +198,10 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 				j.ranks[rank].ID, text.Duration(l.mean), text.Duration(l.peers))
 		}
 	}
-	ratio := stats.Mean(ratios)
+	ratio := times(stats.Mean(ratios))
+	if least, most := slices.Min(ratios), slices.Max(ratios); most > 1.05*least {
+		ratio = strings.TrimSuffix(times(least), " times") + " to " + times(most)
+	}
 	pace, comparable := j.kernels().pace(culprits[0])
 	if comparable {
 		c.evidencef("The same kernels take %s as long on rank %d as on the other ranks.", times(pace), j.ranks[culprits[0]].ID)
@@ -189,7 +215,7 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 		if j.Layout.Source == ranktree.Assumed {
 			c.Caveats = append(c.Caveats, "All ranks were assumed to be data parallel; if some are stages of a pipeline, give the layout.")
 		}
-		c.say(fmt.Sprintf("%s %s %s the work of %s peers, which wait for %s", c.where(), c.either("does", "do"), times(ratio), c.either("its", "their"), it),
+		c.say(fmt.Sprintf("%s %s %s the work of %s peers, which wait for %s", c.where(), c.either("does", "do"), ratio, c.either("its", "their"), it),
 			"evening that out")
 		return
 	}
@@ -197,7 +223,7 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 	c.Action = "Have the slow " + c.either("accelerator", "accelerators") + " checked or replaced, since all the others wait for " + it + "."
 	c.Remedy = "Check the device's clocks, temperature, power cap and memory errors, and for other processes on it. " +
 		"Move the rank to another device: if the slowness moves too, the rank has more work than its peers."
-	c.say(fmt.Sprintf("%s %s %s as long to compute as %s peers, which wait for %s", c.where(), c.either("takes", "take"), times(ratio), c.either("its", "their"), it),
+	c.say(fmt.Sprintf("%s %s %s as long to compute as %s peers, which wait for %s", c.where(), c.either("takes", "take"), ratio, c.either("its", "their"), it),
 		"bringing "+it+" up to speed")
 }
 

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -37,7 +40,7 @@ func (j *job) slowStage(loads []load) []candidate {
 	n := slices.Index(work, slices.Max(work))
 	heaviest, mean := stages[n], stats.Mean(work)
 	ratio := float64(work[n]) / float64(max(stats.Mean(slices.Delete(slices.Clone(work), n, n+1)), 1))
-	if ratio < 1+jitter*(luckiest(len(stages))+1.5)/math.Sqrt(float64(min(len(j.stages[heaviest]), 4))) {
+	if ratio < 1+thresholds.jitter*(largestByChance(len(stages))+1.5)/math.Sqrt(float64(min(len(j.stages[heaviest]), 4))) {
 		return nil
 	}
 	factors := slices.Repeat([]float64{1}, len(j.ranks))
@@ -46,29 +49,32 @@ func (j *job) slowStage(loads []load) []candidate {
 			factors[rank] = float64(mean) / float64(max(work[i], 1))
 		}
 	}
-	mend := j.scaleComputing(factors)
+	fix := j.scaleComputing(factors)
 	saving, replayable := work[n]-mean, j.together && slices.ContainsFunc(j.stages[heaviest], j.graph.Replayed)
-	mending := "balancing the stages"
+	fixing := "balancing the stages"
 	if replayable {
-		saving = j.stragglerSaving(mend)
+		saving = j.stragglerSaving(fix)
 		// A slow rank elsewhere can set the pace, and hide all that the heavy stage costs.
-		if j.shareOf(saving) < leastStraggler && slices.ContainsFunc(loads, func(l load) bool { return l.slow > 0 }) {
+		if j.shareOf(saving) < thresholds.straggler && slices.ContainsFunc(loads, func(l load) bool { return l.slow > 0 }) {
 			speedUps := make([]float64, len(loads))
 			for rank, l := range loads {
 				speedUps[rank] = 1 / max(l.slow, 1)
 			}
 			sound := j.scaleComputing(speedUps)
-			saving, mending = j.savingOver(j.graph.Run(sound), sound.And(mend)), "once no rank is slow, balancing the stages"
+			saving, fixing = j.savingOver(j.graph.Run(sound), sound.And(fix)), "once no rank is slow, balancing the stages"
+		}
+		if excess := work[n] - mean; j.shareOf(saving) < thresholds.straggler && j.mayHideSaving(saving, excess) {
+			saving, replayable = excess, false
 		}
 	}
-	c, ok := j.newCandidate(diagnose.SlowStage, true, j.stages[heaviest], saving)
+	c, ok := j.straggler(diagnose.SlowStage, j.stages[heaviest], saving)
 	if !ok {
 		return nil
 	}
 	if !replayable {
 		c.limit(notReplayed)
 	}
-	c.mend, c.Stage = mend, table.Known(heaviest)
+	c.fix, c.Stage = fix, table.Known(heaviest)
 	const mostListed = 16
 	if len(stages) <= mostListed {
 		var each []string
@@ -89,14 +95,14 @@ func (j *job) slowStage(loads []load) []candidate {
 	}
 
 	name := fmt.Sprint("stage ", heaviest, " (")
-	c.Remedy = "Move layers from this stage to lighter ones."
+	c.Remedy = j.layersToMove(heaviest, stages, work)
 	switch heaviest {
 	case j.Layout.PP - 1:
 		name += "the last, "
-		c.Remedy += " The last stage also runs the output layer and the loss, so it needs fewer."
+		c.Remedy += " The last stage also runs the output layer and the loss, so it needs fewer." + j.uses.stageOption("last")
 	case 0:
 		name += "the first, "
-		c.Remedy += " The first stage also runs the embedding or an encoder, so it needs fewer."
+		c.Remedy += " The first stage also runs the embedding or an encoder, so it needs fewer." + j.uses.stageOption("first")
 	}
 	others := "the others"
 	if len(stages) == 2 {
@@ -104,40 +110,74 @@ func (j *job) slowStage(loads []load) []candidate {
 	}
 	c.Title = "One part of the model has too much work"
 	c.Action = "Divide the model more evenly among the accelerators, so that none waits for the busiest group."
-	c.say(fmt.Sprintf("%s%s) does %s the work of %s", name, text.Ranks(c.Ranks), times(ratio), others), mending)
+	c.say(fmt.Sprintf("%s%s) does %s the work of %s%s", name, text.Ranks(c.Ranks), times(ratio), others, j.ownProduct(heaviest, stages[slices.Index(work, slices.Min(work))])), fixing)
 	return []candidate{c}
 }
 
-// bubble prices the time that stages idle while the pipeline fills and drains.
-// No replay can add microbatches, so the saving comes from the measured bubbles.
-func (j *job) bubble() []candidate {
-	pipeline, pp := j.Communication.Pipeline, j.Communication.PerStep.PP
-	if j.Layout.PP < 2 || !pipeline.BubbleShare.Known || !pp.StartBubble.Known {
-		return nil
+// layersToMove says how many layers to take off the heaviest stage, where attention's calls show how many a stage has.
+func (j *job) layersToMove(heaviest int, stages []int, work []time.Duration) string {
+	light := slices.Index(work, slices.Min(work))
+	excess := slices.Max(work) - stats.Mean(work)
+	to := "the lighter stages"
+	if len(stages) == 2 {
+		to = fmt.Sprint("stage ", stages[light])
 	}
-	measured := pp.StartBubble.Value + pp.EndBubble.Value
-	// Waiting beyond what the schedule explains has another cause, such as a straggler.
-	idle := min(measured, replay.Scale(j.Step.Total, pipeline.BubbleShare.Value))
-	c, ok := j.newCandidate(diagnose.PipelineBubble, false, slices.Concat(j.stages...), idle/2)
-	if !ok {
-		return nil
+	layers := j.layersOn(stages[light])
+	if layers == 0 {
+		return fmt.Sprintf("Move %s of stage %d's work, about one layer in %.0f, to %s.",
+			text.Percent(float64(excess)/float64(slices.Max(work))), heaviest, max(2, float64(slices.Max(work))/float64(excess)), to)
 	}
-	c.Dimension = trace.PP.String()
-	c.evidencef("In a step the mean rank waits %s for its first microbatch.", text.Duration(pp.StartBubble.Value))
-	if pp.EndBubble.Known {
-		c.evidencef("It waits %s after its last.", text.Duration(pp.EndBubble.Value))
+	layer := work[light] / time.Duration(layers)
+	move := int(math.Round(float64(excess) / float64(layer)))
+	if move == 0 {
+		return fmt.Sprintf("Stage %d's excess is under half a layer (about %s a step each), so move something smaller, or use more, thinner layers on each stage.", heaviest, text.Duration(layer))
 	}
-	if pipeline.Microbatches.Known {
-		c.evidencef("With %d stages and %d microbatches, the schedule alone leaves %s of a step idle.",
-			pipeline.Stages, pipeline.Microbatches.Value, text.Percent(pipeline.BubbleShare.Value))
+	return fmt.Sprintf("Move %s (about %s a step each) from stage %d to %s.", text.Plural(move, "layer"), text.Duration(layer), heaviest, to)
+}
+
+// layersOn counts a stage's forward attention calls for one microbatch. It returns 0 if they do not tell.
+func (j *job) layersOn(stage int) int {
+	microbatches := j.Communication.Pipeline.Microbatches
+	n := slices.IndexFunc(j.stages[stage], j.graph.Replayed)
+	if n < 0 || !microbatches.Known || j.Layout.CP > 1 {
+		return 0
 	}
-	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller microbatches may compute less efficiently.")
-	if len(j.graph.Steps) == 1 {
-		c.doubt("In a single step, the wait for the first microbatch includes how far apart the ranks began to record.")
+	rank := j.stages[stage][n]
+	r, calls, last := j.ranks[rank], 0, int32(capture.None)
+	for i, phase := range r.Events.Phase {
+		op := j.OperatorOf(rank, i)
+		if _, usual := j.inStep(rank, i); usual && phase == trace.Forward && op >= 0 && j.Operators[op].Work.Family == roofline.Attention {
+			if call := r.Events.Call[i]; call != last || call == capture.None {
+				calls, last = calls+1, call
+			}
+		}
 	}
-	c.Title = "Accelerators wait for their turn"
-	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
-	c.Remedy = "Halve the bubble: split the batch into twice the microbatches, or interleave two chunks of the model on each stage."
-	c.say(fmt.Sprintf("ranks wait %s at the two ends of a step while the pipeline fills and drains", text.Duration(idle)), "halving that")
-	return []candidate{c}
+	if passes := r.UsualSteps() * microbatches.Value; calls%passes == 0 {
+		return calls / passes
+	}
+	return 0
+}
+
+// ownProduct returns a clause on the slowest matrix product that the heavy stage runs and the lightest does not, if that is a fair part of a step.
+func (j *job) ownProduct(heavy, light int) string {
+	type product struct{ name, shapes string }
+	shared := map[product]bool{}
+	for _, o := range j.Bounds.OperatorsOf(j.ids(j.stages[light])...) {
+		shared[product{o.Name, o.Shapes}] = true
+	}
+	for _, o := range j.Bounds.OperatorsOf(j.ids(j.stages[heavy])...) {
+		sizes := bounds.Matrices(&o)
+		if o.Work.Family != roofline.MatMul || len(sizes) == 0 || len(shared) == 0 || shared[product{o.Name, o.Shapes}] || j.shareOf(o.PerStep) < thresholds.straggler/2 {
+			continue
+		}
+		var widest int64
+		for _, m := range sizes {
+			widest = max(widest, m[0], m[1])
+		}
+		if heavy == j.Layout.PP-1 {
+			return fmt.Sprintf(", and alone runs the output layer (%s wide)", text.Integer(widest))
+		}
+		return fmt.Sprintf(", and alone runs %s %s", quoted(o.Name), text.Truncate(o.Shapes, nameWidth))
+	}
+	return ""
 }

@@ -4,17 +4,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/table"
-	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// Table returns the findings as a table. Its first columns are the short account.
+// Table returns the findings as a table.
 func (res *Result) Table() *table.Table {
 	t := table.New("Findings",
 		table.Column{Name: "kind"},
-		table.Column{Name: "saving", Unit: table.Duration, NoSum: true, Help: "Time saved in each step by mending this alone. Savings overlap: never add them up."},
+		table.Column{Name: "saving", Unit: table.Duration, NoSum: true, Help: "Time saved in each step by fixing this alone. Savings overlap: never add them up."},
 		table.Column{Name: "share", Unit: table.Share, Help: "The saving as a share of the step time."},
 		table.Column{Name: "ranks", Help: "The ranks at fault, or those affected by a loss that all share."},
 		table.Column{Name: "stage", Unit: table.Index},
@@ -22,19 +20,28 @@ func (res *Result) Table() *table.Table {
 		table.Column{Name: "upper_bound", Help: "Whether the real saving may be much smaller."},
 		table.Column{Name: "text", Title: "finding"},
 		table.Column{Name: "remedy"},
+		table.Column{Name: "loss", Unit: table.Duration, NoSum: true, Help: "Its part of the account's lines in a step."},
+		table.Column{Name: "lines", Help: "The lines of the account that it explains."},
+		table.Column{Name: "cause", Unit: table.Name, Help: "The span or operator that holds most of the loss."},
 	)
 	for _, f := range res.Findings {
 		_, ranks, _ := strings.Cut(text.Ranks(f.Ranks), " ")
-		t.Add(string(f.Kind), f.Saving, f.Share, ranks, f.Stage, f.Tentative, f.UpperBound, f.Text, f.Remedy)
+		var saving, share any = f.Saving, f.Share
+		if f.Saving == 0 {
+			saving = table.Unknown[time.Duration]("no saving can be estimated")
+			share = saving
+		}
+		cause := ""
+		if len(f.Causes) > 0 {
+			cause = f.Causes[0].Name
+		}
+		t.Add(string(f.Kind), saving, share, ranks, f.Stage, f.Tentative, f.UpperBound, f.Text, f.Remedy, f.Loss, strings.Join(f.Lines, "; "), cause)
 	}
 	switch {
 	case t.Len() > 1:
 		t.Note = "Savings overlap: never add them up."
 	case t.Len() == 0:
-		t.Note = strings.Join(res.Replay.Caveats, " ")
-		if res.Replay.Measured.Known {
-			t.Note = strings.TrimSpace("Nothing was found that would save more than a few percent of a step. " + t.Note)
-		}
+		t.Note = strings.Join(append([]string{res.AllClear}, res.Replay.Caveats...), " ")
 	}
 	return t
 }
@@ -67,36 +74,21 @@ func (res *Result) ClockOffsets() *table.Table {
 	return t
 }
 
-// Idle divides each rank's free time, over the whole capture, by what its device
-// was waiting for, and gives its launch delay and queue depth.
-func (res *Result) Idle() *table.Table {
-	t := table.New("Why devices are idle",
-		table.Column{Name: "rank", Unit: table.Index},
-		table.Column{Name: "free", Unit: table.Duration, Help: "Time in which nothing runs on the device: the sum of the next five columns."},
-		table.Column{Name: "input", Unit: table.Duration, Help: "The host is inside the data loader."},
-		table.Column{Name: "host", Unit: table.Duration, Help: "The host has not yet launched the next event."},
-		table.Column{Name: "other_stream", Unit: table.Duration, Help: "The next event was launched in time, and waits for one on another stream."},
-		table.Column{Name: "between_kernels", Unit: table.Duration, Help: "The next event was launched in time, and follows one on its own stream."},
-		table.Column{Name: "unexplained", Unit: table.Duration, Help: "Long gaps before events that were launched in time, or whose launch was not recorded."},
-		table.Column{Name: "launch_delay", Unit: table.Duration, NoSum: true, Help: "Median time from a launch to the start of its event. Microseconds mean that the device waits for the host."},
-		table.Column{Name: "longest_launch_delay", Unit: table.Duration, NoSum: true},
-		table.Column{Name: "queue_depth", Unit: table.Number, Help: "Mean number of events launched and not yet started, as each launch finds them."},
-		table.Column{Name: "deepest_queue", Unit: table.Count, NoSum: true},
+// OneOffTable returns the one-offs as a table.
+func (res *Result) OneOffTable() *table.Table {
+	t := table.New("One-offs",
+		table.Column{Name: "step", Unit: table.Index},
+		table.Column{Name: "ranks", Help: "The ranks on which the cause lies."},
+		table.Column{Name: "time", Unit: table.Duration, Help: "The most that it added to a rank's step."},
+		table.Column{Name: "cause"},
+		table.Column{Name: "remedy"},
 	)
-	reports := parallel.Map(len(res.ranks), func(i int) idle.Report { return idle.Explain(res.ranks[i]) })
-	for i, r := range res.ranks {
-		e := reports[i]
-		when := func(known bool, v any, reason string) any {
-			if known {
-				return v
-			}
-			return table.Unknown[int](reason)
-		}
-		launched := func(v any) any { return when(e.Launches > 0, v, "launches were not recorded") }
-		kernels := func(v any) any { return when(!r.SummaryOnly(), v, "kernels were not recorded") }
-		t.Add(r.ID, r.Split.Free, when(len(r.Loading) > 0, e.Input, "the capture does not mark data loading"), launched(e.Host),
-			kernels(e.OtherStream), kernels(e.BetweenKernels), e.Unexplained,
-			launched(e.MedianDelay), launched(e.LongestDelay), launched(e.MeanQueue), launched(e.DeepestQueue))
+	for _, o := range res.OneOffs {
+		_, ranks, _ := strings.Cut(text.Ranks(o.Ranks), " ")
+		t.Add(o.Step, ranks, o.Time, o.Cause, o.Remedy)
+	}
+	if t.Note = "These are no part of the usual step."; t.Len() == 0 {
+		t.Note = "No step was set aside as a one-off."
 	}
 	return t
 }

@@ -30,25 +30,33 @@ func (j *job) unevenWork(loads []load) []candidate {
 			}
 		}
 	}
-	if stats.Mean(peaks) < 1+jitter {
+	if stats.Mean(peaks) < 1+thresholds.jitter {
 		return nil
 	}
-	mend := j.evenOut(loads)
-	saving := j.stragglerSaving(mend)
+	fix := j.evenOut(loads)
+	saving := j.stragglerSaving(fix)
 	// Some rank is always last, so jitter alone costs more the more ranks there are.
-	byChance := replay.Scale(stats.Mean(work), jitter*(luckiest(j.replayed)+1/math.Sqrt(float64(steps))))
+	byChance := replay.Scale(stats.Mean(work), thresholds.jitter*(largestByChance(j.replayed)+1/math.Sqrt(float64(steps))))
 	var culprits []int
 	for s, rank := range busiest {
-		if peaks[s] > 1+jitter {
+		if peaks[s] > 1+thresholds.jitter {
 			culprits = append(culprits, rank)
 		}
 	}
 	slices.Sort(culprits)
-	c, ok := j.newCandidate(diagnose.UnevenWork, true, slices.Compact(culprits), saving)
+	excess := replay.Scale(stats.Mean(work), stats.Mean(peaks)-1)
+	hidden := excess > 2*byChance && j.mayHideSaving(saving, excess)
+	if hidden {
+		saving = excess
+	}
+	c, ok := j.straggler(diagnose.UnevenWork, slices.Compact(culprits), saving)
 	if !ok || saving <= byChance {
 		return nil
 	}
-	c.mend = mend
+	if hidden {
+		c.limit(notReplayed)
+	}
+	c.fix = fix
 	worst := slices.Index(peaks, slices.Max(peaks))
 	c.evidencef("At worst, in step %d, rank %d computes %s as long as it does on average.",
 		j.graph.Steps[worst], j.ranks[busiest[worst]].ID, times(peaks[worst]))
@@ -61,7 +69,7 @@ func (j *job) unevenWork(loads []load) []candidate {
 		c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
 		c.say(fmt.Sprintf("%s computes up to %s its usual time in some steps, and the rest wait for it", c.where(), times(peaks[worst])), "evening that out")
 	} else {
-		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes %s its usual time", times(stats.Mean(peaks))), "evening it out")
+		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes on average %s its usual time", times(stats.Mean(peaks))), "evening it out")
 	}
 	return []candidate{c}
 }
@@ -102,7 +110,7 @@ func (j *job) evenFactors(rank int, level float64) []float32 {
 			events[class] = append(events[class], int32(i))
 		}
 	}
-	steps := r.CompleteSteps()
+	steps := r.UsualSteps()
 	var irregular []int32
 	for _, class := range events {
 		usual := j.usualTimes(rank, class, steps)

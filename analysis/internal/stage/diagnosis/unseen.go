@@ -57,7 +57,7 @@ func (j *job) withoutUnseenWaits() *keepingUp {
 			}
 		}
 	}
-	if j.shareOf(slices.Max(cut)/time.Duration(len(j.graph.Steps))) < leastShared {
+	if j.shareOf(slices.Max(cut)/time.Duration(len(j.graph.Steps))) < thresholds.shared {
 		return nil
 	}
 	s := replay.Scenario{Transfer: func(op int, d time.Duration) time.Duration {
@@ -69,7 +69,7 @@ func (j *job) withoutUnseenWaits() *keepingUp {
 	return &keepingUp{s, j.graph.Run(s)}
 }
 
-// stragglerSaving is saving for a scenario that mends a straggler. A straggler
+// stragglerSaving is saving for a scenario that fixes a straggler. A straggler
 // delays unseen ranks too, and the seen ones then wait for those; replayed as
 // recorded, those waits would stay and hide the saving.
 func (j *job) stragglerSaving(s replay.Scenario) time.Duration {

@@ -91,7 +91,7 @@ func measure(j *results.Job) *project.Measured {
 		gain, ok := gains[change]
 		if !ok {
 			after := j.Diagnosis.WhatIf(change)
-			gain.Value, gain.Known = max(0, min(1, float64(j.Steps.Time.Median-after.Value)/float64(m.Step.Total-m.Step.Free))), after.Known
+			gain.Value, gain.Known = max(0, min(1, float64(j.Steps.Time.Mean-after.Value)/float64(m.Step.Total-m.Step.Free))), after.Known
 			gains[change] = gain
 		}
 		return gain.Value, gain.Known

@@ -57,7 +57,7 @@ func Run(judged *bounds.Result) *Result {
 	for _, r := range judged.Ranks {
 		var steps [batch.Kinds]int
 		for w, window := range r.Timeline.Windows {
-			if kind := r.Timeline.Batch(w).Kind; kind != batch.None && window.Complete {
+			if kind := r.Timeline.Batch(w).Kind; kind != batch.None && window.Usual {
 				steps[kind]++
 				sums[kind].add(r, w)
 				sums[kind].steps = max(sums[kind].steps, steps[kind])

@@ -39,7 +39,7 @@ func (f Figures) cells(first ...any) []any {
 func (res *Result) Table() *table.Table {
 	t := table.New("Serving", slices.Concat([]table.Column{
 		{Name: "kind", Help: "prefill reads prompts, decode adds to answers, and mixed does both."},
-		{Name: "steps", Unit: table.Count, Help: "Complete steps of that kind, on the rank with the most."},
+		{Name: "steps", Unit: table.Count, Help: "Usual steps of that kind, on the rank with the most."},
 		{Name: "median", Title: "Median step", Unit: table.Duration, NoSum: true, Help: "The median of their times. The other columns are means."},
 	}, figureColumns())...)
 	for _, f := range res.Kinds {

@@ -1,5 +1,5 @@
-// Package steps is the first stage: it cuts each rank's time into steps, and
-// says what one step of the job is.
+// Package steps says what one step of a job is. Run cuts each rank's time into
+// steps. Once it is known who waits for whom, Settle tells the usual steps from the rest.
 package steps
 
 import (
@@ -33,7 +33,11 @@ type Result struct {
 	stage.Notes
 	Ranks []*timeline.Rank // those present, in order
 	Time  trace.StepTime
-	// Split divides one step of the mean rank.
+	// Aside lists the time that is no part of the usual step, in order of step.
+	Aside []Aside
+	// Patterns lists the long steps that recur, and so are part of it.
+	Patterns []Aside
+	// Split divides the usual step of the mean rank.
 	Split    trace.Split
 	Overhead Overhead
 	// Unprofiled is the step time without the profiler, or 0.
@@ -50,7 +54,7 @@ type Overhead struct {
 	WithStack bool                       `json:"with_stack"`
 }
 
-// Run divides the time of every rank.
+// Run divides the time of every rank. Its result lacks the figures of one step, which Settle adds.
 func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error) {
 	rules, err := commrules.Load(options.CommRules)
 	if err != nil {
@@ -79,11 +83,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error
 		s.Assumef("Communication launched before recording began (%s) takes its groups and sizes from that a step later.",
 			text.Plural(int(n), "kernel"))
 	}
-	s.Time = timeline.StepTime(s.Ranks)
-	s.Split = s.split()
-	s.Overhead = s.overhead()
 	s.noteWhatStepsLeaveOut()
-	s.checkUnprofiledStep(options.Unprofiled)
 	return s, nil
 }
 
@@ -104,36 +104,6 @@ func (s *Result) Index(id int) (int, bool) {
 // Synthetic reports whether any rank was generated and not measured.
 func (s *Result) Synthetic() bool {
 	return slices.ContainsFunc(s.Ranks, func(r *timeline.Rank) bool { return r.Synthetic })
-}
-
-func (s *Result) overhead() Overhead {
-	o := Overhead{
-		PerStep:   table.Unknown[time.Duration]("the step time without the profiler was not given"),
-		WithStack: slices.ContainsFunc(s.Ranks, func(r *timeline.Rank) bool { return r.WithStack }),
-	}
-	if s.Unprofiled > 0 {
-		o.PerStep = table.Known(max(0, min(s.Time.Median-s.Unprofiled, s.Split.Free)))
-	}
-	return o
-}
-
-// checkUnprofiledStep warns of a step time that the profiler's cost cannot explain.
-func (s *Result) checkUnprofiledStep(given time.Duration) {
-	const slack = 0.05 // steps vary from run to run
-	step := s.Split
-	// Ranks also wait in communication for each other's hosts, so only computing is sure to remain.
-	switch busy := step.Total - step.Free; {
-	case given <= 0:
-	case float64(given) > (1+slack)*float64(step.Total):
-		s.Warnf("--step-time %s is longer than the profiled step, %s, so nothing is taken out for the profiler; check that it is the time of one such step",
-			text.Duration(given), text.Duration(step.Total))
-	case float64(given) < (1-slack)*float64(step.Computing):
-		s.Warnf("--step-time %s is shorter than the %s that a device computes in a step, so only free time is taken out and figures rest on %s; check that it is the time of one such step",
-			text.Duration(given), text.Duration(step.Computing), text.Duration(busy))
-	case float64(given) < (1-slack)*float64(busy):
-		s.Assumef("Free time explains only part of the gap to the step time given, %s, so figures rest on %s; the rest may be ranks waiting for each other's profiled hosts.",
-			text.Duration(given), text.Duration(busy))
-	}
 }
 
 func (s *Result) selectSteps(numbers []int) error {
@@ -213,31 +183,6 @@ func (s *Result) noteWhatStepsLeaveOut() {
 			text.Percent(float64(leadIn)/float64(total)))
 	}
 	if len(stubs) > 0 {
-		s.Assumef("The step time leaves out %s, which recording cut short.", text.Numbered("step", stubs))
+		s.Assumef("The step time leaves out %s, which holds less work than the others, as when recording cuts a step short.", text.Numbered("step", stubs))
 	}
-}
-
-// split divides the job's step time. Each part has the share that it has
-// of all complete steps on all ranks, and Total is the median step time.
-func (s *Result) split() trace.Split {
-	var sum trace.Split
-	for _, r := range s.Ranks {
-		for _, w := range r.Windows {
-			if w.Complete {
-				sum = sum.Add(w.Split)
-			}
-		}
-	}
-	if sum.Total == 0 {
-		return trace.Split{}
-	}
-	scale := func(d time.Duration) time.Duration {
-		return time.Duration(float64(d) / float64(sum.Total) * float64(s.Time.Median))
-	}
-	one := trace.Split{
-		Total: s.Time.Median, Communication: scale(sum.Communication),
-		Copy: scale(sum.Copy), Free: scale(sum.Free), Overlapped: scale(sum.Overlapped),
-	}
-	one.Computing = one.Total - one.Communication - one.Copy - one.Free
-	return one
 }

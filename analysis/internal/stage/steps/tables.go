@@ -20,12 +20,15 @@ func splitCells(s trace.Split, before ...any) []any {
 	return append(before, s.Total, s.Computing, s.Communication, s.Copy, s.Free, s.Overlapped)
 }
 
+// UsualColumn says of a rank's step whether it is a usual one.
+var UsualColumn = table.Column{Name: "usual", Help: "Whether the step counts towards the job's step time: it is complete, and like the others."}
+
 // ByStep puts the columns that name a rank's step before those of its figures.
 func ByStep(figures []table.Column) []table.Column {
 	return append([]table.Column{
 		{Name: "rank", Unit: table.Index},
 		{Name: "step", Unit: table.Index, Help: "The step's number; -1 is work from before the first recorded step."},
-		{Name: "complete", Help: "Whether the step counts towards the job's step time."},
+		{Name: "complete", Help: "Whether the whole step was recorded."},
 	}, figures...)
 }
 
@@ -42,10 +45,10 @@ func (s *Result) Times() *table.Table {
 // Steps returns the same split as Times for each rank and step. A rank's rows
 // add up to its total. Step -1 is work from before the first recorded step.
 func (s *Result) Steps() *table.Table {
-	t := table.New("Time by rank and step", ByStep(splitColumns)...)
+	t := table.New("Time by rank and step", append(ByStep(splitColumns), UsualColumn)...)
 	for _, r := range s.Ranks {
 		for _, w := range r.Windows {
-			t.Add(splitCells(w.Split, r.ID, w.Number, w.Complete)...)
+			t.Add(append(splitCells(w.Split, r.ID, w.Number, w.Complete), w.Usual)...)
 		}
 	}
 	return t
@@ -57,13 +60,13 @@ func (s *Result) Inputs() *table.Table {
 		table.Column{Name: "rank", Unit: table.Index},
 		table.Column{Name: "host"},
 		table.Column{Name: "format", Help: "The kind of file that the profiler wrote."},
-		table.Column{Name: "steps", Unit: table.Count, NoSum: true, Help: "Complete steps."},
+		table.Column{Name: "steps", Unit: table.Count, NoSum: true, Help: "Usual steps."},
 		table.Column{Name: "events", Unit: table.Count, Help: "Device events read."},
 		table.Column{Name: "files"},
 	)
 	for _, r := range s.Ranks {
 		host := table.Maybe[string]{Value: r.Host, Known: r.Host != "", Reason: "the capture names no host"}
-		t.Add(r.ID, host, r.Format.Name, r.CompleteSteps(), r.Events.Len(), strings.Join(r.Files, "; "))
+		t.Add(r.ID, host, r.Format.Name, r.UsualSteps(), r.Events.Len(), strings.Join(r.Files, "; "))
 	}
 	return t
 }

@@ -57,7 +57,7 @@ type frameName struct {
 func (s *Symbols) frameName(n Name) *frameName {
 	if s.names[n].frame == nil {
 		text := s.text(n)
-		f := &frameName{module: none, users: UsersFrame(text)}
+		f := &frameName{module: none, users: capture.UsersFrame(text)}
 		if module, ok := strings.CutPrefix(text, "nn.Module: "); ok {
 			f.module = Signature(len(s.signatures))
 			s.signatures = append(s.signatures, signature{name: s.Name(module)})
@@ -197,31 +197,6 @@ func namesLoading(name string) bool {
 		return true
 	}
 	return false
-}
-
-// libraries are the folders and files whose frames tell a user nothing about
-// their own model. The profiler strips Python's search path from most names.
-var libraries = []string{
-	"torch/", "torch_npu/", "triton/", "tqdm/", "numpy/", "multiprocessing/", "concurrent/", "asyncio/", "importlib/", "logging/", "collections/",
-	"threading.py", "contextlib.py", "functools.py", "runpy.py", "typing.py", "queue.py", "copy.py",
-}
-
-// UsersFrame reports whether a frame, such as "model.py(12): forward", is in
-// the user's code, which includes model libraries.
-func UsersFrame(name string) bool {
-	if !strings.Contains(name, "): ") || strings.Contains(name, "torchinductor_") {
-		return false
-	}
-	if strings.HasPrefix(name, "<") {
-		return strings.HasPrefix(name, "<ipython-input") || strings.HasPrefix(name, "<stdin>")
-	}
-	path := strings.ReplaceAll(name, `\`, "/")
-	if _, rest, ok := strings.Cut(path, "-packages/"); ok {
-		path = rest
-	} else if strings.Contains(path, "/lib/python3") {
-		return false
-	}
-	return !slices.ContainsFunc(libraries, func(p string) bool { return strings.HasPrefix(path, p) })
 }
 
 // CollectiveOf reads names such as "_allgather_base" and "nccl:all_reduce".

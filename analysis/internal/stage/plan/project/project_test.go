@@ -46,7 +46,7 @@ func TestChangingNothingGivesTheMeasuredTime(t *testing.T) {
 		if set == "kineto/h100-bert" {
 			same.Device = "h100"
 		}
-		step, computing := job.StepTime().Median, job.StepSplit().Computing
+		step, computing := job.StepTime().Mean, job.StepSplit().Computing
 		want := plan.Times[plan.Range]{
 			Step:      plan.Range{Low: step, Expected: step, High: step},
 			Computing: plan.Range{Low: computing, Expected: computing, High: computing},

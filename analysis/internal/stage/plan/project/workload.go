@@ -39,7 +39,7 @@ func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge
 	for n, r := range ranks {
 		stage := layout.Coord(r.ID).PP
 		for i, window := range r.Windows {
-			if !window.Complete {
+			if !window.Usual {
 				continue
 			}
 			stages[stage] = append(stages[stage], window.Split.Computing.Seconds())

@@ -286,7 +286,7 @@ func (c *collector) usersFrame(stack raw) link.Name {
 	if !ok {
 		users := link.Name(none)
 		for frame := range strings.SplitSeq(c.decode(stack), ";") {
-			if link.UsersFrame(frame) {
+			if capture.UsersFrame(frame) {
 				users = c.symbols.Name(strings.Clone(frame))
 				break
 			}

@@ -1,0 +1,161 @@
+package idle
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+)
+
+// Tree adds up idle time by the stack of spans that the host was inside, over some ranks.
+type Tree struct {
+	ranks int
+	root  node
+	// bare is the time in no span.
+	bare []time.Duration
+}
+
+type node struct {
+	Frame
+	total    time.Duration
+	byRank   []time.Duration
+	children map[Frame]*node
+}
+
+// NewTree returns an empty tree for so many ranks.
+func NewTree(ranks int) *Tree { return &Tree{ranks: ranks, bare: make([]time.Duration, ranks)} }
+
+// AddUsual adds a rank's time of the given causes in a usual step. place says
+// which of the tree's ranks it is, and r which of its steps are usual.
+func (t *Tree) AddUsual(place int, j *Judge, r *timeline.Rank, causes ...Cause) {
+	t.add(place, j, r.UsualSteps(), func(w int) bool { return r.Windows[w].Usual }, causes)
+}
+
+// AddWindow adds a rank's time of the given causes in one window.
+func (t *Tree) AddWindow(place int, j *Judge, window int, causes ...Cause) {
+	t.add(place, j, 1, func(w int) bool { return w == window }, causes)
+}
+
+func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool, causes []Cause) {
+	bySpan := map[int32]time.Duration{}
+	add := func(span int32, d time.Duration) { bySpan[span] += d }
+	for g := range j.rank.Gaps {
+		if !chosen(g.Window) {
+			continue
+		}
+		j.Divide(g, func(cause Cause, start, end time.Duration) {
+			switch {
+			case !slices.Contains(causes, cause):
+			case cause == Sync:
+				add(int32(j.SyncBefore(g)), end-start)
+			default:
+				j.Spans(g, start, end, add)
+			}
+		})
+	}
+	t.addSpans(place, j, bySpan, steps)
+}
+
+func (t *Tree) addSpans(place int, j *Judge, bySpan map[int32]time.Duration, steps int) {
+	for span, d := range bySpan {
+		d /= time.Duration(steps)
+		n, stack := &t.root, j.Stack(span)
+		if n.total += d; len(stack) == 0 {
+			t.bare[place] += d
+		}
+		for _, frame := range stack {
+			if n.children[frame] == nil {
+				if n.children == nil {
+					n.children = map[Frame]*node{}
+				}
+				n.children[frame] = &node{Frame: frame, byRank: make([]time.Duration, t.ranks)}
+			}
+			n = n.children[frame]
+			n.total += d
+			n.byRank[place] += d
+		}
+	}
+}
+
+// NoSpan names the time that the host spent in nothing that the capture recorded.
+const NoSpan = "host code with no span"
+
+// Causes names at most so many spans that explain the time, largest first. None lies inside another.
+//
+// Each is as specific as it can be while it holds most of the span around it.
+// A span around nearly everything, such as a training loop's function, says
+// nothing, so its larger parts are named in its place.
+func (t *Tree) Causes(most int) []diagnose.Cause {
+	const mostOfParent, nearlyAll, worthNaming = 0.7, 0.7, 0.03
+	var found []diagnose.Cause
+	add := func(f Frame, within []string, byRank []time.Duration) {
+		c := diagnose.Cause{
+			Name: f.Name, Kind: f.Kind.String(), Within: append([]string{}, within...),
+			Time: stats.Mean(byRank), Least: slices.Min(byRank), Most: slices.Max(byRank),
+		}
+		if c.Time > 0 && float64(c.Time)*float64(t.ranks) >= worthNaming*float64(t.root.total) {
+			found = append(found, c)
+		}
+	}
+	var name func(n *node, within []string)
+	name = func(n *node, within []string) {
+		children, inner := n.sorted(), append(slices.Clip(within), n.Name)
+		switch {
+		case len(children) > 0 && float64(children[0].total) >= mostOfParent*float64(n.total):
+			name(children[0], inner)
+		case len(children) > 1 && float64(n.total) >= nearlyAll*float64(t.root.total) && 2*(children[0].total+children[1].total) >= n.total:
+			for _, child := range children {
+				name(child, inner)
+			}
+		default:
+			add(n.Frame, within, n.byRank)
+		}
+	}
+	for _, n := range t.root.sorted() {
+		name(n, nil)
+	}
+	if len(t.root.children) > 0 {
+		add(Frame{NoSpan, capture.PythonSpan + 1}, nil, t.bare)
+	}
+	slices.SortStableFunc(found, func(a, b diagnose.Cause) int { return cmp.Compare(b.Time, a.Time) })
+	return found[:min(most, len(found))]
+}
+
+func (n *node) sorted() []*node {
+	return slices.SortedFunc(maps.Values(n.children), func(a, b *node) int {
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+}
+
+// Branch is one span of a tree, with the mean rank's time in it and in none of those within it.
+type Branch struct {
+	Frame
+	Within    []string
+	Time, Own time.Duration
+}
+
+// Branches lists the tree, each span before those within it and the larger first.
+func (t *Tree) Branches() []Branch {
+	var list []Branch
+	var walk func(n *node, within []string)
+	walk = func(n *node, within []string) {
+		at := len(list)
+		list = append(list, Branch{n.Frame, within, stats.Mean(n.byRank), stats.Mean(n.byRank)})
+		for _, child := range n.sorted() {
+			list[at].Own -= stats.Mean(child.byRank)
+			walk(child, append(slices.Clip(within), n.Name))
+		}
+	}
+	for _, n := range t.root.sorted() {
+		walk(n, nil)
+	}
+	if bare := stats.Mean(t.bare); bare > 0 {
+		list = append(list, Branch{Frame{NoSpan, capture.PythonSpan + 1}, nil, bare, bare})
+	}
+	return list
+}

@@ -1,0 +1,44 @@
+package bounds
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// alignment is the number of bytes on whose multiples a matrix's rows must begin for the fastest kernels.
+const alignment = 16
+
+// Matrices returns the last two sizes of each of an operator's inputs that has as many.
+func Matrices(o *roofline.Operator) (sizes [][2]int64) {
+	for _, m := range matrixShape.FindAllStringSubmatch(o.Shapes, -1) {
+		rows, _ := strconv.ParseInt(m[1], 10, 64) // the pattern lets only digits through
+		columns, _ := strconv.ParseInt(m[2], 10, 64)
+		sizes = append(sizes, [2]int64{rows, columns})
+	}
+	return sizes
+}
+
+var matrixShape = regexp.MustCompile(`(\d+),(\d+)]`)
+
+// Misaligned returns the largest size of a product that misses the matrix units' alignment, or 0.
+func Misaligned(o *roofline.Operator) (size int64) {
+	const worthPadding = 128 // below this, padding adds more work than it saves
+	if o.Work.Type <= trace.UnknownType {
+		return 0
+	}
+	multiple := int64(alignment / o.Work.Type.Size())
+	all := Matrices(o)
+	if o.Work.Family != roofline.MatMul || multiple <= 1 || o.Work.Type == trace.FP32 || len(all) < 2 {
+		return 0
+	}
+	// The first operand's rows need no alignment.
+	for _, n := range all[len(all)-1] {
+		if n%multiple != 0 && n > max(size, worthPadding) {
+			size = n
+		}
+	}
+	return size
+}

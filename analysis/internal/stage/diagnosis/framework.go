@@ -1,0 +1,75 @@
+package diagnosis
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// framework is what the trace shows to be in use already, so that a remedy
+// names that framework's own setting, and never one that is on.
+type framework struct {
+	compiled, graphs           bool
+	megatron, fsdp, fsdp1, ddp bool
+	fusedOptimizer             bool
+	// training says that some step has a backward pass.
+	training bool
+	// pageable says that the host copies to the device from memory that is not pinned.
+	pageable bool
+	// torch says that the job runs PyTorch. Without it, remedies name no settings.
+	torch bool
+}
+
+// compilerKernel matches the kernels that PyTorch's compiler generates.
+var compilerKernel = regexp.MustCompile(`^triton_(poi|red|per|tem|for|spl|unk)_fused|^triton_+\d*d`)
+
+// findFramework looks at one rank of each stage.
+func (j *job) findFramework() (f framework) {
+	signs := map[*bool][]string{
+		&f.compiled:       {"Torch-Compiled Region", "CompiledFunction", "CompiledFxGraph", "TorchDynamo Cache Lookup"},
+		&f.megatron:       {"ModelParallelRegion", "LinearWithGradAccumulation", "_MODEL_PARALLEL_GROUP", "DATA_PARALLEL_GROUP", "megatron/"},
+		&f.fsdp:           {"FSDP::"},
+		&f.fsdp1:          {"FullyShardedDataParallel"},
+		&f.ddp:            {"DistributedDataParallel", "torch::distributed::reducer"},
+		&f.fusedOptimizer: {"multi_tensor_apply", "_fused_adam", "_foreach_"},
+		&f.pageable:       {"Pageable -> Device"},
+		&f.torch:          {"aten::", "at::native"},
+	}
+	look := func(name string) {
+		f.compiled = f.compiled || compilerKernel.MatchString(name)
+		for sign, words := range signs {
+			*sign = *sign || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+		}
+	}
+	for _, stage := range j.stages {
+		n := slices.IndexFunc(stage, j.graph.Replayed)
+		if n < 0 {
+			continue
+		}
+		r := j.ranks[stage[n]]
+		var names capture.Interner[string]
+		for _, name := range slices.Concat(r.Names, r.HostSide.Names) {
+			names.Index(name)
+		}
+		for _, op := range r.Ops {
+			names.Index(op.Name)
+		}
+		for _, scope := range r.Scopes {
+			names.Index(scope.Name)
+		}
+		for _, g := range r.Groups {
+			names.Index(g.Description)
+		}
+		for _, name := range names.Values {
+			look(name)
+		}
+		f.megatron = f.megatron || r.Declared != nil
+		f.graphs = f.graphs || slices.ContainsFunc(r.Events.Flags, func(flags capture.Flags) bool { return flags&capture.FromGraph != 0 })
+		f.training = f.training || slices.Contains(r.Events.Phase, trace.Backward)
+	}
+	f.torch = f.torch || f.compiled
+	return f
+}

@@ -1,0 +1,169 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// fusible reports whether an operator streams through memory in a way that a compiler can join to its neighbours', and has not yet.
+func fusible(o *roofline.Operator) bool {
+	switch o.Work.Family {
+	case roofline.Elementwise, roofline.Norm, roofline.Softmax, roofline.Reduction, roofline.Copy:
+		return o.Bound == roofline.Memory && !compilerKernel.MatchString(o.Kernel) && !inLibrary.MatchString(o.Name) && !inLibrary.MatchString(o.Within)
+	}
+	return false
+}
+
+// inLibrary matches the operators whose helper kernels, such as changes of
+// layout, belong to a vendor's library and cannot be fused from outside it.
+var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn`)
+
+// A chain is the first few operators of a run of fusible ones, as places in Operators plus one.
+type chain [4]int
+
+// fusion finds runs of memory-bound kernels, back to back on one stream. Fused,
+// a run would still take at least as long as its longest kernel.
+func (j *job) fusion() []candidate {
+	can := make([]bool, len(j.Operators))
+	var spent, byName time.Duration
+	for i := range j.Operators {
+		o := &j.Operators[i]
+		if can[i] = fusible(o); can[i] {
+			spent += o.PerStep
+			if o.Evidence <= roofline.ByName {
+				byName += o.PerStep
+			}
+		}
+	}
+	if j.shareOf(spent) < thresholds.shared {
+		return nil
+	}
+	absorbed := make([][]bool, len(j.ranks))
+	gains := map[chain]time.Duration{}
+	samples := 0
+	for _, rank := range j.all(j.graph.Replayed) {
+		absorbed[rank] = j.fuse(rank, can, gains)
+		samples += j.ranks[rank].UsualSteps()
+	}
+	saving := j.saving(replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
+		if absorbed[rank][event] {
+			return 0
+		}
+		return d
+	}})
+	c, ok := j.shared(diagnose.Fusion, saving, account.MemoryAndVector, account.Recomputation)
+	if !ok || len(gains) == 0 {
+		return nil
+	}
+	// Runs that differ only in shapes read the same, and are told of together.
+	byText, first := map[string]time.Duration{}, map[string]string{}
+	for run, gain := range gains {
+		var names []string
+		for _, op := range run {
+			if op > 0 {
+				names = append(names, text.Short(j.Operators[op-1].Name, nameWidth))
+			}
+		}
+		key, name := strings.Join(names, ", "), j.Operators[run[0]-1].Name
+		byText[key], first[key] = byText[key]+gain, max(first[key], name)
+	}
+	runs := slices.SortedFunc(maps.Keys(byText), func(a, b string) int { return cmp.Or(cmp.Compare(byText[b], byText[a]), cmp.Compare(a, b)) })
+	for _, run := range runs[:min(len(runs), 3)] {
+		c.evidencef("Up to %s a step is in runs that begin: %s.", text.Duration(byText[run]/time.Duration(max(samples, 1))), run)
+	}
+	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
+		if fusible(o) {
+			return o.PerStep
+		}
+		return 0
+	})
+	c.Operator = first[runs[0]]
+	c.limit("The saving takes each run to shrink to its longest kernel; neighbours that work on different tensors gain less.")
+	if byName > spent/2 {
+		c.doubt("Most of these kernels were judged by name alone; record shapes to be sure that memory limits them.")
+	}
+	j.mindIdle(&c)
+	c.Title = "Many small operations each pass over the same data"
+	c.Action = "Have consecutive small operations combined, so that the data is read from memory once and not many times."
+	c.Remedy = j.uses.fusionRemedy()
+	c.say(fmt.Sprintf("memory-bound elementwise, norm and copy kernels take %s, many of them back to back", j.perStep(spent)), "fusing them")
+	return []candidate{c}
+}
+
+// fuse marks the events of a rank that fusing would absorb, and adds their time to gains.
+func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
+	// Compilers seldom put more than this many operators in one kernel.
+	const longestRun = 8
+	r := j.ranks[rank]
+	absorbed := make([]bool, r.Events.Len())
+	type stream struct {
+		id  int32
+		run []int
+	}
+	var streams []stream
+	finish := func(s *stream) {
+		run := s.run
+		if s.run = run[:0]; len(run) < 2 {
+			return
+		}
+		longest := slices.MaxFunc(run, func(a, b int) int { return cmp.Compare(r.Events.Dur[a], r.Events.Dur[b]) })
+		var key chain
+		var gain time.Duration
+		for n, i := range run {
+			if n < len(key) {
+				key[n] = j.OperatorOf(rank, i) + 1
+			}
+			if i != longest {
+				absorbed[i], gain = true, gain+r.Events.Dur[i]
+			}
+		}
+		if _, ok := j.inStep(rank, longest); ok {
+			gains[key] += gain
+		}
+	}
+	for i, kind := range r.Events.Kind {
+		n := slices.IndexFunc(streams, func(s stream) bool { return s.id == r.Events.Stream[i] })
+		if n < 0 {
+			n, streams = len(streams), append(streams, stream{id: r.Events.Stream[i]})
+		}
+		s, op := &streams[n], j.OperatorOf(rank, i)
+		if kind != trace.Compute || op < 0 || !can[op] {
+			finish(s)
+			continue
+		}
+		if k := len(s.run); k > 0 && (k == longestRun || !j.adjoin(rank, s.run[k-1], i)) {
+			finish(s)
+		}
+		s.run = append(s.run, i)
+	}
+	for n := range streams {
+		finish(&streams[n])
+	}
+	return absorbed
+}
+
+// adjoin reports whether one kernel could do the work of two consecutive ones:
+// they are of one phase and step, the second did not wait for a communication,
+// and they are not two passes of one operator, which would be one if they could.
+func (j *job) adjoin(rank, a, b int) bool {
+	e := &j.ranks[rank].Events
+	for between := a + 1; between < b; between++ {
+		if !e.Kind[between].Computing() && e.End(between) <= e.Start[b] {
+			return false
+		}
+	}
+	return e.Phase[a] == e.Phase[b] && e.Step[a] == e.Step[b] && (e.Call[a] != e.Call[b] || e.Call[a] == capture.None)
+}

@@ -1,0 +1,172 @@
+package diagnosis
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
+	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// A growth is the part of a long step that took the extra time.
+type growth struct {
+	diagnose.OneOff
+	lines []account.Line
+	ranks []int
+	// waiting says that the ranks only waited longer, for something that is not in that step.
+	waiting bool
+}
+
+// oneOffs says what happened in each step that was set aside. It returns a
+// finding for long steps that recur: in the capture, or as often as the user says.
+func (j *job) oneOffs(every int) (list []diagnose.OneOff, found []candidate) {
+	var previous growth
+	for _, aside := range j.Steps.Aside {
+		g := j.growthOf(aside)
+		// A pause between two steps counts in the earlier on the rank that pauses, and in the later on those that wait for it.
+		if g.waiting && !aside.Skew && previous.Step == g.Step-1 && previous.Time > g.Time/2 && !previous.waiting {
+			continue
+		}
+		previous, list = g, append(list, g.OneOff)
+		if every > 0 && !g.StartSkew {
+			c := j.newCandidate(diagnose.UnusualStep, g.ranks)
+			c.Loss, c.Steps = g.Time/time.Duration(every), []int{g.Step}
+			c.Caveats = append(c.Caveats, "It is no part of the usual step, so the saving is its time spread over the steps between two of them.")
+			found = append(found, j.describeRecurring(c, g, float64(every)))
+		}
+	}
+	if len(j.Steps.Patterns) == 0 {
+		return list, found
+	}
+	var worst growth
+	var numbers []int
+	var excess time.Duration
+	for _, p := range j.Steps.Patterns {
+		g := j.growthOf(p)
+		if numbers = append(numbers, p.Step); g.Time > worst.Time && !g.waiting || worst.Time == 0 || worst.waiting && !g.waiting {
+			worst = g
+		}
+		for _, place := range p.Windows {
+			excess += place.Excess / time.Duration(j.ranks[place.Rank].UsualSteps()*len(j.ranks))
+		}
+	}
+	c := j.newCandidate(diagnose.UnusualStep, worst.ranks, worst.lines...)
+	c.Steps = numbers
+	if j.spill(&c, excess); j.shareOf(c.Loss) >= thresholds.shared {
+		found = append(found, j.describeRecurring(c, worst, j.Steps.Patterns[0].Every))
+	}
+	return list, found
+}
+
+func (j *job) describeRecurring(c candidate, g growth, every float64) candidate {
+	c.save(c.Loss)
+	c.limit("The saving holds only if such steps keep coming as often.")
+	c.evidencef("%s", g.Text)
+	c.Title, c.Remedy = "Some steps take much longer than the rest", g.Remedy
+	c.Action = "Find out what interrupts the job now and then, such as saving its progress, and make that rarer or quicker."
+	c.say(fmt.Sprintf("one step in %s takes up to %s longer than the rest: %s", text.Number(every), text.Duration(g.Time), g.Cause), "avoiding that")
+	return c
+}
+
+// growthOf finds what made a step long. Waiting comes last, since it grows on every rank that waits for the one at fault.
+func (j *job) growthOf(aside steps.Aside) growth {
+	g := growth{OneOff: diagnose.OneOff{Step: aside.Step, StartSkew: aside.Skew, Causes: []diagnose.Cause{}}}
+	grown := make([]account.Times, len(aside.Windows))
+	for n, p := range aside.Windows {
+		g.Time, g.ranks = max(g.Time, p.Excess), append(g.ranks, p.Rank)
+		for l, usual := range j.usualLines(p.Rank, p.Window) {
+			grown[n][l] = j.Account.Windows[p.Rank][p.Window][l] - usual
+		}
+	}
+	if aside.Skew {
+		g.Ranks, g.waiting = j.ids(g.ranks), true
+		g.Cause = text.Ranks(g.Ranks) + " began to record early, and waited for the others"
+		g.Remedy = "The job itself does not lose this time. To avoid it, put a barrier before the profiler starts. If there is one, the other ranks spent this time before their first kernel: record several steps."
+		g.Text = fmt.Sprintf("In step %d, %s, for up to %s.", g.Step, g.Cause, text.Duration(g.Time))
+		return g
+	}
+
+	part, by := largestGrowth(grown, ownParts)
+	if g.waiting = 2*by < g.Time; g.waiting {
+		if waited, more := largestGrowth(grown, waitingParts()); more > by {
+			part, by = waited, more
+		} else {
+			g.waiting = false
+		}
+	}
+	g.lines, g.ranks = part.lines, nil
+	var places []steps.Place
+	var each []time.Duration
+	for n, p := range aside.Windows {
+		if d := grown[n].Sum(part.lines...); 2*d >= by || by <= 0 {
+			g.ranks, places, each = append(g.ranks, p.Rank), append(places, p), append(each, d)
+		}
+	}
+	g.Ranks, g.Cause, g.Remedy = j.ids(g.ranks), part.what, part.remedy
+	if len(part.causes) > 0 {
+		places = places[:min(len(places), mostPlaces)]
+		tree := idle.NewTree(len(places))
+		for n, p := range places {
+			tree.AddWindow(n, j.Waits.Judges[p.Rank], p.Window, part.causes...)
+		}
+		g.Causes = append(g.Causes, tree.Causes(mostCauses)...)
+		cause := part.causes[0]
+		g.Cause, g.Remedy = "idle "+idleWording[cause].waits+mostOf(g.Causes, stats.Mean(each)), j.idleRemedy(cause, first(g.Causes))
+		if cause == idle.BetweenSteps || cause == idle.Unexplained {
+			g.Cause = strings.TrimSuffix(g.Cause, ", most likely waiting for input data")
+			g.Remedy = "See what the job does only in such steps: a checkpoint, evaluation, logging or garbage collection."
+		}
+	}
+	if r, w := j.ranks[aside.Windows[0].Rank], aside.Windows[0].Window; r.OpensRecording(w) && (g.waiting || len(part.causes) == 0) {
+		g.Remedy = "It is the first step recorded, which often pays for warming up, or waits for ranks that began to record later: warm up before recording."
+	}
+	g.Text = fmt.Sprintf("Step %d takes %s longer than usual, with %s %s.", g.Step, text.Duration(g.Time), text.Ranks(g.Ranks), g.Cause)
+	return g
+}
+
+// A stepPart is some lines that grow for one reason. Those with causes are worded by the first of them.
+type stepPart struct {
+	lines        []account.Line
+	causes       []idle.Cause
+	what, remedy string
+}
+
+func idlePart(causes ...idle.Cause) stepPart {
+	return stepPart{lines: family{causes: causes}.lines(), causes: causes}
+}
+
+var ownParts = []stepPart{
+	{lines: []account.Line{account.Recomputation, account.BeyondPeak, account.MemoryAndVector, account.Uncounted},
+		what: "computing for longer", remedy: "See what the job computes only in such steps: evaluation, a larger batch, or tuning for a new shape."},
+	{lines: []account.Line{account.Copies}, what: "copying for longer", remedy: "If it saves a checkpoint, copy to pinned memory in the background."},
+	idlePart(idle.Input), idlePart(idle.Allocator), idlePart(idle.StartUp), idlePart(idle.Collection), idlePart(idle.BetweenSteps),
+	idlePart(idle.HostCode, idle.Launching, idle.Sync), idlePart(idle.Unexplained, idle.BetweenKernels),
+}
+
+// waitingParts lists what grows on a rank that waits for another.
+func waitingParts() []stepPart {
+	waiting := stepPart{lines: account.Waiting(), what: "waiting in communication",
+		remedy: "Record all ranks, to see which one the others waited for; if none was late, check the network's logs for that moment."}
+	for _, d := range trace.Dimensions() {
+		waiting.lines = append(waiting.lines, account.Transfer(d), account.UnknownWait(d))
+	}
+	return []stepPart{waiting, idlePart(idle.HostCollective), idlePart(idle.Missing)}
+}
+
+func largestGrowth(grown []account.Times, parts []stepPart) (largest stepPart, by time.Duration) {
+	largest = parts[0]
+	for _, part := range parts {
+		for n := range grown {
+			if d := grown[n].Sum(part.lines...); d > by {
+				largest, by = part, d
+			}
+		}
+	}
+	return largest, by
+}

@@ -1,0 +1,196 @@
+package diagnosis
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
+	"github.com/rankbook/rankbook/analysis/profiletime"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// The settings named here are those of Megatron-LM's arguments.py, and of
+// PyTorch's DistributedDataParallel, FullyShardedDataParallel and fully_shard.
+
+// stageOption names the setting for the layers of the "first" or the "last" stage.
+func (f framework) stageOption(which string) string {
+	if !f.megatron {
+		return ""
+	}
+	return " In Megatron-LM, set --decoder-" + which + "-pipeline-num-layers."
+}
+
+func (f framework) bubbleRemedy(p profiletime.Pipeline) string {
+	remedy := "Split each batch into twice the microbatches"
+	if p.Microbatches.Known {
+		remedy = fmt.Sprintf("Split each batch into %d microbatches in place of %d", 2*p.Microbatches.Value, p.Microbatches.Value)
+	}
+	interleave := ", or interleave two chunks of the model on each stage"
+	if f.megatron {
+		remedy, interleave = remedy+" (halve --micro-batch-size)", interleave+" (--num-layers-per-virtual-pipeline-stage)"
+	}
+	if p.Chunks.Value > 1 {
+		return remedy + "."
+	}
+	return remedy + interleave + "."
+}
+
+// overlapRemedy says how to hide a dimension's costliest collective, or to shrink it if overlap is on already.
+func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost) string {
+	const someOverlap = 0.1 // of the total: with no overlap switched on, next to none is hidden
+	overlaps := float64(cost.Overlap.Value) > someOverlap*float64(cost.Total)
+	setting := func(flags string) string {
+		if f.megatron {
+			return " (" + flags + ")"
+		}
+		return ""
+	}
+	switch d := cost.Dimension; {
+	case d == trace.DP && o.Kind == trace.AllToAll:
+		return "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer hosts."
+	case d == trace.DP:
+		return f.dataParallelRemedy(o.Kind == trace.AllGather, overlaps)
+	case d == trace.TP && !overlaps && f.training:
+		return "Overlap these collectives with their matrix multiplications" + setting("--tp-comm-overlap, with --sequence-parallel") + ", keep each group within one host, or lower tp."
+	case d == trace.TP || d == trace.MC2:
+		return "Keep each group within one host, or lower tp."
+	case d == trace.CP:
+		return "Give each rank a longer slice so that attention hides the transfers, keep each group within one host, or lower cp."
+	case d == trace.EP && !overlaps:
+		return "Overlap dispatch and combine with another microbatch's computing" + setting("--overlap-moe-expert-parallel-comm") + ", keep each group within one host, or lower ep."
+	case d == trace.EP:
+		return "Keep each group within one host, send tokens in fewer bits, or lower ep."
+	case d == trace.PP && o.Kind == trace.AllReduce:
+		return "The first and last stage share an embedding: untie it" + setting("--untie-embeddings-and-output-weights") + ", or link those two well."
+	case d == trace.PP:
+		return "Overlap sends and receives with computing, as interleaved schedules do, and put neighbouring stages on fast links."
+	}
+	return "Look these operations up in the table of collectives, then run them less often, in larger pieces, or beside computing."
+}
+
+func (f framework) dataParallelRemedy(gathers, overlaps bool) string {
+	const larger = "give each rank more to compute in a step"
+	switch {
+	case f.fsdp && gathers:
+		return "Prefetch the next modules' parameters (set_modules_to_forward_prefetch) or, if memory allows, keep them for the backward pass (reshard_after_forward=False)."
+	case f.fsdp:
+		return "Reduce in 16 bits if you do not yet (MixedPrecisionPolicy's reduce_dtype), skip the reduction on all microbatches but the last (set_requires_gradient_sync), or " + larger + "."
+	case f.fsdp1 && gathers:
+		return "Prefetch the next module's parameters (forward_prefetch=True) or, if memory allows, keep them for the backward pass (ShardingStrategy.SHARD_GRAD_OP)."
+	case f.fsdp1:
+		return "Reduce in 16 bits if you do not yet (MixedPrecision's reduce_dtype), or " + larger + "."
+	case f.megatron && !overlaps && gathers:
+		return "Gather parameters beside the forward pass: set --overlap-param-gather, with --overlap-grad-reduce."
+	case f.megatron && !overlaps:
+		return "Reduce gradients beside the backward pass: set --overlap-grad-reduce."
+	case f.ddp:
+		return "DDP cannot hide its last bucket: lower bucket_cap_mb, reduce in 16 bits (bf16_compress_hook), or accumulate microbatches under no_sync()."
+	case !f.training && f.torch:
+		return "If these ranks split one model between them, give the layout (--tp), and the advice will fit it. Otherwise run these operations beside computing."
+	case overlaps:
+		return "Overlap is on already, so reduce in 16 bits, or " + larger + "."
+	}
+	return "Overlap gradient reduction and parameter gathering with computing, reduce in 16 bits, or " + larger + "."
+}
+
+// launchRemedy says how to need fewer launches.
+func (f framework) launchRemedy() string {
+	var ways []string
+	switch {
+	case f.graphs:
+		ways = append(ways, "bring them into the graph that the rest replays")
+	case f.compiled:
+		ways = append(ways, `replay them as a graph (mode="reduce-overhead")`)
+	case f.torch:
+		ways = append(ways, "capture them in a graph", "fuse them with torch.compile")
+	default:
+		ways = append(ways, "capture them in a graph")
+	}
+	return "The kernels are too short for the host to keep up: " + strings.Join(ways, ", ") + ", or use a larger batch."
+}
+
+func (f framework) fusionRemedy() string {
+	switch {
+	case f.compiled:
+		return "These kernels run outside the regions that the model already fuses: TORCH_LOGS=graph_breaks shows where those regions end. Bring them inside, or use fused kernels for norms, activations and the loss."
+	case f.torch:
+		return "Compile these parts of the model (torch.compile), or use fused kernels for norms, activations and the loss."
+	}
+	return "Use fused kernels for norms, activations and the loss, or the vendor's graph mode."
+}
+
+// hasFusedForm matches the steps of PyTorch's own optimizers that take fused=True.
+var hasFusedForm = regexp.MustCompile(`^Optimizer\.step#(Adam|AdamW|SGD|Adagrad)\.step$`)
+
+// idleRemedy says what to do about one cause of idling. top is the span that holds most of it, and may be zero.
+func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
+	f, howTo := j.uses, j.ranks[0].Format.HowTo
+	spans := append(slices.Clone(top.Within), top.Name)
+	inOptimizer := slices.ContainsFunc(spans, func(name string) bool { return strings.HasPrefix(name, "Optimizer.step") })
+	switch cause {
+	case idle.Input:
+		remedy := "Use more loader workers (num_workers, prefetch_factor), prepare data ahead of time, and check the storage that it is read from."
+		if f.pageable {
+			remedy += " Batches are copied from pageable memory: set pin_memory=True."
+		}
+		return remedy
+	case idle.BetweenSteps:
+		return "See what the program does between two steps, such as fetching data, logging or saving, and do it in the background." + withHowTo(" To have it named, put a labelled range around each part", howTo.Stacks)
+	case idle.Allocator:
+		return "The allocator is asking the driver for memory, or giving it back, as it does when memory is nearly full or fragmented: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, keep shapes the same from step to step, lower the peak, and do not call empty_cache()."
+	case idle.StartUp:
+		return "Warm up before recording: run a few steps first, and record the later ones. If it happens in later steps too, new shapes are being compiled or tuned."
+	case idle.Collection:
+		if f.megatron {
+			return "Collect garbage on all ranks at once: set --manual-gc and --manual-gc-interval."
+		}
+		return "Call gc.freeze() after set-up, or gc.disable() with gc.collect() on all ranks in the same step."
+	case idle.Sync:
+		return "Remove the calls that make the host wait for the device, or make them less often: keep values on the device, and copy with non_blocking=True from pinned memory."
+	case idle.HostCollective:
+		return "Create these process groups with the nccl backend, which moves tensors from device to device, and remove barriers that only serve timers."
+	case idle.Missing:
+		return "Check that no other process uses the device. If none does, the profiler lost the work, as some versions do inside graphs: record again with a newer one, or without graphs."
+	case idle.BetweenKernels:
+		return "The kernels are queued in time, but so short that the gaps between them count: fuse them, or use a larger batch."
+	case idle.Unexplained:
+		if !j.Waits.Judges[0].Launches {
+			return "Record again with the host's launches and all ranks" + withHowTo("", howTo.HostSpans) + "."
+		}
+		return "Check for other processes on the device, and for work that this profiler does not see. Record all ranks, with one system-wide trace if you can."
+	case idle.Launching, idle.HostCode:
+		switch {
+		case inOptimizer && (f.fusedOptimizer || !slices.ContainsFunc(spans, hasFusedForm.MatchString)):
+			return "The optimizer's step is limited by the host: run less Python and fewer operators for each parameter, by batching parameters of one shape."
+		case inOptimizer:
+			return "The optimizer launches its kernels parameter by parameter: use its fused form (fused=True)."
+		case cause == idle.Launching:
+			return f.launchRemedy()
+		}
+	default:
+	}
+	remedy := "Find what the host does in these gaps, and move it to a background thread or out of the step."
+	if top.Name != "" && top.Name != idle.NoSpan {
+		remedy = "Find what the host does in " + quoted(top.Name) + ", and move it to a background thread or out of the step."
+	}
+	if !j.Steps.Overhead.WithStack && howTo.Stacks != "" {
+		remedy += " To see the line of Python, " + howTo.Stacks + "."
+	}
+	return remedy
+}
+
+// withHowTo ends a sentence with a reader's advice on how to record more, if it has any.
+func withHowTo(sentence, howTo string) string {
+	switch {
+	case howTo == "" && sentence == "":
+		return ""
+	case sentence == "":
+		return ": " + howTo
+	case howTo == "":
+		return sentence + "."
+	}
+	return sentence + ", or " + howTo + "."
+}

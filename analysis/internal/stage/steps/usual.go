@@ -1,0 +1,213 @@
+package steps
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/idle"
+	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// thresholds tell a usual step from the rest.
+var thresholds = struct {
+	// A step is unlike the rest if it differs from their median by this factor, and
+	// by this many of their standard deviations: hosts alone make steps vary by a tenth.
+	unlike, deviations float64
+	// unlikeOfTwo is the factor where there is just one other step to go by.
+	unlikeOfTwo float64
+	// frequent is the share of steps from which long ones are the job's way, in a pattern or not.
+	frequent float64
+	// material is the share of a step that start skew, a missing gap or missing kernels must take to matter.
+	material float64
+}{unlike: 1.25, deviations: 5, unlikeOfTwo: 1.5, frequent: 1.0 / 3, material: 0.03}
+
+// Aside is some ranks' excess time in one step.
+type Aside struct {
+	Step int
+	// Windows holds the step's windows on the ranks on which it is long.
+	Windows []Place
+	// Skew says that the excess is the wait for ranks that began to record later.
+	Skew bool
+	// Every is how many steps lie between one such step and the next, in a pattern.
+	Every float64
+}
+
+// Place is one rank's window, with what it takes beyond the rank's usual step.
+type Place struct {
+	Rank, Window int
+	Excess       time.Duration
+}
+
+// Ties is what Settle needs to know of the waits between ranks.
+type Ties struct {
+	Graph  *replay.Graph
+	Judges []*idle.Judge
+}
+
+// Settle returns the result of Run with the usual steps marked, and the figures of one step.
+func Settle(cut *Result, ties Ties) *Result {
+	s := &Result{Unprofiled: cut.Unprofiled, Ranks: make([]*timeline.Rank, len(cut.Ranks))}
+	for i, r := range cut.Ranks {
+		s.Ranks[i] = r.Copy()
+	}
+	s.setAsideLostWork(ties.Judges)
+	s.setAsideSkew(ties.Graph)
+	s.setAsideUnlike(ties.Graph.Joined())
+	slices.SortStableFunc(s.Aside, func(a, b Aside) int { return a.Step - b.Step })
+	s.Time, s.Split = timeline.StepTime(s.Ranks), timeline.UsualStep(s.Ranks)
+	s.Overhead = s.overhead()
+	s.checkUnprofiledStep(s.Unprofiled)
+	return s
+}
+
+// setAsideLostWork leaves out the steps that lack kernels, on ranks that have whole ones too.
+func (s *Result) setAsideLostWork(judges []*idle.Judge) {
+	var numbers []int
+	for i, r := range s.Ranks {
+		if len(judges[i].Lost) == 0 {
+			continue
+		}
+		lost := make([]time.Duration, len(r.Windows))
+		for g := range r.Gaps {
+			judges[i].Divide(g, func(cause idle.Cause, start, end time.Duration) {
+				if cause == idle.Missing {
+					lost[g.Window] += end - start
+				}
+			})
+		}
+		var lacking []int
+		whole := false
+		for w, window := range r.Windows {
+			whole = whole || window.Usual && lost[w] == 0
+			if window.Usual && lost[w] > replay.Scale(window.Split.Total, thresholds.material/2) {
+				lacking = append(lacking, w)
+			}
+		}
+		for _, w := range lacking {
+			if whole {
+				r.Windows[w].Usual, numbers = false, append(numbers, r.Windows[w].Number)
+			}
+		}
+	}
+	if len(numbers) > 0 {
+		s.Assumef("The usual step leaves out %s, where kernels are missing.", text.Numbered("step", numbers))
+	}
+}
+
+// setAsideUnlike leaves out each rank's steps that are unlike its others, and a last step that lacks the gap after it.
+func (s *Result) setAsideUnlike(tied bool) {
+	oneOffs, patterns := map[int][]Place{}, map[int][]Place{}
+	every := map[int]float64{}
+	var open, openOn, short, undecided []int
+	var classes []class
+	for i, r := range s.Ranks {
+		if r.Marked {
+			classes = append(classes, likeLengths(i, r)...)
+		}
+	}
+	confirmed := s.confirmer(classes, tied)
+	for _, c := range classes {
+		i, r, windows, lengths := c.rank, s.Ranks[c.rank], c.windows, c.lengths
+		long, brief := unlike(lengths)
+		usual := stats.Median(without(lengths, long, brief))
+		long = slices.DeleteFunc(long, func(n int) bool { return !confirmed(r.Windows[windows[n]].Number, lengths[n]-usual, usual) })
+		found, period := oneOffs, recurrence(long, len(lengths))
+		if period > 0 {
+			found = patterns
+		}
+		for _, n := range long {
+			w := &r.Windows[windows[n]]
+			found[w.Number], w.Usual = append(found[w.Number], Place{i, windows[n], lengths[n] - usual}), period > 0
+			if every[w.Number] = max(every[w.Number], period); len(lengths) == 2 {
+				undecided = append(undecided, w.Number)
+			}
+		}
+		for _, n := range brief {
+			if w := &r.Windows[windows[n]]; recurrence(brief, len(lengths)) == 0 {
+				w.Usual, short = false, append(short, w.Number)
+			}
+		}
+		for _, w := range c.lacksGap {
+			if r.Windows[w].Usual && slices.ContainsFunc(windows, func(k int) bool { return k != w && r.Windows[k].Usual }) {
+				r.Windows[w].Usual, open, openOn = false, append(open, r.Windows[w].Number), append(openOn, r.ID)
+			}
+		}
+	}
+	for _, step := range slices.Sorted(maps.Keys(oneOffs)) {
+		s.Aside = append(s.Aside, Aside{Step: step, Windows: oneOffs[step]})
+	}
+	for _, step := range slices.Sorted(maps.Keys(patterns)) {
+		s.Patterns = append(s.Patterns, Aside{Step: step, Windows: patterns[step], Every: every[step]})
+	}
+	if len(open) > 0 {
+		s.Assumef("The usual step leaves out %s on %s, where recording ends before the idle gap that follows the other steps.", text.Numbered("step", open), text.Ranks(openOn))
+	}
+	if len(short) > 0 {
+		s.Assumef("The usual step leaves out %s, which is much shorter than the others.", text.Numbered("step", short))
+	}
+	switch count := timeline.StepTime(s.Ranks).Count; {
+	case len(undecided) > 0:
+		s.Assumef("Two steps are too few to tell which is usual, so the shorter is taken to be and %s to be a one-off; record five steps or more.", text.Numbered("step", undecided))
+	case count == 1 && s.Ranks[0].Marked:
+		s.Assumef("One step is too few to tell a one-off from what happens in every step; record five steps or more.")
+	}
+}
+
+// confirmer returns a test of whether the job bears out one rank's long step. Ranks that wait
+// for each other all lose the time, in that step or the next. A step that is a little
+// long on one rank alone only opened early, or closed late.
+func (s *Result) confirmer(classes []class, tied bool) func(step int, excess, usual time.Duration) bool {
+	excesses := map[int][]time.Duration{}
+	for _, c := range classes {
+		r, windows, lengths := s.Ranks[c.rank], c.windows, c.lengths
+		usual := stats.Median(lengths)
+		if len(lengths) == 2 {
+			usual = slices.Min(lengths)
+		}
+		for n, w := range windows {
+			excesses[r.Windows[w].Number] = append(excesses[r.Windows[w].Number], lengths[n]-usual)
+		}
+	}
+	typical := map[int]time.Duration{}
+	for step, list := range excesses {
+		typical[step] = stats.Median(list)
+	}
+	return func(step int, excess, usual time.Duration) bool {
+		return !tied || excess >= usual || 2*max(typical[step-1], typical[step], typical[step+1]) >= excess
+	}
+}
+
+func (s *Result) overhead() Overhead {
+	o := Overhead{
+		PerStep:   table.Unknown[time.Duration]("the step time without the profiler was not given"),
+		WithStack: slices.ContainsFunc(s.Ranks, func(r *timeline.Rank) bool { return r.WithStack }),
+	}
+	if s.Unprofiled > 0 {
+		o.PerStep = table.Known(max(0, min(s.Split.Total-s.Unprofiled, s.Split.Free)))
+	}
+	return o
+}
+
+// checkUnprofiledStep warns of a step time that the profiler's cost cannot explain.
+func (s *Result) checkUnprofiledStep(given time.Duration) {
+	const slack = 0.05 // steps vary from run to run
+	step := s.Split
+	// Ranks also wait in communication for each other's hosts, so only computing is sure to remain.
+	switch busy := step.Total - step.Free; {
+	case given <= 0:
+	case float64(given) > (1+slack)*float64(step.Total):
+		s.Warnf("--step-time %s is longer than the profiled step, %s, so nothing is taken out for the profiler; check that it is the time of one such step",
+			text.Duration(given), text.Duration(step.Total))
+	case float64(given) < (1-slack)*float64(step.Computing):
+		s.Warnf("--step-time %s is shorter than the %s that a device computes in a step, so only free time is taken out and figures rest on %s; check that it is the time of one such step",
+			text.Duration(given), text.Duration(step.Computing), text.Duration(busy))
+	case float64(given) < (1-slack)*float64(busy):
+		s.Assumef("Free time explains only part of the gap to the step time given, %s, so figures rest on %s; the rest may be ranks waiting for each other's profiled hosts.",
+			text.Duration(given), text.Duration(busy))
+	}
+}

@@ -1,0 +1,77 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+)
+
+// openingEvents returns, for each step, the event with which it opens on the
+// device, or None.
+//
+// Steps must open at like points. A stream that prefetches begins a step's
+// copies and exchanges while the main stream is still deep in the step before,
+// and how much earlier depends on how far the host has run ahead. So a step
+// opens with its first event on a stream that never runs ahead in that way.
+func (r *Rank) openingEvents() []int32 {
+	e := &r.Events
+	ahead := r.streamsThatRunAhead()
+	first, fallback := slices.Repeat([]int32{capture.None}, len(r.Steps)), slices.Repeat([]int32{capture.None}, len(r.Steps))
+	for i := e.Len() - 1; i >= 0; i-- {
+		if step := e.Step[i]; step != capture.None {
+			if fallback[step] = int32(i); len(ahead) == 0 || !slices.Contains(ahead, e.Stream[i]) {
+				first[step] = int32(i)
+			}
+		}
+	}
+	for step, event := range first {
+		if event == capture.None {
+			first[step] = fallback[step]
+		}
+	}
+	return first
+}
+
+// streamsThatRunAhead lists the streams that begin some step before the main
+// stream has begun its last kernel of earlier steps.
+func (r *Rank) streamsThatRunAhead() []int32 {
+	e, main := &r.Events, r.mainStream()
+	// Until the main stream enters a step, whatever it runs is earlier work.
+	entered, earlier := make([]bool, len(r.Steps)), slices.Repeat([]int{-1}, len(r.Steps))
+	last := -1
+	for i, step := range e.Step {
+		if e.Stream[i] == main {
+			if step != capture.None && !entered[step] {
+				entered[step], earlier[step] = true, last
+			}
+			last = i
+		}
+	}
+	var ahead []int32
+	for i, step := range e.Step {
+		if step != capture.None && i < earlier[step] && e.Start[i] < e.Start[earlier[step]] && !slices.Contains(ahead, e.Stream[i]) {
+			ahead = append(ahead, e.Stream[i])
+		}
+	}
+	return ahead
+}
+
+// mainStream returns the stream that computes longest.
+func (r *Rank) mainStream() int32 {
+	e := &r.Events
+	busy, main := map[int32]time.Duration{}, int32(capture.None)
+	for i := 0; i < e.Len(); {
+		// Events come in long runs on one stream, which spares most lookups.
+		stream, run := e.Stream[i], time.Duration(0)
+		for ; i < e.Len() && e.Stream[i] == stream; i++ {
+			if e.Kind[i].Computing() {
+				run += e.Dur[i]
+			}
+		}
+		if busy[stream] += run; busy[stream] > busy[main] {
+			main = stream
+		}
+	}
+	return main
+}

@@ -1,0 +1,134 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/trace"
+)
+
+// Measured returns the window's time without the wait for ranks that began to record later.
+func (w *Window) Measured() trace.Split {
+	s := w.Split
+	s.Total, s.Communication, s.Free = s.Total-w.Skew.Total, s.Communication-w.Skew.Communication, s.Free-w.Skew.Free
+	return s
+}
+
+// Copy returns a rank whose windows and skew can be changed without changing r's.
+func (r *Rank) Copy() *Rank {
+	c := *r
+	c.Windows = slices.Clone(r.Windows)
+	return &c
+}
+
+// UsualSteps returns the number of usual windows.
+func (r *Rank) UsualSteps() int {
+	n := 0
+	for i := range r.Windows {
+		if r.Windows[i].Usual {
+			n++
+		}
+	}
+	return n
+}
+
+// UsualStep returns the mean of the rank's usual steps. It is zero if there is none.
+func (r *Rank) UsualStep() trace.Split {
+	var usual []trace.Split
+	for i := range r.Windows {
+		if w := &r.Windows[i]; w.Usual {
+			usual = append(usual, w.Measured())
+		}
+	}
+	return mean(usual)
+}
+
+// UsualStep returns the usual step of the mean rank. Ranks count alike, however many usual steps each has.
+func UsualStep(ranks []*Rank) trace.Split {
+	var steps []trace.Split
+	for _, r := range ranks {
+		if r.UsualSteps() > 0 {
+			steps = append(steps, r.UsualStep())
+		}
+	}
+	return mean(steps)
+}
+
+// mean returns a split that adds up exactly: its largest part takes up the rounding.
+func mean(splits []trace.Split) trace.Split {
+	var s trace.Split
+	for _, split := range splits {
+		s = s.Add(split)
+	}
+	n, largest := time.Duration(max(len(splits), 1)), &s.Computing
+	s.Total, s.Overlapped = s.Total/n, s.Overlapped/n
+	for _, part := range []*time.Duration{&s.Computing, &s.Communication, &s.Copy, &s.Free} {
+		if *part /= n; *part > *largest {
+			largest = part
+		}
+	}
+	*largest += s.Total - s.Computing - s.Communication - s.Copy - s.Free
+	return s
+}
+
+// StepTime returns the job's step time, over ranks and usual steps.
+func StepTime(ranks []*Rank) trace.StepTime {
+	var lengths []time.Duration
+	numbers := map[int]bool{}
+	for _, r := range ranks {
+		for i := range r.Windows {
+			if w := &r.Windows[i]; w.Usual {
+				lengths = append(lengths, w.Measured().Total)
+				numbers[w.Number] = true
+			}
+		}
+	}
+	n := len(lengths)
+	if n == 0 {
+		return trace.StepTime{}
+	}
+	slices.Sort(lengths)
+	return trace.StepTime{
+		Mean: UsualStep(ranks).Total, Median: stats.MedianOfSorted(lengths), Min: lengths[0], Max: lengths[n-1],
+		Count: len(numbers), Samples: n,
+	}
+}
+
+// Gap is a stretch of one window in which nothing runs on the device.
+type Gap struct {
+	Start, End time.Duration
+	// Before is the event that ended last, and After the one that ends the gap. Either is None at an end of the recording.
+	Before, After int
+	Window        int
+}
+
+// Gaps yields all the rank's free time, in order.
+func (r *Rank) Gaps(yield func(Gap) bool) {
+	if r.SummaryOnly() {
+		return
+	}
+	e, next, last := &r.Events, 0, capture.None
+	for w := range r.Windows {
+		window := &r.Windows[w]
+		for now := window.Start; ; next++ {
+			if last != capture.None {
+				now = max(now, e.End(last))
+			}
+			g := Gap{Start: now, End: window.End, Before: last, After: capture.None, Window: w}
+			if next < e.Len() && e.Start[next] <= window.End {
+				g.End, g.After = e.Start[next], next
+			}
+			if g.End > g.Start && !yield(g) {
+				return
+			}
+			if g.After == capture.None || g.End == window.End {
+				break
+			}
+			if last == capture.None || e.End(next) >= e.End(last) {
+				last = next
+			}
+		}
+	}
+}
