@@ -42,7 +42,7 @@ func New(ctx context.Context, set *capture.Set, options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{set: set, options: options.clone(), results: found, engines: engines{New}, planner: newPlanner(found)}
+	j := &Job{set: set, options: options.clone(), results: found, engines: engines{New}, planner: newPlanner(found, options.TokensPerStep)}
 	return j, nil
 }
 

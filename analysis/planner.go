@@ -22,10 +22,11 @@ type planner struct {
 	source   *planning.Source
 	project  func(*planning.Source, plan.Target, []*results.Job) (*plan.Projection, error)
 	capacity func(context.Context, *planning.Source, plan.Inputs, []*results.Job) (*plan.Capacity, error)
+	search   func(context.Context, *planning.Source, plan.Request) (*plan.Result, error)
 }
 
-func newPlanner(found *results.Job) planner {
-	return planner{planning.From(found), planning.Project, planning.Capacity}
+func newPlanner(found *results.Job, tokensPerStep float64) planner {
+	return planner{planning.From(found, tokensPerStep), planning.Project, planning.Capacity, planning.Search}
 }
 
 func resultsOf(jobs []*Job) []*results.Job {
@@ -34,6 +35,13 @@ func resultsOf(jobs []*Job) []*results.Job {
 		all[i] = j.results
 	}
 	return all
+}
+
+// Plan is the function Plan for the model that the job trains. The request needs
+// a model only if the trace's shapes do not show it, and takes the job's
+// sequence length, global batch and device unless it gives others.
+func (j *Job) Plan(ctx context.Context, request plan.Request) (*plan.Result, error) {
+	return j.planner.search(ctx, j.planner.source, request)
 }
 
 // Project returns how fast the job would run on another device, in another
@@ -48,9 +56,6 @@ func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection
 // scenarios to compare. With no inputs it still gives each scenario's step
 // time. Each calibration job applies to the device that it ran on.
 func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
-	if in.PerStep() == 0 && in.Unit() == "tokens" {
-		in.TokensPerStep = j.options.TokensPerStep
-	}
 	return j.planner.capacity(ctx, j.planner.source, in, resultsOf(calibration))
 }
 

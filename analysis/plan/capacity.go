@@ -29,6 +29,9 @@ type Capacity struct {
 	Devices []Offer `json:"devices"`
 	// Sizes holds every size of each that a plan can choose from.
 	Sizes []Size `json:"-"`
+	// Layouts holds the measured layout, then the best few that fit at each size of each
+	// featured device, with the batch as measured. It is empty where the model is not known.
+	Layouts []*Projection `json:"-"`
 	// Unpriced says why no figure becomes money, if none may.
 	Unpriced string `json:"-"`
 
@@ -45,6 +48,8 @@ type Offer struct {
 	// Price is that of one device for an hour.
 	Price          table.Maybe[float64] `json:"price"`
 	DevicesPerNode table.Maybe[int]     `json:"devices_per_node"`
+	// Memory is its size in bytes, or 0 when unknown.
+	Memory int64 `json:"-"`
 	// Calibrated says that its efficiencies come from a trace, not from its data sheet.
 	Calibrated bool `json:"calibrated"`
 	// Featured marks the few that a short list shows: those that the inputs name, and some in common use.
@@ -58,8 +63,10 @@ type Size struct {
 	GrowBatch bool
 	// Base marks the size that is shown until there is a goal.
 	Base bool
-	// Considered is false where having so few replicas may not fit in memory.
+	// Considered is false where it may not fit in memory, unless no size of the device is sure to.
 	Considered bool
+	// Megatron and Torchtitan are as in Scenario.
+	Megatron, Torchtitan string
 }
 
 // Kind is what a scenario changes.
@@ -91,7 +98,7 @@ type Scenario struct {
 
 	Devices int              `json:"devices"`
 	Nodes   table.Maybe[int] `json:"nodes"`
-	// Paid is the number of devices in those nodes, used or not.
+	// Paid is the number of devices in those nodes, used or not. A job smaller than a node pays for its own.
 	Paid int `json:"devices_paid_for"`
 
 	// Speed is the throughput over the measured one.
@@ -107,13 +114,35 @@ type Scenario struct {
 	LostCost  table.Maybe[float64] `json:"lost_time_cost"`
 	PauseCost table.Maybe[float64] `json:"pause_cost"`
 
+	Finish table.Maybe[Dates] `json:"finish"`
+	// BreakEven is the price of one device for an hour at which the work costs the same as on the cheapest other device.
+	BreakEven table.Maybe[float64] `json:"break_even_price"`
+
 	Recommended bool `json:"recommended"`
+	// TooClose marks a rival to the cheapest scenario whose range of cost mostly overlaps its own.
+	TooClose bool `json:"too_close_to_call"`
+	// BestOnDevice marks one scenario of each device: the recommended one, or else the cheapest that meets the goal.
+	BestOnDevice bool `json:"best_on_device"`
+	// Megatron and Torchtitan are the layout as each framework's arguments. They are
+	// empty unless the model is known, the layout fits and the device is featured.
+	Megatron   string `json:"megatron"`
+	Torchtitan string `json:"torchtitan"`
 }
 
 // Speed returns the throughput over the measured one at each end of the range.
 func (p *Projection) Speed() Span {
 	at := func(step time.Duration) float64 { return p.Batch * float64(p.Measured.Step) / float64(step) }
 	return Span{Low: at(p.Projected.Step.High), Expected: p.Throughput(), High: at(p.Projected.Step.Low)}
+}
+
+// Replica spells the target's layout without its number of replicas.
+func (p *Projection) Replica() string {
+	if !p.Layout.Known {
+		return p.To.Replica()
+	}
+	l := p.Layout.Value
+	l.DP = 1
+	return l.String()
 }
 
 // LostShare returns the expected share of a step in which a device does not compute.
@@ -130,7 +159,7 @@ func (p *Projection) Flags() []string {
 	if p.Extrapolated {
 		flags = append(flags, "over 4 times the measured size")
 	}
-	if microbatches := func(s Setup) float64 { return float64(max(1, s.Microbatches.Value) * s.DP) }; microbatches(p.To) > 1.000001*p.Batch*microbatches(p.From) {
+	if microbatches := func(s Setup) float64 { return float64(max(1, s.Microbatches.Value) * s.DP) }; !p.Layout.Known && microbatches(p.To) > 1.000001*p.Batch*microbatches(p.From) {
 		flags = append(flags, "needs smaller microbatches")
 	}
 	return flags

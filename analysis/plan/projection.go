@@ -8,7 +8,6 @@ package plan
 
 import (
 	"fmt"
-	"html"
 	"strings"
 	"time"
 
@@ -34,15 +33,20 @@ type Target struct {
 	// MeasuredMicrobatches is each replica's number in the capture, for one that does not show it.
 	MeasuredMicrobatches int
 
-	// Model gives the sizes that the capture's shapes do not show. Precision defaults
+	// Layout, where it has devices, takes the place of all of the above but the
+	// device. It is how a search's result is projected, and needs the model to be known.
+	Layout Layout
+
+	// Model and Sequence give what the capture's shapes do not show. Precision defaults
 	// to the one that best explains the capture's peak of memory, or else to Mixed.
 	Model     Model
+	Sequence  int
 	Precision Precision
 
 	// Network and MemoryBandwidth multiply the speed of every link and of the
 	// device's memory. Zero leaves it as it is.
 	Network, MemoryBandwidth float64
-	// NoStragglers mends every straggler finding. PerfectOverlap hides every
+	// NoStragglers fixes every straggler finding. PerfectOverlap hides every
 	// transfer that there is computing to hide under.
 	NoStragglers, PerfectOverlap bool
 }
@@ -92,7 +96,12 @@ type Projection struct {
 	// Batch is the global batch over the measured one: 1 when it is held fixed.
 	Batch float64 `json:"batch_ratio"`
 
-	// MayNotFit says that a device has less memory, or holds more of the job, than in the capture.
+	// Layout is the target in full, and Memory the peak of its fullest rank. They
+	// need the model's sizes, from the capture's shapes or from the target.
+	Layout      table.Maybe[Layout]      `json:"layout"`
+	Memory      table.Maybe[Bytes]       `json:"memory_bytes"`
+	MemoryParts table.Maybe[MemoryParts] `json:"memory_parts_bytes"`
+	// MayNotFit says that the job is not sure to fit in the target's memory.
 	MayNotFit bool `json:"may_not_fit"`
 	// Extrapolated says that the job has over four times the measured number of ranks.
 	Extrapolated bool `json:"extrapolated"`
@@ -123,6 +132,13 @@ func (p *Projection) Table() *table.Table {
 	t.Add("step time", p.Measured.Step, p.Projected.Step.Low, p.Projected.Step.Expected, p.Projected.Step.High)
 	t.Note = fmt.Sprintf("Expected throughput is %.2f times that measured, and %.2f times for each device.",
 		p.Throughput(), p.Throughput()*float64(p.From.World)/float64(p.To.World))
+	if p.Memory.Known {
+		t.Note += " The fullest rank needs " + p.Memory.Value.String()
+		if p.MemoryParts.Known {
+			t.Note += ": " + p.MemoryParts.Value.String()
+		}
+		t.Note += "."
+	}
 	return t
 }
 
@@ -137,31 +153,8 @@ func (p *Projection) notes() []notes {
 
 // String returns the table, the cautions and the assumptions.
 func (p *Projection) String() string {
-	lines := []string{p.Table().String()}
-	for _, n := range p.notes() {
-		if len(n.items) > 0 {
-			lines = append(lines, "", n.title)
-		}
-		for _, item := range n.items {
-			lines = append(lines, text.Wrap("- ", item, 100)...)
-		}
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(append([]string{p.Table().String()}, listed(p.notes())...), "\n")
 }
 
 // HTML returns the same as String, for a notebook.
-func (p *Projection) HTML() string {
-	var b strings.Builder
-	b.WriteString(p.Table().HTML())
-	for _, n := range p.notes() {
-		if len(n.items) == 0 {
-			continue
-		}
-		fmt.Fprintf(&b, "<div><strong>%s</strong></div><ul>", n.title)
-		for _, item := range n.items {
-			fmt.Fprintf(&b, "<li>%s</li>", html.EscapeString(text.Clean(item)))
-		}
-		b.WriteString("</ul>")
-	}
-	return b.String()
-}
+func (p *Projection) HTML() string { return p.Table().HTML() + folded(p.notes(), 2) }

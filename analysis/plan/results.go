@@ -51,6 +51,12 @@ func (b Bytes) String() string {
 	return spelt(table.Known(Span{float64(b.Low), float64(b.Expected), float64(b.High)}), gib).Value + " GiB"
 }
 
+func (p MemoryParts) String() string {
+	size := func(n int64) string { return text.Bytes(float64(n)) }
+	return fmt.Sprintf("weights %s, gradients %s, optimizer state %s, activations %s, the rest %s",
+		size(p.Weights), size(p.Gradients), size(p.Optimizer), size(p.Activations), size(p.Other))
+}
+
 func (d Dates) String() string {
 	if d.Low == d.High {
 		return d.Expected
@@ -70,20 +76,30 @@ func (e Estimate) remark() string {
 	return ""
 }
 
-// Table returns each device type's best layout, with its ranges in words. It
-// leaves out the columns that wait for an input. Best has the same as numbers.
-func (r *Result) Table() *table.Table {
-	t := table.New(r.title("The best layout on each type of device"),
+const bestTitle = "The best layout on each type of device"
+
+func bestTable(title, currency string) *table.Table {
+	return table.New(title,
 		table.Column{Name: "device"},
 		table.Column{Name: "devices", Unit: table.Count, NoSum: true},
 		table.Column{Name: "layout"},
 		table.Column{Name: "step"},
 		table.Column{Name: "memory", Help: "The peak of the fullest rank."},
-		table.Column{Name: "cost", Title: inCurrency("Cost", r.Currency)},
+		table.Column{Name: "cost", Title: inCurrency("Cost", currency)},
 		table.Column{Name: "finish"},
 		table.Column{Name: "break_even", Title: "Break-even price", Help: "The price of one device for an hour at which the work costs the same as on the cheapest other type."},
 		table.Column{Name: "notes"},
 	)
+}
+
+func hourly(price table.Maybe[float64]) table.Maybe[string] {
+	return table.Maybe[string]{Value: fmt.Sprintf("%.2f", price.Value), Known: price.Known, Reason: price.Reason}
+}
+
+// Table returns each device type's best layout, with its ranges in words. It
+// leaves out the columns that wait for an input. Best has the same as numbers.
+func (r *Result) Table() *table.Table {
+	t := bestTable(r.title(bestTitle), r.Currency)
 	for _, c := range r.Best {
 		note := c.remark()
 		if c.Recommended {
@@ -91,8 +107,7 @@ func (r *Result) Table() *table.Table {
 		} else if c.TooClose {
 			note = "too close to call"
 		}
-		even := table.Maybe[string]{Value: fmt.Sprintf("%.2f", c.BreakEven.Value), Known: c.BreakEven.Known, Reason: c.BreakEven.Reason}
-		t.Add(c.Device, c.Devices, c.Layout.String(), c.Step.String(), c.Memory.String(), spelt(c.Cost, rough), c.Finish, even, note)
+		t.Add(c.Device, c.Devices, c.Layout.String(), c.Step.String(), c.Memory.String(), spelt(c.Cost, rough), c.Finish, hourly(c.BreakEven), note)
 	}
 	return withoutBlanks(t)
 }
@@ -198,13 +213,8 @@ func (r *Result) details() (all []notes) {
 		if c.Megatron == "" || i > 0 && !c.TooClose {
 			continue
 		}
-		size := func(n int64) string { return text.Bytes(float64(n)) }
-		p := c.Parts
-		all = append(all, notes{fmt.Sprintf("On %s x %s", text.Integer(int64(c.Devices)), text.Clean(c.Device)), []string{
-			fmt.Sprintf("Fullest rank: weights %s, gradients %s, optimizer state %s, activations %s, the rest %s",
-				size(p.Weights), size(p.Gradients), size(p.Optimizer), size(p.Activations), size(p.Other)),
-			"Megatron-LM: " + c.Megatron, "torchtitan 0.2: " + c.Torchtitan,
-		}})
+		title := fmt.Sprintf("On %s x %s", text.Integer(int64(c.Devices)), text.Clean(c.Device))
+		all = append(all, notes{title, append([]string{"Fullest rank: " + c.Parts.String()}, settingLines(c.Megatron, c.Torchtitan)...)})
 	}
 	return all
 }
@@ -219,10 +229,7 @@ func (r *Result) String() string {
 	for _, t := range r.tables() {
 		lines = append(lines, "", t.Text(t.Len()))
 	}
-	for _, n := range r.details() { // not wrapped, so that they can be pasted
-		lines = append(lines, "", n.title, "  "+strings.Join(n.items, "\n  "))
-	}
-	return strings.Join(append(lines, listed(r.notes())...), "\n")
+	return strings.Join(slices.Concat(lines, pasted(r.details()), listed(r.notes())), "\n")
 }
 
 // HTML returns the same as String, for a notebook.
@@ -238,6 +245,18 @@ func (r *Result) HTML() string {
 }
 
 func escape(s string) string { return html.EscapeString(text.Clean(s)) }
+
+func settingLines(megatron, torchtitan string) []string {
+	return []string{"Megatron-LM: " + megatron, "torchtitan 0.2: " + torchtitan}
+}
+
+// pasted returns notes as lines that are not wrapped, so that they can be pasted.
+func pasted(all []notes) (lines []string) {
+	for _, n := range all {
+		lines = append(lines, "", n.title, "  "+strings.Join(n.items, "\n  "))
+	}
+	return lines
+}
 
 // listed returns notes as lines for a terminal.
 func listed(all []notes) (lines []string) {

@@ -44,6 +44,7 @@ var setters = map[string]setter{
 	"deadline":              (*Inputs).setDeadline,
 	"price":                 (*Inputs).setPrice,
 	"precision":             into(parsePrecision, func(in *Inputs) *Precision { return &in.Target.Precision }),
+	"sequence":              into(parseCount, func(in *Inputs) *int { return &in.Target.Sequence }),
 	"currency":              into(parseText, func(in *Inputs) *string { return &in.Currency }),
 	"checkpoints":           into(parseShare, func(in *Inputs) *float64 { return &in.Checkpoints }),
 	"evaluation":            into(parseShare, func(in *Inputs) *float64 { return &in.Evaluation }),

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"html"
 	"slices"
 	"strings"
 
@@ -25,12 +24,7 @@ func (c *Capacity) title(title string) string {
 	return title
 }
 
-func (c *Capacity) money(title string) string {
-	if c.Inputs.Currency == "" {
-		return title
-	}
-	return title + " (" + text.Clean(c.Inputs.Currency) + ")"
-}
+func (c *Capacity) money(title string) string { return inCurrency(title, c.Inputs.Currency) }
 
 // Table returns the plan's figures.
 func (c *Capacity) Table() *table.Table {
@@ -82,10 +76,20 @@ func stepColumns() []table.Column {
 }
 
 var (
-	batchColumn = table.Column{Name: "batch", Title: "Batch over measured", Unit: table.Number, Help: "The global batch over the measured one: 1 when it is held fixed."}
-	speedColumn = table.Column{Name: "speed", Title: "Throughput over measured", Unit: table.Number, Help: "Expected tokens or samples a second, over the measured number."}
-	flagsColumn = table.Column{Name: "cautions", Help: "A scenario that may not fit has less device memory or less sharding than the capture, and is never recommended."}
+	batchColumn      = table.Column{Name: "batch", Title: "Batch over measured", Unit: table.Number, Help: "The global batch over the measured one: 1 when it is held fixed."}
+	speedColumn      = table.Column{Name: "speed", Title: "Throughput over measured", Unit: table.Number, Help: "Expected tokens or samples a second, over the measured number."}
+	flagsColumn      = table.Column{Name: "cautions", Help: "A scenario that may not fit is never recommended."}
+	memoryColumn     = table.Column{Name: "memory", Title: "Memory, expected", Unit: table.Bytes, NoSum: true, Help: "The peak of the fullest rank."}
+	memoryHighColumn = table.Column{Name: "memory_high", Title: "Memory, high", Unit: table.Bytes, NoSum: true, Help: "This must fit, with room for the driver."}
+	layoutColumn     = table.Column{Name: "layout", Help: "The layout of one replica."}
 )
+
+func (p *Projection) memoryCells() []any {
+	if !p.Memory.Known {
+		return []any{table.Unknown[int64](p.Memory.Reason), table.Unknown[int64](p.Memory.Reason)}
+	}
+	return []any{p.Memory.Value.Expected, p.Memory.Value.High}
+}
 
 // ScenarioTable returns one row for each scenario.
 func (c *Capacity) ScenarioTable() *table.Table {
@@ -94,10 +98,10 @@ func (c *Capacity) ScenarioTable() *table.Table {
 		{Name: "recommended", Help: "Whether it is the one that the note recommends."},
 		{Name: "kind", Help: "A what-if shows what a change would be worth, and cannot simply be chosen. A device is sized for the goal, once there is one."},
 		{Name: "device"},
-		{Name: "layout", Help: "The sizes of one replica."},
+		layoutColumn,
 		{Name: "replicas", Unit: table.Count, NoSum: true},
 		{Name: "devices", Unit: table.Count, NoSum: true},
-		{Name: "nodes", Unit: table.Count, NoSum: true, Help: "Whole nodes. Every device in them is paid for."},
+		{Name: "nodes", Unit: table.Count, NoSum: true, Help: "Every device in them is paid for, unless the job is smaller than one."},
 		batchColumn,
 	}
 	columns = append(append(columns, stepColumns()...), speedColumn,
@@ -108,17 +112,20 @@ func (c *Capacity) ScenarioTable() *table.Table {
 		table.Column{Name: "cost", Title: c.money("Cost, expected"), Unit: table.Number, Help: "The price of the whole nodes for those days."},
 		table.Column{Name: "cost_high", Title: c.money("Cost, high"), Unit: table.Number},
 		table.Column{Name: "meets_goal", Help: "Whether the expected throughput reaches the goal."},
-		flagsColumn,
+		flagsColumn, memoryColumn, memoryHighColumn,
+		table.Column{Name: "break_even", Title: "Break-even price", Unit: table.Number, Help: "The price of one device for an hour at which the work costs the same as on the cheapest other device."},
+		table.Column{Name: "too_close", Title: "Too close to call", Help: "Whether it is a rival to the cheapest scenario, with a range of cost that mostly overlaps."},
 	)
 	t := table.New(c.title("Scenarios"), columns...)
 	for _, s := range c.Scenarios {
 		p, step := s.Projection, s.Projection.Projected.Step
 		cells := []any{
-			s.Name, s.Recommended, string(s.Kind), p.To.Device, p.To.Replica(), p.To.DP, s.Devices, s.Nodes, p.Batch,
+			s.Name, s.Recommended, string(s.Kind), p.To.Device, p.Replica(), p.To.DP, s.Devices, s.Nodes, p.Batch,
 			step.Low, step.Expected, step.High, s.Speed.Expected,
 		}
 		cells = append(append(cells, spanCells(s.Days)...), spanCells(s.Cost)...)
-		t.Add(append(cells, s.MeetsGoal, strings.Join(p.Flags(), "; "))...)
+		cells = append(append(cells, s.MeetsGoal, strings.Join(p.Flags(), "; ")), p.memoryCells()...)
+		t.Add(append(cells, s.BreakEven, s.TooClose)...)
 	}
 	t.Note = c.Advice
 	return t
@@ -152,9 +159,10 @@ func (c *Capacity) SizeTable() *table.Table {
 		table.Column{Name: "speed_low", Title: "Throughput at the high step", Unit: table.Number, Help: "The same at the high step time."},
 		table.Column{Name: "lost_share", Unit: table.Share, Help: "The expected share of a step in which a device does not compute."},
 		table.Column{Name: "base", Help: "Whether it is the size shown until there is a goal."},
-		table.Column{Name: "considered", Help: "Whether a goal may choose it. With fewer replicas than measured, a sharded job may not fit."},
+		table.Column{Name: "considered", Help: "Whether a goal may choose it. It must be sure to fit, unless no size is."},
 		table.Column{Name: "may_not_fit"},
-		flagsColumn,
+		flagsColumn, layoutColumn, memoryColumn, memoryHighColumn,
+		table.Column{Name: "megatron", Title: "Megatron-LM"}, table.Column{Name: "torchtitan", Title: "torchtitan"},
 	)
 	t := table.New(c.title("The projected step time at each size"), columns...)
 	for i, s := range c.Sizes {
@@ -162,15 +170,75 @@ func (c *Capacity) SizeTable() *table.Table {
 		if s.GrowBatch {
 			batch = "grows"
 		}
-		t.Add(i+1, s.To.Device, batch, s.To.DP, s.To.World, s.Batch, step.Low, step.Expected, step.High, s.Throughput(), s.Speed().Low,
-			s.LostShare(), s.Base, s.Considered, s.MayNotFit, strings.Join(s.Flags(), "; "))
+		cells := []any{
+			i + 1, s.To.Device, batch, s.To.DP, s.To.World, s.Batch, step.Low, step.Expected, step.High, s.Throughput(), s.Speed().Low,
+			s.LostShare(), s.Base, s.Considered, s.MayNotFit, strings.Join(s.Flags(), "; "), s.Replica(),
+		}
+		t.Add(append(append(cells, s.memoryCells()...), s.Megatron, s.Torchtitan)...)
 	}
 	return t
 }
 
+// LayoutTable returns one row for each of Layouts, with its memory.
+func (c *Capacity) LayoutTable() *table.Table {
+	t := table.New(c.title("The measured layout, and the best at each size"), append(layoutColumns(), speedColumn)...)
+	for _, p := range c.Layouts {
+		e := Estimate{Layout: p.Layout.Value, Step: p.Projected.Step, Memory: p.Memory.Value, Parts: p.MemoryParts.Value, Fits: true, Safe: true}
+		e.DeviceMemory = c.Devices[slices.IndexFunc(c.Devices, func(o Offer) bool { return o.Device == e.Device })].Memory
+		t.Add(append(e.cells(), p.Throughput())...)
+	}
+	t.Note = "The first row is the job as measured. The global batch is held fixed, and layouts that may not fit are left out."
+	if t.Len() == 0 {
+		t.Note = "Layouts are not searched: " + c.Scenarios[0].Projection.Layout.Reason + "."
+	}
+	return t
+}
+
+// BestTable returns the best scenario on each featured device, with its ranges in words. It leaves out the columns that wait for an input.
+func (c *Capacity) BestTable() *table.Table {
+	t := bestTable(c.title(bestTitle), c.Inputs.Currency)
+	for _, o := range c.Devices {
+		for _, s := range c.Scenarios {
+			p := s.Projection
+			if !s.BestOnDevice || p.To.Device != o.Device || !o.Featured {
+				continue
+			}
+			layout := p.To.Sizes.String()
+			if p.Layout.Known {
+				layout = p.Layout.Value.String()
+			}
+			t.Add(o.Device, s.Devices, layout, p.Projected.Step.String(), p.Memory, spelt(s.Cost, rough), s.Finish, hourly(s.BreakEven), s.remarks())
+		}
+	}
+	return withoutBlanks(t)
+}
+
+func (s Scenario) remarks() string {
+	remarks := s.Projection.Flags()
+	switch {
+	case s.MeetsGoal.Known && !s.MeetsGoal.Value:
+		remarks = append([]string{"misses goal"}, remarks...)
+	case s.Recommended:
+		remarks = append([]string{"RECOMMENDED"}, remarks...)
+	case s.TooClose:
+		remarks = append([]string{"too close to call"}, remarks...)
+	}
+	return strings.NewReplacer(" times the measured", "x", "needs ", "").Replace(strings.Join(remarks, "; "))
+}
+
+// settings returns the recommended scenario's, if it changes the layout.
+func (c *Capacity) settings() (all []notes) {
+	for _, s := range c.Scenarios {
+		if s.Recommended && s.Megatron != "" && s.Megatron+s.Torchtitan != c.Scenarios[0].Megatron+c.Scenarios[0].Torchtitan {
+			all = append(all, notes{"The recommended settings", settingLines(s.Megatron, s.Torchtitan)})
+		}
+	}
+	return all
+}
+
 // inBrief reports whether a page has room for a scenario: of the many devices, only the featured ones.
 func (c *Capacity) inBrief(s Scenario) bool {
-	if !s.Sized || s.Recommended {
+	if !s.Sized || s.Recommended || s.TooClose {
 		return true
 	}
 	at := slices.IndexFunc(c.Devices, func(o Offer) bool { return o.Device == s.Projection.To.Device })
@@ -204,14 +272,7 @@ func (c *Capacity) Brief() *table.Table {
 		for at := range names {
 			cells = append(cells, whole.Row(i).At(at))
 		}
-		remarks := s.Projection.Flags()
-		if s.MeetsGoal.Known && !s.MeetsGoal.Value {
-			remarks = append([]string{"misses goal"}, remarks...)
-		}
-		if s.Recommended {
-			remarks = append([]string{"RECOMMENDED"}, remarks...)
-		}
-		t.Add(append(cells, strings.NewReplacer(" times the measured", "x", "needs ", "").Replace(strings.Join(remarks, "; ")))...)
+		t.Add(append(cells, s.remarks())...)
 	}
 	t.Note = "Low, step and high are step times. Speed is the expected throughput over the measured one."
 	if t.Len() < len(c.Scenarios)-1 {
@@ -240,39 +301,16 @@ func (c *Capacity) notes() []notes {
 	return []notes{{"Cautions", c.Cautions}, {"Assumptions", c.Assumptions}, {"Left out", c.LeftOut}}
 }
 
-// String returns the plan, the scenarios and what they rest on.
+// String returns the plan, each device's best, the scenarios and what they rest on.
 func (c *Capacity) String() string {
-	lines := append(text.Wrap("", c.Verdict, 100), "", c.shown().String(), "", c.Brief().Text(len(c.Scenarios)), "")
-	lines = append(lines, text.Wrap("", c.Advice, 100)...)
-	for _, n := range c.notes() {
-		if len(n.items) > 0 {
-			lines = append(lines, "", n.title)
-		}
-		for _, item := range n.items {
-			lines = append(lines, text.Wrap("- ", item, 100)...)
-		}
-	}
-	return strings.Join(lines, "\n")
+	lines := append(text.Wrap("", c.Verdict, 100), "", c.shown().String(), "", c.BestTable().Text(len(c.Devices)), "")
+	lines = append(append(lines, text.Wrap("", c.Advice, 100)...), pasted(c.settings())...)
+	lines = append(lines, "", c.Brief().Text(len(c.Scenarios)))
+	return strings.Join(append(lines, listed(c.notes())...), "\n")
 }
 
 // HTML returns the same as String, for a notebook.
 func (c *Capacity) HTML() string {
-	escape := func(s string) string { return html.EscapeString(text.Clean(s)) }
-	var b strings.Builder
-	fmt.Fprintf(&b, "<p><strong>%s</strong></p>%s<p><strong>%s</strong></p>%s", escape(c.Verdict), c.shown().HTML(), escape(c.Advice), c.Brief().HTML())
-	for i, n := range c.notes() {
-		if len(n.items) == 0 {
-			continue
-		}
-		open := ""
-		if i == 0 {
-			open = " open"
-		}
-		fmt.Fprintf(&b, "<details%s><summary>%s</summary><ul>", open, n.title)
-		for _, item := range n.items {
-			fmt.Fprintf(&b, "<li>%s</li>", escape(item))
-		}
-		b.WriteString("</ul></details>")
-	}
-	return b.String()
+	return fmt.Sprintf("<p><strong>%s</strong></p>%s%s<p><strong>%s</strong></p>%s%s%s",
+		escape(c.Verdict), c.shown().HTML(), c.BestTable().HTML(), escape(c.Advice), folded(c.settings(), 1), c.Brief().HTML(), folded(c.notes(), 1))
 }

@@ -89,10 +89,15 @@ func hasPlan(in plan.Inputs) bool {
 	return !reflect.ValueOf(in).IsZero()
 }
 
+// changesNothing reports whether a target only describes the capture.
+func changesNothing(t plan.Target) bool {
+	return t == plan.Target{MeasuredMicrobatches: t.MeasuredMicrobatches, GrowBatch: t.GrowBatch, Model: t.Model, Sequence: t.Sequence, Precision: t.Precision}
+}
+
 func projectJob(cmd *cobra.Command, job *analysis.Job, in plan.Inputs, calibration []*analysis.Job) (projected, error) {
 	result := projected{Memory: job.Memory()}
 	var err error
-	if hasPlan(in) || in.Target == (plan.Target{MeasuredMicrobatches: in.Target.MeasuredMicrobatches, GrowBatch: in.Target.GrowBatch}) {
+	if hasPlan(in) || changesNothing(in.Target) {
 		if result.Capacity, err = job.Capacity(cmd.Context(), in, calibration...); err != nil {
 			return result, err
 		}

@@ -52,6 +52,7 @@ func (p *planFlags) declare(cmd *cobra.Command) {
 	p.declareInput(cmd, "measured-microbatches", "N", "each replica's microbatches in a step, if the capture does not show them")
 	flags.StringArrayVar(&p.calibrate, "calibrate", nil, "any real `TRACE` on a target device, to take its efficiencies from; may be repeated")
 	p.declareModel(cmd)
+	p.declareInput(cmd, "sequence", "N", "tokens in one sequence, if the capture's shapes do not show them")
 	p.declareInput(cmd, "samples-per-step", "NUMBER", "samples in one step of the whole job, in place of tokens")
 	p.declareInput(cmd, "total-samples", "NUMBER", "samples to train on")
 	p.declareGoal(cmd)

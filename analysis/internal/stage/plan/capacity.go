@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // Capacity returns how many devices, days and how much money a goal takes.
@@ -24,9 +26,19 @@ func Capacity(ctx context.Context, s *Source, in plan.Inputs, calibration []*res
 		return nil, err
 	}
 	measured := s.measured()
+	var assumptions []string
+	if in.PerStep() == 0 && in.Unit() == "tokens" {
+		in.TokensPerStep = cmp.Or(s.tokensPerStep, measured.TokensPerStep(in.Target.MeasuredMicrobatches))
+		if s.tokensPerStep == 0 && in.TokensPerStep > 0 {
+			assumptions = append(assumptions, "The shapes show "+text.Plural(int(in.TokensPerStep), "token")+" a step, padding included. If that is wrong, give --tokens-per-step.")
+		}
+	}
+	described, err := project.Describe(ctx, measured, in.Target, in.TokensPerStep)
+	if err != nil {
+		return nil, err
+	}
 	market := search.Market{Profiles: []*device.Profile{measured.Device}}
-	job := capacity.Job{Unpriced: s.unpriced()}
-	var err error
+	job := capacity.Job{Unpriced: s.unpriced(), Description: described}
 	if job.Target, err = market.Find(in.Target.Device); err != nil {
 		return nil, err
 	}
@@ -52,7 +64,7 @@ func Capacity(ctx context.Context, s *Source, in plan.Inputs, calibration []*res
 
 	synthetic, unused := measured.Synthetic, false
 	for i, profile := range market.Profiles {
-		options := project.Options{Device: profile}
+		options := project.Options{Device: profile, Description: described}
 		for _, c := range calibration {
 			if c.Bounds.Devices.Usual.Name != profile.Name {
 				continue
@@ -62,20 +74,18 @@ func Capacity(ctx context.Context, s *Source, in plan.Inputs, calibration []*res
 			}
 		}
 		if i == 0 { // on its own device, nothing says more of a job than its own trace
-			unused, options = len(options.Calibration) > 0, project.Options{Device: profile}
+			unused, options = len(options.Calibration) > 0, project.Options{Device: profile, Description: described}
 		}
 		synthetic = synthetic || options.Synthetic
 		offer := offerOf(&market, i, in.Target.DevicesPerNode)
 		offer.Calibrated, offer.Featured = len(options.Calibration) > 0, i < featured
-		job.Devices = append(job.Devices, capacity.Device{Offer: offer, Project: func(t plan.Target) (*plan.Projection, error) {
-			return project.Run(measured, t, options)
-		}})
+		job.Devices = append(job.Devices, capacity.Device{Offer: offer, Profile: profile, Project: project.New(measured, options).Run})
 	}
 	c, err := capacity.Plan(ctx, job, in)
 	if err != nil {
 		return nil, err
 	}
-	c.Synthetic = synthetic
+	c.Synthetic, c.Assumptions = synthetic, append(assumptions, c.Assumptions...)
 	if unused {
 		c.Cautions = append(c.Cautions, "A calibration trace ran on the measured device, and is not used: the job's own trace says more.")
 	}
@@ -94,7 +104,7 @@ func (s *Source) unpriced() string {
 func offerOf(m *search.Market, i, perNode int) plan.Offer {
 	profile := m.Profiles[i]
 	o := plan.Offer{
-		Device: profile.Name, Price: table.Unknown[float64]("give the device's price"),
+		Device: profile.Name, Memory: int64(profile.MemoryBytes), Price: table.Unknown[float64]("give the device's price"),
 		DevicesPerNode: table.Unknown[int]("give the devices per node"),
 	}
 	if m.Prices[i] > 0 {

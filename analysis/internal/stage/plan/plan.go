@@ -9,6 +9,7 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"sync"
@@ -25,19 +26,25 @@ import (
 
 // Source is a job's results, with what every plan starts from worked out on first use.
 type Source struct {
-	job      *results.Job
-	measured func() *project.Measured
+	job *results.Job
+	// tokensPerStep is what the user gave, or 0.
+	tokensPerStep float64
+	measured      func() *project.Measured
 }
 
 // From returns the source for a job. It does no work yet.
-func From(j *results.Job) *Source {
-	return &Source{j, sync.OnceValue(func() *project.Measured { return measure(j) })}
+func From(j *results.Job, tokensPerStep float64) *Source {
+	return &Source{j, tokensPerStep, sync.OnceValue(func() *project.Measured { return measure(j) })}
 }
 
 // Project returns how fast the job would run after a change. Calibration jobs ran on the target device.
 func Project(s *Source, target plan.Target, calibration []*results.Job) (*plan.Projection, error) {
 	measured := s.measured()
-	options := project.Options{Device: measured.Device}
+	described, err := project.Describe(context.Background(), measured, target, s.tokensPerStep)
+	if err != nil {
+		return nil, err
+	}
+	options := project.Options{Device: measured.Device, Description: described}
 	if target.Device != "" {
 		profile, err := device.Lookup(target.Device)
 		if err != nil {
@@ -55,7 +62,7 @@ func Project(s *Source, target plan.Target, calibration []*results.Job) (*plan.P
 			return nil, err
 		}
 	}
-	return project.Run(measured, target, options)
+	return project.New(measured, options).Run(target)
 }
 
 func calibrate(options *project.Options, c *results.Job) error {
@@ -81,6 +88,7 @@ func measure(j *results.Job) *project.Measured {
 	m.Work.Survey(j.Steps.Ranks, m.Layout, func(rank, event int) *roofline.Verdict { return j.Bounds.Ranks[rank].Of(event) })
 	m.Step.Total -= overhead.PerStep.Value
 	m.Step.Free -= overhead.PerStep.Value
+	m.Prepare()
 
 	// Each change is replayed once, however many sizes ask for it.
 	var mu sync.Mutex

@@ -11,9 +11,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/budget"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/project"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/parallel"
@@ -23,6 +28,7 @@ import (
 // Device is a kind of device, and the way to project the job onto it. Devices are projected at the same time.
 type Device struct {
 	plan.Offer
+	Profile *device.Profile
 	Project func(plan.Target) (*plan.Projection, error)
 }
 
@@ -33,11 +39,28 @@ type Job struct {
 	Target  int
 	// Unpriced says why no figure may become money, if none may.
 	Unpriced string
+	// Description is the job's model, with which other layouts are searched.
+	Description *project.Description
 }
+
+// limits holds the judgements of a plan.
+type limits struct {
+	// Sizes end at growth times the measured replicas, or at devices if that is more.
+	growth, devices int
+	// saving is the least for which the job does not stay as it is: no projection is finer.
+	saving float64
+	// otherLayout is how much faster a searched layout must be before it takes the place of the measured one, which is known to work.
+	otherLayout float64
+	// layouts is how many of each size are projected.
+	layouts int
+}
+
+var thresholds = limits{growth: 64, devices: 4096, saving: 0.02, otherLayout: 0.05, layouts: 4}
 
 type planner struct {
 	*plan.Capacity
-	measured *plan.Projection
+	measured  *plan.Projection
+	described *project.Description
 }
 
 // Plan makes the plan. The inputs have been checked, and have a start.
@@ -50,37 +73,64 @@ func Plan(ctx context.Context, job Job, in plan.Inputs) (*plan.Capacity, error) 
 	if _, err := job.Devices[job.Target].Project(in.Target); err != nil {
 		return nil, err
 	}
-	p := planner{&plan.Capacity{Inputs: in, Unpriced: job.Unpriced, LeftOut: []string{}}, measured}
-	p.Goal = goal(in)
+	p := planner{&plan.Capacity{Inputs: in, Unpriced: job.Unpriced, LeftOut: []string{}}, measured, job.Description}
+	p.Goal = budget.Goal(in)
 	if err := p.addDevices(ctx, job); err != nil {
 		return nil, err
 	}
 	p.addScenarios(own)
 	target := job.Devices[job.Target].Offer
 	p.Plan = p.sized(target)
+	p.Plan.BreakEven = p.breakEven(p.Plan)
 	p.SafeDevices = p.safeDevices(target)
 	p.recommend()
 	p.Verdict = p.verdict(target)
 	p.addNotes(target)
+	if !measured.Layout.Known {
+		p.LeftOut = append(p.LeftOut, "A search of layouts, and a model of memory: "+measured.Layout.Reason+".")
+	}
 	return p.Capacity, nil
 }
 
 func (p planner) addDevices(ctx context.Context, job Job) error {
 	results := make([]struct {
 		sizes        []plan.Size
+		layouts      []*plan.Projection
 		refusal, gap error
 	}, len(job.Devices))
-	err := parallel.Each(ctx, len(results), func(i int) error {
+	err := parallel.Each(ctx, len(results), func(i int) (err error) {
 		r, d := &results[i], job.Devices[i]
-		if _, r.refusal = d.Project(p.Inputs.Target); r.refusal == nil {
-			r.sizes, r.gap = p.projectSizes(d)
+		if _, r.refusal = d.Project(p.Inputs.Target); r.refusal != nil {
+			return nil
+		}
+		r.sizes, r.gap = p.projectSizes(d)
+		if p.searches() && d.Featured {
+			if r.layouts, err = p.searchLayouts(ctx, d); err != nil {
+				return err
+			}
+			r.sizes = p.withLayouts(d, r.sizes, r.layouts)
+		}
+		p.preferFitting(r.sizes, false)
+		p.preferFitting(r.sizes, true)
+		for i := range r.sizes {
+			if s := &r.sizes[i]; d.Featured {
+				s.Megatron, s.Torchtitan = p.settings(s.Projection)
+			}
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+	if p.measured.Layout.Known {
+		p.Layouts = []*plan.Projection{p.measured}
+	}
 	for i, r := range results {
+		for _, projection := range r.layouts {
+			if projection.Layout != p.measured.Layout {
+				p.Layouts = append(p.Layouts, projection)
+			}
+		}
 		d := job.Devices[i]
 		if r.refusal == nil || i == 0 {
 			p.Devices = append(p.Devices, d.Offer)
@@ -109,34 +159,6 @@ func (p planner) leaveOut(name string, err error) {
 	p.LeftOut = append(p.LeftOut, name+reason)
 }
 
-const secondsPerDay = 24 * 60 * 60
-
-func date(t time.Time) time.Time {
-	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC)
-}
-
-// allowedDays returns the days to the nearer deadline, or 0.
-func allowedDays(in plan.Inputs) float64 {
-	if in.Deadline.IsZero() {
-		return in.Days
-	}
-	days := float64(date(in.Deadline).Unix()-date(in.Start).Unix()) / secondsPerDay
-	return min(days, cmp.Or(in.Days, days))
-}
-
-func goal(in plan.Inputs) table.Maybe[float64] {
-	need := in.Throughput
-	switch days := allowedDays(in); {
-	case days > 0 && in.Total() > 0:
-		need = max(need, in.Total()/(days*secondsPerDay))
-	case days > 0 && need == 0:
-		return table.Unknown[float64]("give the total " + in.Unit())
-	case need == 0:
-		return table.Unknown[float64]("give a throughput or a deadline")
-	}
-	return table.Known(need)
-}
-
 // measuredRate returns the tokens or samples a second of the job as measured, pauses included.
 func (p planner) measuredRate() table.Maybe[float64] {
 	if p.Inputs.PerStep() == 0 {
@@ -154,19 +176,15 @@ func (p planner) needed() table.Maybe[float64] {
 	case !rate.Known:
 		return rate
 	}
-	return table.Known(p.Goal.Value / rate.Value * (1 - 1e-9))
+	return table.Known(p.Goal.Value / rate.Value * budget.Hair)
 }
 
 func paidFor(devices int, o plan.Offer) (nodes table.Maybe[int], paid int) {
 	if !o.DevicesPerNode.Known {
 		return o.DevicesPerNode, devices
 	}
-	n := (devices + o.DevicesPerNode.Value - 1) / o.DevicesPerNode.Value
-	return table.Known(n), n * o.DevicesPerNode.Value
-}
-
-func scaled(s plan.Span, by float64) plan.Span {
-	return plan.Span{Low: s.Low * by, Expected: s.Expected * by, High: s.High * by}
+	perNode := o.DevicesPerNode.Value
+	return table.Known((devices + perNode - 1) / perNode), budget.Paid(devices, perNode)
 }
 
 // cost works out what a projection takes.
@@ -177,15 +195,12 @@ func (p planner) cost(name string, kind plan.Kind, projection *plan.Projection, 
 	s.MeetsGoal = table.Maybe[bool]{Value: need.Known && s.Speed.Expected >= need.Value, Known: need.Known, Reason: need.Reason}
 
 	rate := p.measuredRate()
-	s.Throughput = table.Maybe[plan.Span]{Value: scaled(s.Speed, rate.Value), Known: rate.Known, Reason: rate.Reason}
-	switch total := p.Inputs.Total(); {
-	case !rate.Known:
-		s.Days = s.Throughput
-	case total == 0:
-		s.Days = table.Unknown[plan.Span]("give the total " + p.Inputs.Unit())
-	default:
-		t := s.Throughput.Value
-		s.Days = table.Known(scaled(plan.Span{Low: 1 / t.High, Expected: 1 / t.Expected, High: 1 / t.Low}, total/secondsPerDay))
+	s.Throughput = table.Maybe[plan.Span]{Value: budget.Scaled(s.Speed, rate.Value), Known: rate.Known, Reason: rate.Reason}
+	if s.Days = s.Throughput; rate.Known {
+		s.Days = budget.Days(p.Inputs, s.Throughput.Value)
+	}
+	if s.Finish = budget.Finish(p.Inputs, s.Days); o.Featured {
+		s.Megatron, s.Torchtitan = p.settings(projection)
 	}
 
 	switch {
@@ -201,7 +216,7 @@ func (p planner) cost(name string, kind plan.Kind, projection *plan.Projection, 
 		s.Cost, s.LostCost, s.PauseCost = table.Unknown[plan.Span](reason), table.Unknown[float64](reason), table.Unknown[float64](reason)
 		return s
 	}
-	s.Cost = table.Known(scaled(s.Days.Value, s.CostPerDay.Value))
+	s.Cost = table.Known(budget.Scaled(s.Days.Value, s.CostPerDay.Value))
 	s.PauseCost = table.Known(s.Cost.Value.Expected * p.Inputs.Pauses())
 	s.LostCost = table.Known((s.Cost.Value.Expected - s.PauseCost.Value) * projection.LostShare())
 	return s
@@ -235,7 +250,7 @@ func (p planner) verdict(o plan.Offer) string {
 	} else {
 		verdict += fmt.Sprintf(" The global batch is %s times the measured one.", text.Number(s.Projection.Batch))
 	}
-	return verdict + caution(s.Projection)
+	return verdict + p.newLayout(s.Projection) + caution(s.Projection)
 }
 
 func (p planner) addNotes(o plan.Offer) {
@@ -248,7 +263,7 @@ func (p planner) addNotes(o plan.Offer) {
 		p.Cautions = append(p.Cautions, fmt.Sprintf("The job uses %s of the %s paid for. If devices are rented singly, give 1 as the devices per node.",
 			text.Integer(int64(s.Devices)), text.Plural(s.Paid, "device")))
 	}
-	if allowedDays(p.Inputs) > 0 && p.Inputs.Total() == 0 {
+	if budget.AllowedDays(p.Inputs) > 0 && p.Inputs.Total() == 0 {
 		p.Cautions = append(p.Cautions, "The deadline is not counted until the total "+p.Inputs.Unit()+" are given.")
 	}
 	if grown, ok := p.choose(o, true); ok && s.MeetsGoal.Value && !p.grows() && 4*grown.To.World <= 3*s.Devices {
@@ -257,8 +272,15 @@ func (p planner) addNotes(o plan.Offer) {
 	if s.Projection.Batch > 1 {
 		p.Cautions = append(p.Cautions, "A larger batch changes how the model learns, and may take more "+p.Inputs.Unit()+" to reach the same loss.")
 	}
+	for _, shown := range append([]plan.Scenario{s}, p.Scenarios...) {
+		if l := shown.Projection.Layout; l.Known && p.searches() && (shown.Recommended || shown.Projection == s.Projection) {
+			if untried := p.described.Estimator.Untried(&l.Value); len(untried) > 0 && !slices.Contains(p.Cautions, search.UntriedCaution(untried)) {
+				p.Cautions = append(p.Cautions, search.UntriedCaution(untried))
+			}
+		}
+	}
 	p.Cautions = append(p.Cautions, s.Projection.Cautions...)
-	p.Assumptions = []string{"Whole nodes are paid for, around the clock. Storage, network and staff are not counted."}
+	p.Assumptions = []string{"A job larger than a node pays for whole nodes, around the clock. Storage, network and staff are not counted."}
 	if p.Inputs.Pauses() == 0 {
 		p.Assumptions = append(p.Assumptions, "No time is set aside for checkpoints, evaluation or restarts.")
 	} else {

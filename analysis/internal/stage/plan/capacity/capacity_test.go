@@ -25,7 +25,7 @@ func toy(name string, speed, price float64, mayNotFit bool) Device {
 	if price > 0 {
 		offer.Price = table.Known(price)
 	}
-	return Device{offer, func(t plan.Target) (*plan.Projection, error) {
+	return Device{offer, nil, func(t plan.Target) (*plan.Projection, error) {
 		if speed == 0 {
 			return nil, errors.New(name + " has no bf16")
 		}
@@ -39,6 +39,7 @@ func toy(name string, speed, price float64, mayNotFit bool) Device {
 		if p.To == p.From {
 			doubt = 0
 		}
+		p.Layout.Reason = "it is a toy"
 		seconds := func(s float64) time.Duration { return time.Duration(math.Round(s * 1e9)) }
 		p.Measured.Step, p.Projected.Computing.Expected = time.Second, seconds(computing)
 		p.Projected.Step = plan.Range{Low: seconds(step * (1 - doubt)), Expected: seconds(step), High: seconds(step * (1 + doubt))}
@@ -149,7 +150,7 @@ func TestNothingIsInvented(t *testing.T) {
 
 func TestADeviceThatCannotRunTheJob(t *testing.T) {
 	job := Job{Devices: []Device{toy("old", 1, 0, false), toy("a", 0, 0, false), toy("b", 0, 0, false)}}
-	if got := planFor(t, plan.Inputs{}, job).LeftOut; !slices.Equal(got, []string{"a, b: has no bf16."}) {
+	if got := planFor(t, plan.Inputs{}, job).LeftOut[:1]; !slices.Equal(got, []string{"a, b: has no bf16."}) {
 		t.Errorf("left out: %q", got)
 	}
 	job.Target = 1

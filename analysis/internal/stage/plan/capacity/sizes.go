@@ -9,12 +9,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 )
 
-// The sizes end at 64 times the measured replicas, or at this many devices if that is more.
-const (
-	mostGrowth  = 64
-	mostDevices = 4096
-)
-
 // growingSizes lists numbers of replicas at most an eighth apart: every
 // multiple of unit up to 16, then eight round ones to each doubling.
 func growingSizes(unit, most int) []int {
@@ -37,17 +31,47 @@ func fixedSizes(microbatches int) []int {
 	return sizes
 }
 
+// replicaUnit returns the number of which the replicas must be a multiple, since ep divides dp x cp.
+func replicaUnit(cp, ep int) int {
+	unit := 1
+	for unit*cp%ep != 0 {
+		unit++
+	}
+	return unit
+}
+
+// impossible reports a projection that would take part of a sequence as a microbatch.
+func (p planner) impossible(projection *plan.Projection) bool {
+	return projection.MemoryParts.Known && !projection.Layout.Known
+}
+
+// preferFitting keeps a goal from choosing a size that may not fit, where the device has one that does.
+func (p planner) preferFitting(sizes []plan.Size, grow bool) {
+	fits := func(s plan.Size) bool { return s.GrowBatch == grow && s.Considered && !s.MayNotFit }
+	base := slices.IndexFunc(sizes, func(s plan.Size) bool { return s.GrowBatch == grow && s.Base })
+	if base < 0 || !slices.ContainsFunc(sizes, fits) {
+		return
+	}
+	// So does the size that is shown without a goal, unless it was asked for.
+	next := slices.IndexFunc(sizes, func(s plan.Size) bool { return fits(s) && s.To.World >= sizes[base].To.World })
+	if sizes[base].MayNotFit && next >= 0 && p.Inputs.Target.DP == 0 && p.searches() {
+		sizes[base].Base, sizes[next].Base = false, true
+	}
+	for i, s := range sizes {
+		if s.GrowBatch == grow && s.MayNotFit {
+			sizes[i].Considered = false
+		}
+	}
+}
+
 func (p planner) grows() bool { return p.Inputs.Target.GrowBatch || p.Inputs.Target.Microbatches > 0 }
 
 // projectSizes returns a device's sizes, and why the first that is missing from the plan's own list is so.
 func (p planner) projectSizes(d Device) (sizes []plan.Size, gap error) {
 	from, target := p.measured.From, p.Inputs.Target
 	base, cp, ep := cmp.Or(target.DP, from.DP), cmp.Or(target.CP, from.CP), cmp.Or(target.EP, from.EP)
-	most := max(base, mostGrowth*from.DP, mostDevices/(cp*cmp.Or(target.TP, from.TP)*cmp.Or(target.PP, from.PP)))
-	unit := 1 // ep must divide dp x cp
-	for unit*cp%ep != 0 {
-		unit++
-	}
+	most := max(base, thresholds.growth*from.DP, thresholds.devices/(cp*cmp.Or(target.TP, from.TP)*cmp.Or(target.PP, from.PP)))
+	unit := replicaUnit(cp, ep)
 	for _, grow := range []bool{false, true} {
 		t, replicas := target, fixedSizes(max(1, from.Microbatches.Value)*from.DP)
 		if t.GrowBatch = grow && t.Microbatches == 0; grow {
@@ -68,7 +92,9 @@ func (p planner) projectSizes(d Device) (sizes []plan.Size, gap error) {
 				}
 				continue
 			}
-			sizes = append(sizes, plan.Size{Projection: projection, GrowBatch: grow, Base: n == base, Considered: n >= base || !projection.MayNotFit})
+			if n == base || !p.impossible(projection) {
+				sizes = append(sizes, plan.Size{Projection: projection, GrowBatch: grow, Base: n == base, Considered: n >= base || !projection.MayNotFit})
+			}
 		}
 	}
 	return sizes, gap
@@ -93,7 +119,11 @@ func (p planner) choose(o plan.Offer, grow bool) (plan.Size, bool) {
 		return plan.Size{}, false
 	}
 	if !need.Known {
-		return sizes[slices.IndexFunc(sizes, func(s plan.Size) bool { return s.Base })], false
+		base := slices.IndexFunc(p.Sizes, func(s plan.Size) bool { return s.To.Device == o.Device && s.GrowBatch == grow && s.Base })
+		if base < 0 {
+			return sizes[0], false
+		}
+		return p.Sizes[base], false
 	}
 	first := slices.IndexFunc(sizes, func(s plan.Size) bool { return s.Throughput() >= need.Value })
 	if first >= 0 {

@@ -32,6 +32,8 @@ type limits struct {
 	balancedOdds float64
 	// Runs of one layout contradict each other past the factor twins, and a run contradicts the fit past stray.
 	twins, stray float64
+	// mostSlack limits how much of an allocator's surplus counts as needed: it keeps whatever it once had.
+	mostSlack float64
 	// driver is the share of a device's memory that its driver and communication library take, outside any peak that a framework reports.
 	driver float64
 }
@@ -40,7 +42,7 @@ var thresholds = limits{
 	unfittedFaster: 1.3, unfittedSlower: 1.55, unfittedSmaller: 1.2, unfittedLarger: 1.45,
 	deviations: 1.645, unseenFaster: 0.06, unseenSlower: 0.09, unseenMemory: 0.05,
 	untried: 0.05, sameVendor: 0.12, otherVendor: 0.22, experts: 0.15,
-	edge: 0.02, strayOutcome: 0.002, balancedOdds: 0.5, twins: 1.1, stray: 1.25, driver: 0.04,
+	edge: 0.02, strayOutcome: 0.002, balancedOdds: 0.5, twins: 1.1, stray: 1.25, mostSlack: 1.15, driver: 0.04,
 }
 
 var (
@@ -157,18 +159,19 @@ type anchor struct {
 	allocated, slack float64
 }
 
-// Anchored returns an estimator whose memory in a traced layout is exactly the peak that was measured.
-func (e *Estimator) Anchored(ctx context.Context, r Run, reserved int64) (*Estimator, error) {
-	a := *e
-	var err error
-	a.memory, err = e.fitMemory(ctx, []Run{r})
-	// An allocator keeps what it once had, so a large surplus is no need.
-	const mostSlack = 1.15
-	a.anchor = &anchor{
-		terms: e.memoryTerms(&r.Layout, e.newShape(r.Layout.TP, r.Layout.PP)), allocated: float64(r.Memory),
-		slack: max(1, min(mostSlack, float64(reserved)/float64(r.Memory))),
+// FitTrace returns an estimator that is fitted to the one run that a trace shows.
+// If that has a peak, memory in the traced layout is exactly that peak.
+func (e *Estimator) FitTrace(ctx context.Context, r Run, reserved int64) (*Estimator, error) {
+	const population = 128
+	f, _, err := e.fitted(ctx, []Run{r}, false, population)
+	if err != nil || r.Memory == 0 {
+		return f, err
 	}
-	return &a, err
+	f.anchor = &anchor{
+		terms: e.memoryTerms(&r.Layout, e.newShape(r.Layout.TP, r.Layout.PP)), allocated: float64(r.Memory),
+		slack: max(1, min(thresholds.mostSlack, float64(reserved)/float64(r.Memory))),
+	}
+	return f, nil
 }
 
 func (e *Estimator) peak(t *memoryTerms, f []float64) float64 {
@@ -200,7 +203,11 @@ func (d *Device) Memory(l *plan.Layout) (plan.Bytes, plan.MemoryParts) {
 	if d.memory != nil {
 		var below, above float64
 		expected, below, above = d.memory.spread(func(f []float64) float64 { return d.peak(&terms, f) })
-		smaller, larger = width(below, d.memory.noise, thresholds.unseenMemory), width(above, d.memory.noise, thresholds.unseenMemory)
+		below, above = width(below, d.memory.noise, thresholds.unseenMemory), width(above, d.memory.noise, thresholds.unseenMemory)
+		// That some layouts ran says too little to narrow the range.
+		if smaller, larger = max(smaller, below), max(larger, above); d.sized {
+			smaller, larger = below, above
+		}
 	}
 	larger = math.Hypot(larger, thresholds.deviations*d.expertSpread()/2)
 	if d.anchor != nil {
@@ -213,11 +220,13 @@ func (d *Device) Memory(l *plan.Layout) (plan.Bytes, plan.MemoryParts) {
 	// What a run of this very layout did counts for more than the fit. Failure counts most.
 	size, failed := d.Profile.MemoryBytes, false
 	for _, r := range d.runsOf(l) {
-		if failed = failed || r.OutOfMemory; !r.OutOfMemory {
-			expected, high = min(expected, Usable(size)), max(min(high, Usable(size)), float64(r.Memory))
-			if r.Memory > 0 {
-				low = min(low, float64(r.Memory))
-			}
+		switch {
+		case r.OutOfMemory:
+			failed = true
+		case r.Memory > 0:
+			expected, low, high = min(expected, size), min(low, float64(r.Memory)), max(min(high, Usable(size)), float64(r.Memory))
+		default:
+			expected, high = min(expected, Usable(size)), min(high, Usable(size))
 		}
 	}
 	if failed {
@@ -225,7 +234,7 @@ func (d *Device) Memory(l *plan.Layout) (plan.Bytes, plan.MemoryParts) {
 		high = max(high, expected*math.Exp(larger))
 	}
 	whole := func(bytes float64) int64 { return int64(math.Round(min(bytes, 1<<62))) }
-	bytes := plan.Bytes{Low: whole(min(low, expected)), Expected: whole(expected), High: whole(high)}
+	bytes := plan.Bytes{Low: whole(min(low, expected)), Expected: whole(expected), High: whole(max(high, expected))}
 
 	// The weights are known exactly, so the other parts take up any correction.
 	p := terms.fullest(d.memoryFactors())

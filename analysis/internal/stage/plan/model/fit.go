@@ -28,13 +28,13 @@ func (e *Estimator) Fit(ctx context.Context, runs []Run) (*Estimator, Notes, err
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b Run) int {
 		return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Memory, b.Memory), cmp.Compare(fmt.Sprintf("%#v", a.Layout), fmt.Sprintf("%#v", b.Layout)))
 	})
-	best, evidence, err := e.fitted(ctx, runs, false)
+	best, evidence, err := e.fitted(ctx, runs, false, population(len(runs)))
 	if err != nil {
 		return nil, Notes{}, err
 	}
 	// A run file does not say how layers were spread over stages, so the runs decide.
 	if slices.ContainsFunc(runs, func(r Run) bool { return r.Layout.PP > 1 }) {
-		other, otherEvidence, err := e.fitted(ctx, runs, true)
+		other, otherEvidence, err := e.fitted(ctx, runs, true, population(len(runs)))
 		if err != nil {
 			return nil, Notes{}, err
 		}
@@ -48,11 +48,12 @@ func (e *Estimator) Fit(ctx context.Context, runs []Run) (*Estimator, Notes, err
 // population keeps the time of a fit bounded. Many runs leave little open, so few draws describe it.
 func population(runs int) int { return max(48, min(512, 16384/runs)) }
 
-func (e *Estimator) fitted(ctx context.Context, runs []Run, balanced bool) (_ *Estimator, evidence float64, err error) {
+func (e *Estimator) fitted(ctx context.Context, runs []Run, balanced bool, draws int) (_ *Estimator, evidence float64, err error) {
 	f := &Estimator{Model: e.Model, Precision: e.Precision, bytes: e.bytes, balanced: balanced, runs: runs, times: map[string]*posterior{}}
-	if f.memory, err = f.fitMemory(ctx, runs); err != nil {
+	if f.memory, err = f.fitMemory(ctx, runs, draws); err != nil {
 		return nil, 0, err
 	}
+	f.sized = slices.ContainsFunc(runs, func(r Run) bool { return r.Memory > 0 || r.OutOfMemory })
 	evidence = f.memory.evidence
 	most := 0
 	for i, r := range runs {
@@ -60,7 +61,7 @@ func (e *Estimator) fitted(ctx context.Context, runs []Run, balanced bool) (_ *E
 			continue
 		}
 		alike := slices.DeleteFunc(slices.Clone(runs), func(o Run) bool { return o.Step == 0 || o.Profile.Name != r.Profile.Name })
-		fit, err := f.fitTime(ctx, alike)
+		fit, err := f.fitTime(ctx, alike, draws)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -71,7 +72,7 @@ func (e *Estimator) fitted(ctx context.Context, runs []Run, balanced bool) (_ *E
 	return f, evidence, nil
 }
 
-func (e *Estimator) fitTime(ctx context.Context, runs []Run) (*posterior, error) {
+func (e *Estimator) fitTime(ctx context.Context, runs []Run, draws int) (*posterior, error) {
 	d, err := e.On(runs[0].Profile)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (e *Estimator) fitTime(ctx context.Context, runs []Run) (*posterior, error)
 		return nil, err
 	}
 	miss := func(i int, f []float64) float64 { return math.Log(runs[i].Step.Seconds() / terms[i].seconds(f)) }
-	p, err := sample(ctx, timePriors(), population(len(runs)), func(f []float64) (sum float64) {
+	p, err := sample(ctx, timePriors(), draws, func(f []float64) (sum float64) {
 		for i := range runs {
 			sum += logStudent(miss(i, f), f[timeNoise])
 		}
@@ -102,13 +103,13 @@ func (e *Estimator) fitTime(ctx context.Context, runs []Run) (*posterior, error)
 	return p, nil
 }
 
-func (e *Estimator) fitMemory(ctx context.Context, runs []Run) (*posterior, error) {
+func (e *Estimator) fitMemory(ctx context.Context, runs []Run, draws int) (*posterior, error) {
 	terms := make([]memoryTerms, len(runs))
 	for i := range runs {
 		l := &runs[i].Layout
 		terms[i] = e.memoryTerms(l, e.newShape(l.TP, l.PP))
 	}
-	p, err := sample(ctx, memoryPriors(), population(len(runs)), func(f []float64) (sum float64) {
+	p, err := sample(ctx, memoryPriors(), draws, func(f []float64) (sum float64) {
 		for i := range runs {
 			r, bytes := &runs[i], terms[i].fullest(f).total()
 			if r.Memory > 0 && !r.OutOfMemory {

@@ -32,6 +32,8 @@ type Estimator struct {
 	balanced bool
 
 	memory *posterior
+	// sized says that some run gave a peak or ran out of memory.
+	sized bool
 	// times has a fit for each device with measured runs. The others borrow that of lender.
 	times  map[string]*posterior
 	lender *Run
@@ -142,6 +144,11 @@ func (e *Estimator) ActiveParameters() float64 {
 	return float64(m.Layers)*activeLayer(m) + float64(m.Vocabulary)*float64(m.Hidden)
 }
 
+// OutputShare returns the output layer's share of a step's matrix flops.
+func (e *Estimator) OutputShare(sequence int) float64 {
+	return 6 * float64(e.Model.Vocabulary) * float64(e.Model.Hidden) * float64(sequence) / e.Flops(plan.Layout{Sequence: sequence, GlobalBatch: 1})
+}
+
 // Flops returns the matrix flops of one step, with causal attention and without recomputation.
 func (e *Estimator) Flops(l plan.Layout) float64 {
 	m := &e.Model
@@ -151,20 +158,29 @@ func (e *Estimator) Flops(l plan.Layout) float64 {
 
 // StageLayers returns the number of layers on each pipeline rank.
 func (e *Estimator) StageLayers(pp int) []int {
-	m, layers := &e.Model, make([]int, pp)
-	// Where layers do not divide, the last stage gets fewest, since it has the output layer too.
-	each := share(m.Layers, pp)
+	m := &e.Model
 	if e.balanced {
-		each = (float64(m.Layers) + float64(m.Vocabulary)*float64(m.Hidden)/activeLayer(m)) / float64(pp)
-	} else if int(each)*(pp-1) >= m.Layers {
-		each = float64(m.Layers) / float64(pp)
+		return deal(m.Layers, pp, (float64(m.Layers)+float64(m.Vocabulary)*float64(m.Hidden)/activeLayer(m))/float64(pp))
 	}
-	placed := 0
-	for i := range layers {
-		layers[i] = min(m.Layers, int(math.Ceil(each*float64(i+1)-1e-9))) - placed
-		placed += layers[i]
+	return EvenStages(m.Layers, pp)
+}
+
+// EvenStages spreads layers evenly. Where they do not divide, the last stage gets fewest, since it has the output layer too.
+func EvenStages(layers, pp int) []int {
+	if each := share(layers, pp); int(each)*(pp-1) < layers {
+		return deal(layers, pp, each)
 	}
-	return layers
+	return deal(layers, pp, float64(layers)/float64(pp))
+}
+
+// deal gives each stage layers until it has reached its share.
+func deal(layers, pp int, each float64) []int {
+	stages, placed := make([]int, pp), 0
+	for i := range stages {
+		stages[i] = min(layers, int(math.Ceil(each*float64(i+1)-1e-9))) - placed
+		placed += stages[i]
+	}
+	return stages
 }
 
 // stage is a pipeline rank that may be the slowest or the fullest.

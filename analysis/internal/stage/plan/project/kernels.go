@@ -18,7 +18,7 @@ type kernels struct {
 }
 
 // measuredKernels returns the computing as it was measured.
-func (p *projector) measuredKernels() kernels {
+func measuredKernels(p *Measured) kernels {
 	const usualFixedCost = 2e-6
 	var fixed, all float64
 	for _, o := range p.Operators {
@@ -44,7 +44,7 @@ func each(o roofline.Operator) float64 { return o.InSteps.Time.Seconds() / float
 
 // scaleKernels returns the computing on the target's device.
 func (p *projector) scaleKernels() (kernels, error) {
-	k, to := p.measuredKernels(), p.to.device
+	k, to := p.kernels, p.to.device
 	if p.options.Device == p.Device && p.target.MemoryBandwidth == 0 && len(p.options.Calibration) == 0 {
 		return k, nil
 	}
@@ -109,7 +109,7 @@ func (p *projector) describeKernels(guessed, calibrated float64) {
 		p.assumef("The range is how far each family of operators strayed from the data sheets between H100 and MI300X, on three workloads. That is little evidence.")
 	}
 	if guessed >= 0.05 {
-		p.cautionf("For %s of computing the work is not known, so it follows the peak that its bound names, or the mean of the peaks. Record shapes to mend that.",
+		p.cautionf("For %s of computing the work is not known, so it follows the peak that its bound names, or the mean of the peaks. Record shapes to fix that.",
 			text.Percent(guessed))
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
@@ -64,28 +64,6 @@ func (p *projector) order() string {
 	return p.Layout.Order
 }
 
-// withUsualLinks completes a profile that says nothing of the links past its
-// last level. Without one, a group would keep its speed on leaving the node.
-func (p *projector) withUsualLinks(profile *device.Profile) *device.Profile {
-	n := len(profile.Links)
-	if n == 0 || profile.Links[n-1].Devices == 0 {
-		return profile
-	}
-	network := usualNetwork
-	if own := p.Device.Links; len(own) > 0 && own[len(own)-1].Devices == 0 {
-		network = own[len(own)-1]
-	}
-	network.Name = assumedNetwork
-	whole := *profile
-	whole.Links = append(slices.Clip(profile.Links), network)
-	return &whole
-}
-
-const assumedNetwork = "assumed network"
-
-// usualNetwork is 200 Gb/s for each device.
-var usualNetwork = device.Link{Bandwidth: 25e9, Latency: 1500 * time.Nanosecond, Efficiency: 0.7}
-
 // wiring is how a dimension's link changes.
 type wiring struct {
 	before, after device.Link
@@ -110,7 +88,7 @@ func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 		if before.Latency > 0 {
 			w.latency = float64(after.Latency) / float64(before.Latency)
 		}
-		if after.Name == assumedNetwork && before != after {
+		if after.Name == model.AssumedNetwork && before != after {
 			w.doubt = unknownLink
 			p.cautionAssumed(s, after)
 		} else if before != after || math.Abs(w.speed/s.network-1) > 0.01 {

@@ -2,18 +2,20 @@
 //
 // It models the step twice, as measured and as changed, and scales the measured
 // time by the ratio. What the model leaves out therefore keeps its share, and
-// changing nothing gives back the measured time. Times are in seconds.
+// changing nothing gives back the measured time. The step is that of package
+// model, with measured kernels and transfers as its terms in place of estimated
+// ones, and memory comes from that package too. Times are in seconds.
 package project
 
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -36,7 +38,27 @@ type Measured struct {
 	Gain func(diagnose.Change) (float64, bool)
 	// Cautions and Assumptions hold for every projection of this job.
 	Cautions, Assumptions []string
+
+	// Prepare works these out once, since a plan projects thousands of sizes.
+	kernels kernels
+	classes map[trace.Dimension][]class
 }
+
+// Prepare must be called once the exported fields are filled in.
+func (m *Measured) Prepare() {
+	m.kernels, m.classes = measuredKernels(m), classify(m.Communication.Collectives, setup{Sizes: m.Layout.Sizes})
+}
+
+// limits holds the judgements of a projection.
+type limits struct {
+	// sameMemory is the least ratio at which two devices count as equal in memory: one part shows slightly different sizes.
+	sameMemory float64
+	// Shapes give a dense model only if under strayFlops of the matrix work is
+	// left unexplained, and a feed-forward block is within oddMatrices of two matrices or three.
+	strayFlops, oddMatrices float64
+}
+
+var thresholds = limits{sameMemory: 0.98, strayFlops: 0.03, oddMatrices: 0.15}
 
 // Options holds what is not part of the target itself.
 type Options struct {
@@ -46,6 +68,8 @@ type Options struct {
 	Calibration []roofline.Operator
 	// Synthetic says that some of those were generated.
 	Synthetic bool
+	// Description comes from Describe.
+	Description *Description
 }
 
 // outlook says which end of a range is being worked out.
@@ -63,17 +87,58 @@ type estimate [3]float64
 func exactly(v float64) estimate { return estimate{v, v, v} }
 
 func (e estimate) toRange() plan.Range {
-	whole := func(seconds float64) time.Duration { return time.Duration(math.Round(min(seconds*1e9, 1<<62))) }
+	whole := model.Duration
 	return plan.Range{Low: whole(min(e[low], e[expected])), Expected: whole(e[expected]), High: whole(max(e[high], e[expected]))}
+}
+
+// Projector projects a job onto one type of device. It remembers what it has worked out, so each goroutine needs its own.
+type Projector struct {
+	*Measured
+	options Options
+	// model is nil where the model's sizes or the device's figures are not known.
+	model *model.Device
+	// scaled has the kernels on the device, by the speed of its memory.
+	scaled map[float64]scaledKernels
+}
+
+type scaledKernels struct {
+	kernels
+	cautions, assumptions []string
+	err                   error
+}
+
+// New returns a projector for the device in the options.
+func New(m *Measured, options Options) *Projector {
+	p := &Projector{Measured: m, options: options, scaled: map[float64]scaledKernels{}}
+	if e := options.Description.Estimator; e != nil {
+		var err error
+		if p.model, err = e.On(options.Device); err != nil {
+			p.options.Description = &Description{Unknown: err.Error()}
+		}
+	}
+	return p
 }
 
 // projector holds one projection while it is worked out.
 type projector struct {
-	*Measured
+	*Projector
 	target   plan.Target
-	options  Options
 	from, to setup
 	result   *plan.Projection
+}
+
+// targetKernels returns the computing on the target's device. Every operator is walked once, whatever the sizes.
+func (p *projector) targetKernels() (kernels, error) {
+	k, ok := p.scaled[p.target.MemoryBandwidth]
+	if !ok {
+		apart := *p
+		apart.result = &plan.Projection{}
+		k.kernels, k.err = apart.scaleKernels()
+		k.cautions, k.assumptions = apart.result.Cautions, apart.result.Assumptions
+		p.scaled[p.target.MemoryBandwidth] = k
+	}
+	p.result.Cautions, p.result.Assumptions = append(p.result.Cautions, k.cautions...), append(p.result.Assumptions, k.assumptions...)
+	return k.kernels, k.err
 }
 
 func (p *projector) assumef(format string, args ...any) {
@@ -88,19 +153,20 @@ func (p *projector) cautionf(format string, args ...any) {
 	}
 }
 
-// Run projects a measured job onto a target.
-func Run(m *Measured, target plan.Target, options Options) (*plan.Projection, error) {
+// Run projects the job onto a target.
+func (on *Projector) Run(target plan.Target) (*plan.Projection, error) {
+	m, options := on.Measured, on.options
 	if m.Step.Computing <= 0 {
 		return nil, errors.New("no complete step of the capture computes anything, so there is nothing to project; record a few training steps")
 	}
-	p := &projector{Measured: m, target: target, options: options, result: &plan.Projection{
+	p := &projector{Projector: on, target: target, result: &plan.Projection{
 		Schema: 1, Synthetic: m.Synthetic || options.Synthetic, Measured: plan.Times[time.Duration]{Computing: m.Step.Computing, Step: m.Step.Total},
 		Cautions: append([]string{}, m.Cautions...), Assumptions: []string{},
 	}}
 	if err := p.setUp(); err != nil {
 		return nil, err
 	}
-	kernels, err := p.scaleKernels()
+	kernels, err := p.targetKernels()
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +178,7 @@ func Run(m *Measured, target plan.Target, options Options) (*plan.Projection, er
 	if err != nil {
 		return nil, err
 	}
-	base := p.working(p.from, p.computing(p.from, p.measuredKernels(), expected), before, expected)
+	base := p.working(p.from, p.computing(p.from, p.kernels, expected), before, expected)
 	kept, free := p.whatIfs(), p.free()
 	var computing, step estimate
 	for o := range step {
@@ -182,32 +248,4 @@ func (p *projector) doubt(o outlook) float64 {
 			100*perDoubling)
 	}
 	return 1 + float64(o-expected)*min(most, perDoubling*doublings)
-}
-
-func (p *projector) checkMemory() {
-	from, to := p.from, p.to
-	// The same part shows slightly different sizes.
-	if from.device.MemoryBytes > 0 && to.device.MemoryBytes < 0.98*from.device.MemoryBytes {
-		p.result.MayNotFit = true
-		size := "an unknown amount"
-		if to.device.MemoryBytes > 0 {
-			size = text.Bytes(to.device.MemoryBytes)
-		}
-		p.cautionf("May not fit: %s has %s of memory, and %s has %s.", to.device.Name, size, from.device.Name, text.Bytes(from.device.MemoryBytes))
-	}
-	var holds string
-	switch {
-	case to.TP*to.PP < from.TP*from.PP:
-		holds = "more of the model"
-	case to.EP < from.EP:
-		holds = "more experts"
-	case to.TP*to.CP < from.TP*from.CP:
-		holds = "more activations"
-	case p.sharded() && to.World() < from.World():
-		holds = "more of the optimizer's state"
-	default:
-		return
-	}
-	p.result.MayNotFit = true
-	p.cautionf("May not fit: each device holds %s than in the capture.", holds)
 }

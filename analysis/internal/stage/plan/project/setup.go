@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -25,10 +26,17 @@ type setup struct {
 	network float64
 	// microbatches is each replica's number in a step, and size their size over the measured one.
 	microbatches, size float64
+	// chunks is the virtual stages on each pipeline rank, and zero the stage of sharding.
+	chunks    float64
+	zero      int
+	recompute plan.Recompute
 }
 
 // launches is in proportion to the kernels that a rank launches in a step.
-func (s setup) launches() float64 { return s.microbatches / float64(s.PP) }
+func (s setup) launches() float64 { return s.microbatches / float64(s.PP) * s.passes() }
+
+// passes is a layer's work over that without recomputation. The backward pass does twice the work of the forward.
+func (s setup) passes() float64 { return 1 + model.Recomputed(s.recompute)/3 }
 
 // tokens is in proportion to the activations that a rank holds for one layer and microbatch.
 func (s setup) tokens() float64 { return s.size / float64(s.TP*s.CP) }
@@ -37,6 +45,12 @@ func (s setup) tokens() float64 { return s.size / float64(s.TP*s.CP) }
 func (s setup) distance(o setup) float64 {
 	apart := func(a, b int) float64 { return math.Abs(math.Log2(float64(a) / float64(b))) }
 	sizes := apart(s.TP, o.TP) + apart(s.CP, o.CP) + apart(s.DP, o.DP) + apart(s.PP, o.PP) + apart(s.EP, o.EP)
+	sizes += apart(int(s.chunks), int(o.chunks))
+	for _, changed := range []bool{s.zero != o.zero, s.recompute != o.recompute} {
+		if changed {
+			sizes++
+		}
+	}
 	return max(sizes, math.Abs(math.Log2(s.microbatches/o.microbatches)))
 }
 
@@ -46,8 +60,19 @@ func (p *projector) setUp() error {
 		return err
 	}
 	measured := cmp.Or(t.MeasuredMicrobatches, p.Work.Microbatches)
-	p.from = setup{Sizes: sizes, device: p.Device, network: 1, microbatches: float64(max(1, measured)), size: 1}
+	p.from = setup{
+		Sizes: sizes, device: p.Device, network: 1, microbatches: float64(max(1, measured)), size: 1,
+		chunks: float64(max(1, p.Work.Chunks)), zero: p.zero(), recompute: p.Work.Recompute,
+	}
 	p.to = p.from
+	if t.Layout.Devices > 0 {
+		l, err := p.wholeLayout()
+		if err != nil {
+			return err
+		}
+		t.TP, t.CP, t.DP, t.PP, t.EP = l.TP, l.CP, l.DP, l.PP, l.EP
+		p.target.Layout, p.to.chunks, p.to.zero, p.to.recompute = l, float64(l.VirtualStages), l.ZeRO, l.Recompute
+	}
 	p.to.Sizes = ranktree.Sizes{
 		TP: cmp.Or(t.TP, sizes.TP), CP: cmp.Or(t.CP, sizes.CP), DP: cmp.Or(t.DP, sizes.DP),
 		PP: cmp.Or(t.PP, sizes.PP), EP: cmp.Or(t.EP, sizes.EP),
@@ -58,6 +83,9 @@ func (p *projector) setUp() error {
 	if measured == 0 && (t.Microbatches > 0 || p.to.PP != sizes.PP || sizes.PP > 1 && p.to.DP != sizes.DP && !t.GrowBatch) {
 		return errors.New("the capture does not show how many microbatches a step has, which this projection needs; give the number with --measured-microbatches")
 	}
+	if p.to.PP == 1 {
+		p.to.chunks = 1
+	}
 	p.chooseBatch()
 	p.chooseHardware()
 
@@ -67,14 +95,27 @@ func (p *projector) setUp() error {
 		p.cautionf("This is %s times the measured number of ranks. Past four times, contention and stragglers that the capture cannot show may decide the step time.",
 			text.Number(float64(r.To.World)/float64(r.From.World)))
 	}
-	if p.to.Sizes != sizes && p.Layout.Source == ranktree.Assumed && p.Layout.World > 1 {
+	if p.to.Sizes != sizes && p.layoutIsGuessed() {
 		p.cautionf("The measured layout is only assumed to be data parallel. If it is not, give it with --tp, --cp, --pp and --ep.")
 	}
 	return nil
 }
 
+// wholeLayout returns the target's layout, complete.
+func (p *projector) wholeLayout() (plan.Layout, error) {
+	if p.model == nil {
+		return plan.Layout{}, errors.New("a whole layout needs the model's sizes: " + p.options.Description.Unknown)
+	}
+	l, traced := p.target.Layout, p.options.Description.Run.Layout
+	l.Sequence, l.GlobalBatch = cmp.Or(l.Sequence, traced.Sequence), cmp.Or(l.GlobalBatch, traced.GlobalBatch)
+	if l.Sequence != traced.Sequence {
+		return l, fmt.Errorf("the trace has sequences of %s, and cannot be projected onto %d; use rankbook plan for that", text.Plural(traced.Sequence, "token"), l.Sequence)
+	}
+	return l.Complete()
+}
+
 func check(t plan.Target) error {
-	for _, n := range []int{t.TP, t.CP, t.DP, t.PP, t.EP, t.Microbatches, t.MeasuredMicrobatches, t.DevicesPerNode} {
+	for _, n := range []int{t.TP, t.CP, t.DP, t.PP, t.EP, t.Microbatches, t.MeasuredMicrobatches, t.DevicesPerNode, t.Sequence} {
 		if n < 0 || n > mostRanks {
 			return fmt.Errorf("a size of %d is not possible; give one from 1 to %s", n, text.Integer(mostRanks))
 		}
@@ -99,17 +140,28 @@ func (p *projector) checkLayout() error {
 		return fmt.Errorf("ep %d does not divide dp %d x cp %d = %d; choose an ep that does", to.EP, to.DP, to.CP, to.DP*to.CP)
 	case to.EP > 1 && p.from.EP == 1:
 		return errors.New("the capture has no expert parallelism, so its traffic cannot be projected; record a run with ep above 1")
-	case to.PP != p.from.PP && p.Work.Layers > 0 && to.PP > p.Work.Layers:
-		return fmt.Errorf("pp %d is more stages than the model's %s; choose fewer", to.PP, text.Plural(p.Work.Layers, "layer"))
-	case to.PP != p.from.PP && p.Work.Layers%to.PP != 0:
-		p.cautionf("The model's %d layers do not divide evenly over %d stages, so the heaviest will be slower than projected.", p.Work.Layers, to.PP)
+	case to.PP != p.from.PP && p.layers() > 0 && to.PP > p.layers():
+		return fmt.Errorf("pp %d is more stages than the model's %s; choose fewer", to.PP, text.Plural(p.layers(), "layer"))
+	}
+	if p.model != nil && to.TP != p.from.TP && p.model.Model.Heads%to.TP != 0 {
+		p.cautionf("The model's %d heads do not divide over tp %d, which a framework may refuse.", p.model.Model.Heads, to.TP)
 	}
 	return nil
 }
 
+// layers returns the model's number of layers, or 0.
+func (p *projector) layers() int {
+	if p.model != nil {
+		return p.model.Model.Layers
+	}
+	return p.Work.Layers
+}
+
 func (p *projector) chooseBatch() {
 	from, to := p.from, &p.to
-	switch {
+	switch l := p.target.Layout; {
+	case l.Devices > 0:
+		to.microbatches, to.size = float64(l.Microbatches()), float64(l.MicroBatch)/float64(p.options.Description.Run.Layout.MicroBatch)
 	case p.target.Microbatches > 0:
 		to.microbatches = float64(p.target.Microbatches)
 	case !p.target.GrowBatch:
@@ -121,7 +173,7 @@ func (p *projector) chooseBatch() {
 	switch {
 	case p.result.Batch != 1:
 		p.assumef("The global batch is not held fixed: it is %s times the measured one.", text.Number(p.result.Batch))
-	case to.size != 1:
+	case to.size != 1 && p.target.Layout.Devices == 0:
 		p.assumef("The global batch is held fixed.")
 		p.cautionf("Holding the batch takes microbatches of %s of the measured size, which must still be whole samples.", text.Percent(to.size))
 	default:
@@ -141,10 +193,10 @@ func (p *projector) chooseHardware() {
 	}
 	if p.Device.Known() {
 		same := p.to.device == p.from.device
-		if p.from.device = p.withUsualLinks(p.from.device); same {
+		if p.from.device = model.WithNetwork(p.from.device, p.Device); same {
 			p.to.device = p.from.device
 		}
-		p.to.device = p.withUsualLinks(p.to.device)
+		p.to.device = model.WithNetwork(p.to.device, p.Device)
 	}
 	if unverified := p.to.device.Unverified; p.options.Device != p.Device && len(unverified) > 0 {
 		p.assumef("These figures of %s are unverified: %s.", p.to.device.Name, strings.Join(unverified, ", "))

@@ -1,6 +1,9 @@
 package project
 
 import (
+	"slices"
+
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -21,11 +24,14 @@ func (p *projector) computing(s setup, k kernels, o outlook) work {
 	// A kernel on a smaller tensor still has its fixed cost.
 	fixed := min(k.fixed, k.time[o])
 	onActivations := (1 - share - p.Work.AccumulationShare) * (fixed + (k.time[o]-fixed)*size)
-	onWeights := p.Work.AccumulationShare * k.time[o] * float64(from.TP) / float64(s.TP)
+	onWeights := p.Work.AccumulationShare * k.time[o] * float64(from.TP) / float64(s.TP) * from.passes() / s.passes()
 	w := work{passes: launches * (onActivations + onWeights)}
 	w.optimizer = share * k.time[o] * float64(from.TP*from.PP) / float64(s.TP*s.PP)
-	if p.sharded() {
-		w.optimizer *= float64(from.DP*from.CP) / float64(s.DP*s.CP)
+	if from.zero > 0 {
+		w.optimizer *= float64(from.DP * from.CP)
+	}
+	if s.zero > 0 {
+		w.optimizer /= float64(s.DP * s.CP)
 	}
 	if s.Sizes != from.Sizes {
 		p.assumef("Computing divides evenly over the ranks, except for each kernel's fixed cost. Kernels keep their measured efficiency.")
@@ -42,33 +48,38 @@ func (p *projector) working(s setup, w work, flows []flow, o outlook) float64 {
 		if f.dimension == trace.DP && !f.perMicrobatch {
 			cover /= s.microbatches
 		}
-		exposed := f.time[o] - min(f.time[o]*f.hidden[o], max(cover, f.leastCover*w.passes/s.microbatches))
+		exposed := model.Exposed(f.time[o], f.hidden[o], max(cover, f.leastCover*w.passes/s.microbatches))
 		if f.perMicrobatch {
 			passes += exposed
 		} else {
 			rest += exposed
 		}
 	}
-	if s.PP == 1 {
-		return passes + rest
-	}
-	// Every microbatch passes the heaviest stage in turn, and the other stages add the time to fill and drain.
-	stages, chunks := float64(s.PP), float64(max(1, p.Work.Chunks))
-	heaviest := 1 + p.stageExcess()*(stages-1)
-	if s.PP != p.from.PP || s.microbatches != p.from.microbatches {
+	stages, each, heaviest := float64(s.PP), passes/s.microbatches, p.heaviestStage(s.PP)
+	if s.PP > 1 && (s.PP != p.from.PP || s.microbatches != p.from.microbatches) {
 		p.assumef("The pipeline runs one forward, one backward: with microbatches = %s its bubble is %s of the step, by (pp - 1) / (microbatches x chunks + pp - 1).",
-			text.Integer(int64(s.microbatches)), text.Percent((stages-1)/(s.microbatches*chunks+stages-1)))
+			text.Integer(int64(s.microbatches)), text.Percent((stages-1)/(s.microbatches*s.chunks+stages-1)))
 	}
 	if s.PP != p.from.PP && heaviest > 1.05 {
-		p.assumef("The heaviest stage keeps its extra work, and so does %s times that of the mean stage.", text.Number(heaviest))
+		p.assumef("The heaviest stage does %s times the work of the mean stage.", text.Number(heaviest))
 	}
-	return passes*(heaviest+(stages-heaviest)/(s.microbatches*chunks)) + rest
+	return model.Step{Microbatches: s.microbatches, Chunks: s.chunks, Heaviest: each * heaviest, AllStages: each * stages, Once: rest}.Time()
 }
 
-// stageExcess is the share of the whole model's work that the heaviest stage has beyond the others.
-func (p *projector) stageExcess() float64 {
-	if p.from.PP == 1 {
-		return 0
+// heaviestStage returns the work of the heaviest of so many stages, over that of the mean stage.
+func (p *projector) heaviestStage(pp int) float64 {
+	// excess is the share of the whole model's work that one stage has beside its layers.
+	excess := 0.0
+	if p.from.PP > 1 {
+		excess = max(0, min(1, (p.Work.HeaviestStage-1)/float64(p.from.PP-1)))
+	} else if p.model != nil {
+		excess = p.model.OutputShare(p.options.Description.Run.Layout.Sequence)
 	}
-	return max(0, min(1, (p.Work.HeaviestStage-1)/float64(p.from.PP-1)))
+	if pp == p.from.PP || p.layers()%pp == 0 {
+		return 1 + excess*float64(pp-1)
+	}
+	// The stage with the excess is taken to be the one with the fewest layers.
+	layers := model.EvenStages(p.layers(), pp)
+	share := func(layers int) float64 { return (1 - excess) * float64(layers) / float64(p.layers()) }
+	return float64(pp) * max(share(slices.Max(layers)), share(slices.Min(layers))+excess)
 }

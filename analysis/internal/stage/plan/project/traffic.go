@@ -3,6 +3,7 @@ package project
 import (
 	"fmt"
 
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/model"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -17,6 +18,17 @@ type flow struct {
 	hidden        estimate // the share that runs under computing
 	// leastCover is how much was seen to be hidden, over one microbatch's computing.
 	leastCover float64
+}
+
+// exchanges is how often a step moves a rank's parameters or their gradients among the replicas.
+func (s setup) exchanges() float64 {
+	switch s.zero {
+	case 3: // gathered for each pass, and scattered
+		return 3 * s.microbatches
+	case 2:
+		return 1 + s.microbatches
+	}
+	return 2
 }
 
 // ranksAlong returns the size of a dimension's groups, and their axes.
@@ -36,18 +48,27 @@ func (s setup) ranksAlong(d trace.Dimension) (int, []ranktree.Axis) {
 	return s.World(), []ranktree.Axis{ranktree.TP, ranktree.CP, ranktree.DP, ranktree.PP}
 }
 
-// sharded reports whether the optimizer's state is spread over the replicas.
-func (p *projector) sharded() bool {
+// scatters reports whether a dimension mostly gathers and scatters, as sharding and sequence parallelism do.
+func (m *Measured) scatters(d trace.Dimension) bool {
 	var gathered, all float64
-	for _, c := range p.Communication.Collectives {
-		if c.Dimension == trace.DP {
-			all += c.Transfer.Seconds()
-			if c.Kind == trace.AllGather || c.Kind == trace.ReduceScatter {
-				gathered += c.Transfer.Seconds()
-			}
+	for _, c := range m.classes[d] {
+		if all += c.weight; c.kind == trace.AllGather || c.kind == trace.ReduceScatter {
+			gathered += c.weight
 		}
 	}
-	return gathered > all/2
+	// Some sharded optimizers still all-reduce the gradients, and then gather weights of half the size.
+	return gathered > all/8
+}
+
+// zero returns the stage of sharding over the replicas.
+func (m *Measured) zero() int {
+	switch {
+	case m.Work.GathersEachMicrobatch:
+		return 3
+	case m.scatters(trace.DP):
+		return 1
+	}
+	return 0
 }
 
 // traffic returns the transfers of every dimension in a setup.
@@ -88,23 +109,7 @@ func (p *projector) scaleFlows(s setup, cost profiletime.Cost) []flow {
 	}
 	hidden := max(0, 1-min(cost.ExposedTransfer, cost.Blocking).Seconds()/transfer)
 	changed := p.wiring(s, d)
-	var classes []class
-	// A transfer with members missing may be mostly waiting, so it counts only for want of a whole one like it.
-	type likeness struct {
-		kind  trace.Collective
-		bytes int64
-	}
-	whole := map[likeness]bool{}
-	for _, c := range p.Communication.Collectives {
-		if c.Dimension == d && !c.Partial {
-			whole[likeness{c.Kind, c.Bytes.Value}] = true
-		}
-	}
-	for _, c := range p.Communication.Collectives {
-		if c.Dimension == d && c.Count > 0 && c.Transfer > 0 && (!c.Partial || !whole[likeness{c.Kind, c.Bytes.Value}]) {
-			classes = append(classes, classOf(c, p.from))
-		}
-	}
+	classes := p.classes[d]
 	fit := fitWire(classes, changed.before.Latency.Seconds())
 
 	var measured float64
@@ -190,9 +195,7 @@ func (p *projector) reshape(c class, s setup) (next class, count float64, perMic
 		next.members, next.scale, count, perMicrobatch = c.members, float64(from.TP)/float64(s.TP), float64(from.PP)/float64(s.PP), false
 	case trace.DP:
 		next.scale = float64(from.TP) / float64(s.TP)
-		if perMicrobatch = p.Work.GathersEachMicrobatch; !perMicrobatch {
-			count = float64(from.PP) / float64(s.PP)
-		}
+		count, perMicrobatch = float64(from.PP)/float64(s.PP)*s.exchanges()/from.exchanges(), s.zero >= 2
 	default:
 		next.scale, count, perMicrobatch = 1, 1, false
 	}
@@ -206,7 +209,7 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	w, from := p.Work, p.from
 	n, axes := s.ranksAlong(d)
 	link, linked := s.link(p.order(), axes...)
-	layers := float64(w.Layers) / float64(s.PP) * s.microbatches
+	layers := float64(p.layers()) * s.launches()
 	shard := s.tokens() / from.tokens()
 	f := flow{dimension: d, perMicrobatch: true}
 	kind := trace.AllReduce
@@ -222,8 +225,8 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 			link.Bandwidth *= s.hopSpeed(p.order()) / link.Effective(2)
 		}
 	default:
-		count, bytes = 1, w.WeightBytes*float64(from.TP*from.PP)/float64(s.TP*s.PP)
-		f.perMicrobatch, f.hidden = false, estimate{1, 0.5, 0}
+		count, bytes = s.exchanges()/2, w.WeightBytes*float64(from.TP*from.PP)/float64(s.TP*s.PP)
+		f.perMicrobatch, f.hidden = s.zero >= 2, estimate{1, 0.5, 0}
 	}
 	if count*bytes == 0 {
 		return f, fmt.Errorf("the capture has no %s traffic, and no shapes of a transformer's training step to estimate it from; record a run that has %s above 1", d, d)
@@ -233,7 +236,7 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	if !ok || !linked {
 		return f, fmt.Errorf("the capture has no %s traffic, and the profile of %s lacks the link for it; give its links in a device file", d, s.device.Name)
 	}
-	if link.Name == assumedNetwork {
+	if link.Name == model.AssumedNetwork {
 		p.cautionAssumed(s, link)
 	}
 	t := count * (each + s.device.Fixed.Communication).Seconds()

@@ -34,6 +34,42 @@ func classOf(c profiletime.Collective, s setup) class {
 	return k
 }
 
+// classify sorts a job's transfers into classes. Sizes within a tenth of each
+// other share one, so that a job whose every transfer differs still has few.
+func classify(collectives []profiletime.Collective, s setup) map[trace.Dimension][]class {
+	type likeness struct {
+		dimension trace.Dimension
+		kind      trace.Collective
+		members   float64
+		size      int64
+	}
+	whole := map[likeness]bool{}
+	for _, c := range collectives {
+		if !c.Partial {
+			whole[likeness{c.Dimension, c.Kind, 0, c.Bytes.Value}] = true
+		}
+	}
+	classes, places := map[trace.Dimension][]class{}, map[likeness]int{}
+	for _, c := range collectives {
+		// A transfer with members missing may be mostly waiting, so it counts only for want of a whole one like it.
+		if c.Count == 0 || c.Transfer <= 0 || c.Partial && whole[likeness{c.Dimension, c.Kind, 0, c.Bytes.Value}] {
+			continue
+		}
+		next := classOf(c, s)
+		key := likeness{c.Dimension, c.Kind, next.members, int64(8 * math.Log2(1+next.bytes))}
+		at, ok := places[key]
+		if !ok {
+			places[key], classes[c.Dimension] = len(classes[c.Dimension]), append(classes[c.Dimension], next)
+			continue
+		}
+		k := &classes[c.Dimension][at]
+		before, added := k.weight/k.each, float64(c.Count)
+		k.bytes, k.weight = (before*k.bytes+added*next.bytes)/(before+added), k.weight+next.weight
+		k.each = k.weight / (before + added)
+	}
+	return classes
+}
+
 // shape returns the hops that a transfer of so many bytes makes, and the bytes that a member sends.
 func (c class) shape(bytes float64) (hops, volume float64) {
 	if c.kind.PointToPoint() {

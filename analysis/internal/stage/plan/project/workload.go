@@ -1,12 +1,15 @@
 package project
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
+	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -28,6 +31,16 @@ type Workload struct {
 	ActivationBytes, KeyValueBytes float64
 	// WeightBytes is what one rank multiplies by in a forward pass.
 	WeightBytes float64
+	Recompute   plan.Recompute
+
+	// Allocated and Reserved are the highest peaks of memory on any rank.
+	Allocated, Reserved int64
+	// bothEnds says that the capture has the first stage of the pipeline and the last.
+	bothEnds bool
+	// trains says that there is a backward pass.
+	trains bool
+	// passes has what each stage's shapes show, in order of stage.
+	passes []pass
 }
 
 // Survey fills in a workload from one step of one rank on each stage. It keeps
@@ -38,6 +51,7 @@ func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge
 	surveyed := map[int]bool{}
 	for n, r := range ranks {
 		stage := layout.Coord(r.ID).PP
+		w.Allocated, w.Reserved = max(w.Allocated, cmp.Or(r.Memory.Allocated, r.Memory.Reserved)), max(w.Reserved, r.Memory.Reserved)
 		for i, window := range r.Windows {
 			if !window.Usual {
 				continue
@@ -45,11 +59,21 @@ func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge
 			stages[stage] = append(stages[stage], window.Split.Computing.Seconds())
 			if !surveyed[stage] && !r.SummaryOnly() {
 				surveyed[stage] = true
-				all.add(r, i, func(event int) *roofline.Verdict { return judge(n, event) })
+				if p, ok := readPass(stage, all.add(r, i, func(event int) *roofline.Verdict { return judge(n, event) })); ok {
+					w.passes = append(w.passes, p)
+				}
 			}
 		}
 	}
-	w.HeaviestStage = heaviest(stages)
+	slices.SortFunc(w.passes, func(a, b pass) int { return a.stage - b.stage })
+	w.HeaviestStage, w.bothEnds = heaviest(stages), len(stages[0]) > 0 && len(stages[layout.PP-1]) > 0
+	w.trains, w.Recompute = all.backwardPasses > 0, plan.RecomputeNone
+	// Attention may be recomputed alone, or spared, so the share of the products decides.
+	if again := all.recomputed / all.forward; again > 0.65 {
+		w.Recompute = plan.RecomputeFull
+	} else if again > 0.3 {
+		w.Recompute = plan.RecomputeHalf
+	}
 	if all.computing == 0 {
 		return
 	}
@@ -84,9 +108,12 @@ type census struct {
 	computing, optimizer, accumulation float64
 	backwardPasses, attentions         int
 	query, keyValue, weights           float64
+	// forward is the time of matrix work in forward passes, and recomputed that of those run again.
+	forward, recomputed float64
 }
 
-func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofline.Verdict) {
+// add counts one step, and returns the calls of its forward passes that have shapes.
+func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofline.Verdict) (calls []forwardCall) {
 	events, inBackward, lastCall := &r.Events, false, int32(capture.None)
 	for i := range events.Len() {
 		if !events.Kind[i].Computing() || r.WindowOf(i) != window {
@@ -103,14 +130,22 @@ func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofli
 			c.accumulation += events.Dur[i].Seconds()
 		case phase == trace.Backward && matrix && !inBackward:
 			c.backwardPasses, inBackward = c.backwardPasses+1, true
-		case phase == trace.Forward && matrix:
-			inBackward = false
-			if events.Call[i] != lastCall && r.Op(i) != nil {
-				lastCall = events.Call[i]
+		case phase == trace.Recompute && matrix:
+			c.recomputed += events.Dur[i].Seconds()
+		case phase == trace.Forward && (matrix || v != nil && v.Work.Family == roofline.Embedding):
+			if matrix {
+				c.forward, inBackward = c.forward+events.Dur[i].Seconds(), false
+			}
+			if events.Call[i] == lastCall || r.Op(i) == nil {
+				continue
+			}
+			lastCall, calls = events.Call[i], append(calls, forwardCall{r.Op(i), &v.Work})
+			if matrix {
 				c.addForward(v.Work.Family, r.Op(i))
 			}
 		}
 	}
+	return calls
 }
 
 func accumulates(r *timeline.Rank, call int32) bool {

@@ -138,8 +138,13 @@ func resolve(asked plan.Request, traced *device.Profile) (*request, error) {
 		r.Add(traced)
 	}
 	for _, name := range r.DeviceTypes {
-		if _, err := r.Find(name); err != nil {
+		i, err := r.Find(name)
+		if err != nil {
 			return nil, err
+		}
+		// A projection knows the measured device by its profile.
+		if traced != nil && reflect.DeepEqual(traced, r.Profiles[i]) {
+			r.Profiles[i] = traced
 		}
 	}
 	named := len(r.Profiles)

@@ -262,7 +262,14 @@ func (p *planner) searchOffer(ctx context.Context, o *offer) error {
 func (p *planner) measuredLayouts(o *offer, listed []plan.Layout) (more []plan.Layout) {
 	runs, only := p.runs, p.Only
 	if p.projects() {
-		runs = []model.Run{p.trace.Run}
+		// Its memory is known better than any other layout's, with any number of replicas.
+		run := p.trace.Run
+		for _, dp := range divisors(p.GlobalBatch/run.Layout.MicroBatch, usual.devices) {
+			l := &run.Layout
+			if l.DP, l.Devices, l.GlobalBatch = dp, dp*l.TP*l.CP*l.PP, p.GlobalBatch; dp*l.CP%l.EP == 0 && p.GlobalBatch%l.MicroBatch == 0 {
+				runs = append(runs, run)
+			}
+		}
 	}
 	allowed := func(list []int, n int) bool { return len(list) == 0 || slices.Contains(list, n) }
 	for _, r := range runs {

@@ -42,6 +42,15 @@ type Found struct {
 	Smallest plan.Layout
 }
 
+// Projectable narrows the choices to what a trace in that layout can be projected onto:
+// one without expert parallelism says nothing of its traffic.
+func Projectable(only plan.Choices, traced plan.Layout) plan.Choices {
+	if traced.EP == 1 && len(only.EP) == 0 {
+		only.EP = []int{1}
+	}
+	return only
+}
+
 func divisors(n, most int) (all []int) {
 	for d := 1; d <= min(n, most); d++ {
 		if n%d == 0 {

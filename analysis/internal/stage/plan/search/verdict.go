@@ -138,8 +138,16 @@ func (p *planner) nothingMeetsGoal(ctx context.Context, c pick) string {
 	return verdict + " More devices do not help at this global batch: raise it, ease the goal, or use a faster device."
 }
 
+// UntriedCaution warns of a layout that needs techniques which nothing measured has used.
+func UntriedCaution(techniques []string) string {
+	return "The best layout uses what no measured run did: " + strings.Join(techniques, ", ") + ". Check that your training code can."
+}
+
 // noteWinner says where the best layout goes beyond what was measured.
 func (p *planner) noteWinner(c pick) {
+	if untried := c.Untried(&c.Layout); len(untried) > 0 {
+		p.cautionf("%s", UntriedCaution(untried))
+	}
 	if p.projects() {
 		if projection, err := p.trace.Step(p.Profiles[c.place], c.Layout); err == nil {
 			for _, note := range projection.Cautions {
@@ -150,9 +158,6 @@ func (p *planner) noteWinner(c pick) {
 			}
 		}
 		return
-	}
-	if untried := c.Untried(&c.Layout); len(untried) > 0 {
-		p.cautionf("The best layout uses what no measured run did: %s. Check that your framework has it, or limit the search.", strings.Join(untried, ", "))
 	}
 	if len(p.runs) > 0 {
 		if most := slices.Max(mapped(p.runs, func(r model.Run) int { return r.Layout.Devices })); c.Devices > 4*most {
@@ -195,7 +200,7 @@ func (p *planner) addAssumptions() {
 	if budget.AllowedDays(p.Inputs) > 0 && p.Inputs.Total() == 0 {
 		p.cautionf("The deadline is not counted until the total tokens are given.")
 	}
-	p.assumef("%s", Recipe(p.estimator.Precision))
+	p.assumef("%s", recipe(p.estimator.Precision))
 	if p.guessed {
 		p.assumef("No device was named, so some in common use are compared.")
 	}
@@ -212,12 +217,12 @@ func (p *planner) addAssumptions() {
 	p.assumef("Training starts on %s. %s", p.Inputs.Start.Format(time.DateOnly), pauses)
 }
 
-// Recipe says how the model is taken to be trained.
-func Recipe(precision plan.Precision) string {
+// recipe says how the model is taken to be trained.
+func recipe(precision plan.Precision) string {
 	state := map[plan.Precision]string{
-		plan.Mixed: "16-bit weights with fp32 gradients, master weights and Adam state (18 bytes a parameter)",
+		plan.Mixed: "16-bit weights, and fp32 gradients, master weights and Adam state (18 bytes a parameter)",
 		plan.BF16:  "16-bit weights, gradients and Adam state (8 bytes a parameter)",
 		plan.FP32:  "fp32 weights, gradients and Adam state (16 bytes a parameter)",
 	}[precision]
-	return "Every weight is trained, with " + state + ", flash attention over the whole sequence, and an fp32 loss."
+	return "Training keeps " + state + ". No weight is frozen, attention is a flash kernel over the whole sequence, and the loss is in fp32."
 }
