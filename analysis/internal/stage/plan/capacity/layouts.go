@@ -38,10 +38,11 @@ func (p planner) searchLayouts(ctx context.Context, d Device) ([]*plan.Projectio
 		return nil, nil //nolint:nilerr // its projections say that their memory is unknown, and why
 	}
 	traced := p.described.Run.Layout
-	found, err := search.Search(ctx, on, search.Space{
+	space := search.Space{
 		Sequence: traced.Sequence, GlobalBatch: traced.GlobalBatch, PerNode: d.DevicesPerNode.Value, Keep: thresholds.layouts,
-		MostDevices: max(thresholds.devices, 4*traced.Devices), Only: search.Projectable(plan.Choices{}, traced),
-	})
+		MostDevices: max(thresholds.devices, 4*traced.Devices), Only: search.Projectable(plan.Choices{}, traced), Near: traced,
+	}
+	found, err := search.Search(ctx, on, space)
 	var projections []*plan.Projection
 	for _, l := range found.Safe {
 		if projection := p.projectLayout(d, l); projection != nil {
@@ -49,7 +50,13 @@ func (p planner) searchLayouts(ctx context.Context, d Device) ([]*plan.Projectio
 		}
 	}
 	slices.SortStableFunc(projections, byDevicesThenSpeed)
-	return projections, err
+	var best []*plan.Projection
+	for i, projection := range projections {
+		if i < thresholds.layouts || projections[i-thresholds.layouts].To.World != projection.To.World {
+			best = append(best, projection)
+		}
+	}
+	return best, err
 }
 
 // withLayouts adds the searched layouts that are worth a change to a device's sizes.

@@ -161,11 +161,11 @@ func (p planner) advice(best, chosen, rival int) string {
 	case chosen == 0 && best == 0:
 		advice = fmt.Sprintf("Recommended: keep this hardware and layout. What-ifs aside, of %s, none saves over %.0f%% of its %s for the same work.", among, 100*thresholds.saving, measure)
 	case chosen == 0:
-		advice = fmt.Sprintf("Recommended: keep this hardware and layout. What-ifs aside, of %s, none clearly saves %s.", among, measure)
+		advice = fmt.Sprintf("Recommended: keep this hardware and layout. What-ifs aside, of %s, no other clearly has a lower %s for the same work.", among, measure)
 	default:
-		advice = fmt.Sprintf("Recommended: %s. What-ifs aside, of %s, none clearly takes less %s for the same work", name(chosen), among, measure)
+		advice = fmt.Sprintf("Recommended: %s. What-ifs aside, of %s, no other clearly has a lower %s for the same work", name(chosen), among, measure)
 		if comparable {
-			advice += ": " + against(chosen, 0) + " that as measured"
+			advice += ". It has " + against(chosen, 0) + " that as measured"
 		}
 		advice += ". Confirm it with a short run." + p.newLayout(p.Scenarios[chosen].Projection) + caution(p.Scenarios[chosen].Projection)
 	}

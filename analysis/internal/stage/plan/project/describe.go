@@ -142,7 +142,7 @@ func choosePrecision(m plan.Model, asked plan.Precision, r model.Run, fp32 bool)
 		if err != nil {
 			return nil, err
 		}
-		if miss := math.Abs(math.Log(d.ExpectedMemory(&r.Layout) / float64(r.Memory))); best == nil || miss < least {
+		if miss := math.Abs(math.Log(d.ExpectedMemory(&r.Layout) / float64(r.Memory))); best == nil || miss < least-thresholds.otherPrecision {
 			best, least = e, miss
 		}
 	}

@@ -35,6 +35,19 @@ func (s setup) link(order string, axes ...ranktree.Axis) (device.Link, bool) {
 	return s.device.LinkFor([]int{0, reach})
 }
 
+// cards returns how many times as fast as its slowest link a ring runs if, as in
+// package model, its members on one node share the data out over their network cards.
+func (s setup) cards(d trace.Dimension, link device.Link) float64 {
+	stride, node := map[trace.Dimension]int{trace.TP: 1, trace.DP: s.TP}[d], s.device.DevicesPerNode()
+	members, _ := s.ranksAlong(d)
+	inside, ok := s.device.LinkFor([]int{0, node - 1})
+	if stride == 0 || node == 0 || !ok || link.Devices != 0 {
+		return 1
+	}
+	cards := min(members, node/stride)
+	return max(1, min(float64(cards), inside.Effective(cards)/link.Effective(members)))
+}
+
 // hopSpeed returns the bytes a second of a pipeline's mean hop. Unlike a
 // collective, it uses the slower link only between stages on different nodes.
 func (s setup) hopSpeed(order string) float64 {
@@ -70,6 +83,7 @@ type wiring struct {
 	speed         float64 // after over before
 	latency       float64 // likewise
 	doubt         float64 // the factor by which transfers may be slower or faster
+	shared        float64 // a further factor on the speed, if network cards are shared
 }
 
 func (p *projector) wiring(s setup, d trace.Dimension) wiring {
@@ -77,7 +91,7 @@ func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 	m, _ := s.ranksAlong(d)
 	before, knownBefore := p.from.link(p.order(), axes...)
 	after, knownAfter := s.link(p.order(), axes...)
-	w := wiring{before: before, after: after, speed: s.network, latency: 1, doubt: 1}
+	w := wiring{before: before, after: after, speed: s.network, latency: 1, doubt: 1, shared: 1}
 	switch {
 	case knownBefore && knownAfter:
 		if d == trace.PP && n > 1 {
@@ -85,6 +99,7 @@ func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 		} else {
 			w.speed *= after.Effective(m) / before.Effective(n)
 		}
+		w.shared = s.cards(d, after) / p.from.cards(d, before)
 		if before.Latency > 0 {
 			w.latency = float64(after.Latency) / float64(before.Latency)
 		}

@@ -97,9 +97,9 @@ func TestBatchMemoryAndReach(t *testing.T) {
 		{plan.Target{DP: 3}, 3, 1, false, false},
 		{plan.Target{DP: 8, GrowBatch: true}, 4, 4, false, false},
 		{plan.Target{DP: 9, Microbatches: 8}, 8, 9, false, true},
-		{plan.Target{TP: 1, DP: 4}, 2, 1, true, false},
-		{plan.Target{DP: 1}, 8, 1, true, false},
-		{plan.Target{Device: "L40S"}, 4, 1, true, false},
+		{plan.Target{TP: 1, DP: 4}, 2, 1, false, false},
+		{plan.Target{DP: 1}, 8, 1, false, false},
+		{plan.Target{Device: "L40S"}, 4, 1, false, false},
 		{plan.Target{Device: "H200"}, 4, 1, false, false},
 	} {
 		p := run(t, job, c.target)

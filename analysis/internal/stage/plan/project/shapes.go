@@ -119,8 +119,13 @@ func readModel(passes []pass, sizes ranktree.Sizes, microbatches int) (plan.Mode
 		return plan.Model{}, errors.New("keys and values differ in size, as with latent attention")
 	}
 	hidden, vocabulary, layers := p.products[p.beforeAttention-1].in, 0.0, 0.0
-	// head returns the width of a stage's output layer, which is its last product, or 0.
+	// head returns the width of a stage's output layer, which matches the embedding or else is its last product, or 0.
 	head := func(p pass) float64 {
+		for _, w := range p.products {
+			if rows := passes[0].embedding; p.stage == sizes.PP-1 && w.in == hidden && (w.out == rows || w.out*tp == rows) {
+				return w.out
+			}
+		}
 		if last := p.products[len(p.products)-1]; p.stage == sizes.PP-1 && last.in == hidden && last.out != hidden {
 			return last.out
 		}

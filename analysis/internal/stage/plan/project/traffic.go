@@ -111,6 +111,10 @@ func (p *projector) scaleFlows(s setup, cost profiletime.Cost) []flow {
 	changed := p.wiring(s, d)
 	classes := p.classes[d]
 	fit := fitWire(classes, changed.before.Latency.Seconds())
+	// Only a trace that was faster than one network card shows that they are shared. Otherwise that widens the range.
+	if changed.before.Devices == 0 && fit.perByte > 0 && 1/fit.perByte > changed.before.Bandwidth {
+		changed.speed, changed.shared = changed.speed*changed.shared, 1
+	}
 
 	var measured float64
 	var projected [2]float64 // once a step, and for each microbatch
@@ -144,7 +148,8 @@ func (p *projector) scaleFlows(s setup, cost profiletime.Cost) []flow {
 	for i := range flows {
 		t := transfer * projected[i] / measured
 		flows[i] = flow{
-			dimension: d, perMicrobatch: i == 1, time: estimate{t / changed.doubt, t, t * changed.doubt}, hidden: exactly(hidden),
+			dimension: d, perMicrobatch: i == 1, time: estimate{t / changed.doubt / max(1, changed.shared), t, t * changed.doubt / min(1, changed.shared)},
+			hidden:     exactly(hidden),
 			leastCover: hidden * transfer * p.from.microbatches / p.Step.Computing.Seconds(),
 		}
 	}
@@ -240,7 +245,7 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 		p.cautionAssumed(s, link)
 	}
 	t := count * (each + s.device.Fixed.Communication).Seconds()
-	f.time = estimate{t / unmeasuredLink, t, 2 * t}
+	f.time = estimate{t / unmeasuredLink / s.cards(d, link), t, 2 * t}
 	p.cautionf("The capture has no %s traffic. It is estimated from tensor sizes and the data sheet: %s a step, of which %s is taken to be hidden.",
 		d, exactly(t).toRange(), text.Percent(f.hidden[expected]))
 	return f, nil

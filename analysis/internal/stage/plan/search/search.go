@@ -225,7 +225,11 @@ func (p *planner) answerRows() error {
 }
 
 func (p *planner) space(o *offer) Space {
-	return Space{Sequence: p.Sequence, GlobalBatch: p.GlobalBatch, Devices: p.Devices, MostDevices: p.MostDevices, PerNode: p.perNode(o.place), Only: p.Only}
+	s := Space{Sequence: p.Sequence, GlobalBatch: p.GlobalBatch, Devices: p.Devices, MostDevices: p.MostDevices, PerNode: p.perNode(o.place), Only: p.Only}
+	if p.projects() {
+		s.Near = p.trace.Run.Layout
+	}
+	return s
 }
 
 // searchOffer fills in an offer's layouts.

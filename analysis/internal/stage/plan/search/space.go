@@ -32,6 +32,9 @@ type Space struct {
 	Only                          plan.Choices
 	// Keep is how many layouts of each size to return.
 	Keep int
+	// Near is a traced layout, if there is one. As many again are kept of those with
+	// its tp, cp and pp, since a trace says most about them and may rank them higher.
+	Near plan.Layout
 }
 
 // Found is what a search of a space gave.
@@ -91,20 +94,28 @@ func stageCounts(layers int) []int {
 type ranked struct {
 	layout plan.Layout
 	step   float64
+	tried  int // its place in the search, which settles ties
+}
+
+// shelf is the layouts that compete with each other.
+type shelf struct {
+	devices int
+	near    bool
 }
 
 // searcher keeps the best of what has been tried.
 type searcher struct {
 	*model.Device
 	Space
-	bySize   map[int][]ranked
+	shelves  map[shelf][]ranked
 	smallest plan.Layout
 	least    float64
+	tried    int
 }
 
 // Search tries every layout of a space that divides evenly.
 func Search(ctx context.Context, d *model.Device, space Space) (Found, error) {
-	s := searcher{Device: d, Space: space, bySize: map[int][]ranked{}}
+	s := searcher{Device: d, Space: space, shelves: map[shelf][]ranked{}}
 	m, only, most := &d.Model, space.Only, cmp.Or(space.Devices, space.MostDevices, usual.devices)
 	// Tensor parallelism stays inside a node, where its transfers are fast enough.
 	tps := choose(only.TP, divisors(cmp.Or(d.Profile.DevicesPerNode(), space.PerNode, 8), most), func(tp int) bool {
@@ -132,11 +143,11 @@ func Search(ctx context.Context, d *model.Device, space Space) (Found, error) {
 		}
 	}
 	found := Found{Smallest: s.smallest}
-	for _, size := range slices.Sorted(maps.Keys(s.bySize)) {
-		for _, r := range s.bySize[size] {
-			found.Safe = append(found.Safe, r.layout)
-		}
-	}
+	all := slices.Concat(slices.Collect(maps.Values(s.shelves))...)
+	slices.SortFunc(all, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.layout.Devices, b.layout.Devices), cmp.Compare(a.step, b.step), cmp.Compare(a.tried, b.tried))
+	})
+	found.Safe = mapped(all, func(r ranked) plan.Layout { return r.layout })
 	return found, d.Err()
 }
 
@@ -187,14 +198,16 @@ func (s *searcher) tryRecomputing(l plan.Layout, halves bool) (mayFit bool) {
 			continue
 		}
 		mayFit = true
-		step, kept := s.ExpectedStep(&l), s.bySize[l.Devices]
+		s.tried++
+		on := shelf{l.Devices, l.TP == s.Near.TP && l.CP == s.Near.CP && l.PP == s.Near.PP}
+		step, kept := s.ExpectedStep(&l), s.shelves[on]
 		at, _ := slices.BinarySearchFunc(kept, step, func(r ranked, step float64) int { return cmp.Or(cmp.Compare(r.step, step), -1) })
 		if at == keep {
 			break
 		}
 		if memory, _ := s.Memory(&l); float64(memory.High) <= usable {
-			kept = slices.Insert(kept, at, ranked{l, step})
-			s.bySize[l.Devices] = kept[:min(len(kept), keep)]
+			kept = slices.Insert(kept, at, ranked{l, step, s.tried})
+			s.shelves[on] = kept[:min(len(kept), keep)]
 			break
 		}
 	}
