@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -40,6 +41,8 @@ func planCases(step time.Duration) map[string]plan.Inputs {
 			TokensPerStep: 1e6, TotalTokens: 11 * rate * 30 * 86400, Days: 45, Deadline: planStart.AddDate(0, 0, 30), Prices: prices,
 			Checkpoints: 0.02, Evaluation: 0.01, Restarts: 0.05, Target: plan.Target{Device: "B200", GrowBatch: true},
 		},
+		"too close":    {TokensPerStep: 1e6, TotalTokens: 1e12, Prices: map[string]float64{"B200": 4, "MI355X": 4, "H100 SXM": 40}},
+		"a clear win":  {TokensPerStep: 1e6, TotalTokens: 1e12, Prices: map[string]float64{"B200": 1, "H100 SXM": 4}},
 		"fixed batch":  {TokensPerStep: 1e6, TotalTokens: 1e12, Throughput: 1.3 * rate, Target: plan.Target{Device: "MI300X"}},
 		"out of reach": {TokensPerStep: 1e6, TotalTokens: 1e12, Throughput: 1e4 * rate, Prices: prices},
 	}
@@ -131,6 +134,8 @@ func checkPlan(t *testing.T, path string, want *plan.Capacity) {
 		t.Errorf("the workbook says %q, and the Go code %q", got, want.Verdict)
 	}
 
+	checkRecommendation(t, book, want)
+
 	rows, scenarios := must(book.GetRows("Scenarios", raw))(t), want.ScenarioTable()
 	if len(rows) != 1+scenarios.Len() {
 		t.Fatalf("there are %d scenarios, want %d", len(rows)-1, scenarios.Len())
@@ -147,6 +152,8 @@ func checkPlan(t *testing.T, path string, want *plan.Capacity) {
 			switch {
 			case column.Unit == table.Duration:
 				ok = agrees(got, value.Float()/1e6, true)
+			case column.Unit == table.Bytes:
+				ok = agrees(got, value.Float()/(1<<20), value.Known())
 			case column.Unit == table.Text && value.Known():
 				ok = got == value.String() || got == "none" && value.String() == ""
 			}
@@ -154,6 +161,48 @@ func checkPlan(t *testing.T, path string, want *plan.Capacity) {
 				t.Errorf("%s: %s is %q, want %q", row.Text("scenario"), column.Name, got, value)
 			}
 		}
+	}
+}
+
+// checkRecommendation compares the sheet that the workbook opens on with the plan.
+func checkRecommendation(t *testing.T, book *excelize.File, want *plan.Capacity) {
+	t.Helper()
+	if got := book.GetSheetList()[:5]; !slices.Equal(got, []string{"Recommendation", "Capacity plan", "Layouts", "Scenarios", "Summary"}) || book.GetActiveSheetIndex() != 0 {
+		t.Errorf("the workbook opens on sheet %d of %q", book.GetActiveSheetIndex(), got)
+	}
+	rows, checked := must(book.GetRows("Recommendation", raw))(t), 0
+	device, settings := "–", "–"
+	for _, s := range want.Scenarios {
+		if s.Recommended {
+			device, settings = s.Projection.To.Device, s.Megatron
+		}
+		at := slices.IndexFunc(rows, func(row []string) bool { return len(row) > 12 && row[0] == s.Projection.To.Device })
+		if at < 0 || !s.BestOnDevice {
+			continue
+		}
+		row, cost := rows[at], s.Cost.Value
+		if checked++; !agrees(row[1], float64(s.Devices), true) || row[2] != s.Projection.Replica() ||
+			!agrees(row[5], cost.Low, s.Cost.Known) || !agrees(row[6], cost.Expected, s.Cost.Known) || !agrees(row[7], cost.High, s.Cost.Known) ||
+			!agrees(row[11], s.BreakEven.Value, s.BreakEven.Known) || (row[12] == "RECOMMENDED") != s.Recommended || (row[12] == "too close to call") != s.TooClose {
+			t.Errorf("the best on a device is %q, want %q with %d devices at %v", row, s.Name, s.Devices, s.Cost)
+		}
+		if serial, err := strconv.ParseFloat(row[9], 64); s.Finish.Known && (err != nil || must(excelize.ExcelDateToTime(math.Floor(serial), false))(t).Format(time.DateOnly) != s.Finish.Value.Expected) {
+			t.Errorf("%s finishes on day %s, want %v", row[0], row[9], s.Finish)
+		}
+	}
+	if checked == 0 {
+		t.Error("no device has a best layout")
+	}
+	value := func(name string) string {
+		sheet, cell := namedCell(t, book, name)
+		return must(book.GetCellValue(sheet, cell))(t)
+	}
+	if got := value("recommended_device"); got != device {
+		t.Errorf("the recommended device is %q, want %q", got, device)
+	}
+	// A workbook holds the settings only of the devices that were featured when it was written.
+	if len(want.Layouts) > 0 && value("recommended_megatron") != settings && slices.ContainsFunc(rows, func(row []string) bool { return len(row) > 12 && row[0] == device }) {
+		t.Errorf("the settings are %q, want %q", value("recommended_megatron"), settings)
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 	SummarySheet       = "Summary"
 	PlanSheet          = "Capacity plan"
 	ScenariosSheet     = "Scenarios"
+	LayoutsSheet       = "Layouts"
 	SizesSheet         = "Sizes"
 	FindingsSheet      = "Findings"
 	BoundsSheet        = "Bounds"
@@ -120,7 +121,7 @@ func (c *Comparison) Sheets() []Sheet {
 func (r *Report) AllSheets() []Sheet {
 	sheets := []Sheet{{SummarySheet, r.summary()}}
 	if c := r.Capacity; c != nil {
-		sheets = append(sheets, Sheet{PlanSheet, c.Table()}, Sheet{ScenariosSheet, c.ScenarioTable()}, Sheet{SizesSheet, c.SizeTable()})
+		sheets = append(sheets, Sheet{PlanSheet, c.Table()}, Sheet{ScenariosSheet, c.ScenarioTable()}, Sheet{SizesSheet, c.SizeTable()}, Sheet{LayoutsSheet, c.LayoutTable()})
 	}
 	return slices.Concat(sheets, r.Sheets(), r.Appendix())
 }

@@ -19,12 +19,13 @@ type book struct {
 	paper    int
 	styles   map[style]int
 	sheets   int
+	tabs     map[string]string // each sheet's colour
 	err      error
 }
 
 func newBook(settings content.Settings, synthetic bool) *book {
 	const a4Paper, letterPaper = 9, 1
-	b := &book{file: excelize.NewFile(), settings: settings, title: settings.Title, paper: a4Paper, styles: map[style]int{}}
+	b := &book{file: excelize.NewFile(), settings: settings, title: settings.Title, paper: a4Paper, styles: map[style]int{}, tabs: map[string]string{}}
 	if synthetic {
 		b.title = "SYNTHETIC JOB: " + b.title
 	}
@@ -40,8 +41,11 @@ func (b *book) check(err error) {
 	}
 }
 
-// addSheet adds a sheet that prints one page wide, under the report's title.
+// addSheet adds a sheet that prints one page wide, under the report's title, unless it is there already.
 func (b *book) addSheet(name string) {
+	if b.hasSheet(name) {
+		return
+	}
 	if b.sheets++; b.sheets == 1 {
 		b.check(b.file.SetSheetName(b.file.GetSheetName(0), name))
 	} else {
@@ -67,10 +71,6 @@ func (b *book) printAcross(sheet string, widths []float64) {
 		total += width
 	}
 	b.check(b.file.SetPageLayout(sheet, &excelize.PageLayoutOptions{FitToWidth: new(1 + int(total/mostOnAPage))}))
-}
-
-func (b *book) setProperties(sheet string) {
-	b.check(b.file.SetSheetProps(sheet, &excelize.SheetPropsOptions{FitToPage: new(true), OutlineSummaryBelow: new(false)}))
 }
 
 // style is the look of a cell.

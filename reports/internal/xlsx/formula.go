@@ -211,8 +211,11 @@ func index(cells, at expr) expr {
 
 // fixed spells a number with separators and so many decimals.
 func fixed(e expr, decimals int) expr {
-	scale := math.Pow10(decimals)
-	units := int64(math.Round(e.number() * scale))
+	scale, n := math.Pow10(decimals), e.number()
+	if math.IsNaN(n) {
+		return call("FIXED", "", e, num(float64(decimals)))
+	}
+	units := int64(math.Round(min(n*scale, 1<<62)))
 	spelt := text.Integer(units / int64(scale))
 	if decimals > 0 {
 		spelt += "." + strconv.FormatInt(int64(scale)+units%int64(scale), 10)[1:]

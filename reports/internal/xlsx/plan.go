@@ -35,15 +35,14 @@ type planBook struct {
 	w          workings
 }
 
-// writePlan writes the plan and the scenarios. It returns the workings, for the back of the workbook.
-func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet) *liveSheet {
+// writePlan writes the plan, the scenarios and the recommendation. It returns the workings, for the back of the workbook.
+func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet, groups []sheetGroup) *liveSheet {
 	p := &planBook{
 		Capacity: r.Capacity, sizes: b.nameSizes(sizes),
 		plan: b.addLive(content.PlanSheet, 29, 22, 23, 16, 12, 36, 2, 27, 20, 12),
 		work: b.addLive(workingsSheet, append([]float64{30, 22}, slices.Repeat([]float64{15}, len(workingTitles)-2)...)...),
 	}
 	s := p.plan
-	b.addSheet(s.name)
 	b.check(b.file.SetSheetView(s.name, 0, &excelize.ViewOptions{ShowGridLines: new(false)}))
 	b.check(b.file.SetCalcProps(&excelize.CalcPropsOptions{FullCalcOnLoad: new(true)}))
 	s.spread(1, lastPlanColumn, 1, constant("Capacity plan"), titleStyle, 0)
@@ -58,13 +57,14 @@ func (b *book) writePlan(r *content.Report, scenarios, sizes dataSheet) *liveShe
 	row := p.writeInputs(adviceRow + 2)
 	p.writeWorkings()
 	result, row := p.writeResults(row + 2)
-	s.spread(1, lastPlanColumn, verdictRow, p.verdict(result), leadStyle, 240)
+	s.spread(1, lastPlanColumn, verdictRow, p.verdict(result), leadStyle, 300)
 	s.highlight("A3", `LEFT(A3,7)="No size"`, &excelize.Style{Font: &excelize.Font{Bold: true, Color: alarm}})
-	s.spread(1, lastPlanColumn, adviceRow, p.advice(), proseStyle, 330)
+	advice := s.spread(1, lastPlanColumn, adviceRow, p.advice(), proseStyle, 330)
 	row = p.writeNearby(row+2, result)
 	p.writeNotes(max(row, adviceRow+2+len(p.Devices)) + 1)
 	s.flush()
 	p.writeScenarios(scenarios)
+	p.writeRecommendation(advice, groups)
 	return p.work
 }
 
@@ -81,7 +81,7 @@ func cautionsOf(projection *plan.Projection) string {
 
 // planResult holds references to the plan's main figures.
 type planResult struct {
-	device, line, replicas, devices, nodes, batch, speed, perNode, price, cautions expr
+	device, line, replicas, devices, nodes, batch, speed, perNode, price, layout, cautions expr
 }
 
 func (p *planBook) writeResults(row int) (planResult, int) {
@@ -128,10 +128,12 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	r.price = aside(3, "Its price", index(w.columns["Price"], at))
 
 	one("goal", "Goal, a second", w.goal, amountFormat, "The throughput that the hardest goal takes.")
-	r.replicas = one("replicas", "Replicas", sizes.at("replicas", r.line), wholeFormat, "One replica: "+p.Plan.Projection.To.Replica()+".")
+	r.replicas = one("replicas", "Replicas", sizes.at("replicas", r.line), wholeFormat, "")
+	r.layout = one("layout", "Layout of a replica", sizes.at("layout", r.line), "", "The measured one, unless another is clearly better.")
+	one("memory", "Fullest rank (GiB)", gibibytes(sizes.at("memory", r.line)), "#,##0.0", "Expected: see the Layouts sheet.")
 	r.devices = one("devices", "Devices", sizes.at("devices", r.line), wholeFormat, "The fastest size on the fewest nodes for the goal.")
 	r.nodes = one("nodes", "Nodes", nodesFor(r.devices, r.perNode), wholeFormat, "")
-	paid := one("devices_paid_for", "Devices paid for", paidFor(r.devices, r.perNode), wholeFormat, "Whole nodes. To rent singly, enter 1 per node.")
+	paid := one("devices_paid_for", "Devices paid for", paidFor(r.devices, r.perNode), wholeFormat, "Whole nodes, unless the job is smaller than one.")
 	safe := aside(4, "Its safe line", needing(sizes.first(p.sizesOf(r.device).times(sizes["considered"].is(yes), sizes["speed_low"].atLeast(w.needed))), w.needed))
 	one("safe_devices", "Devices to be safe", needing(iff(sizes.end().above(safe), largest(r.devices, sizes.at("devices", safe)), str("no size is sure")), safe),
 		wholeFormat, "These reach the goal even at the high step time.")
@@ -145,10 +147,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	days := three("days", "Days", each([3]expr{rate[2], rate[1], rate[0]}, func(e expr) expr {
 		return needing(iff(given(p.in.total), p.in.total.over(e.times(num(secondsPerDay))), askTotal), e)
 	}), daysFormat, "")
-	three("finish", "Finishes on", each(days, func(e expr) expr {
-		end := p.in.start.plus(e)
-		return needing(iff(given(p.in.start), iff(end.above(num(lastDate)), dash, end), str("enter the start date")), e)
-	}), dateFormat, "")
+	three("finish", "Finishes on", each(days, p.finish), dateFormat, "")
 	perDay := one("cost_per_day", p.money("Cost a day"), p.costPerDay(paid, r.price), amountFormat, "Storage, network and staff are not counted.")
 	cost := three("cost", p.money("Cost"), each(days, func(e expr) expr { return costOf(e, perDay) }), amountFormat, "")[1]
 	one("lost_time_cost", p.money("Cost of lost time"), needing(cost.times(num(1).minus(w.pauses), sizes.at("lost_share", r.line)), cost),
@@ -156,7 +155,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	one("pause_cost", p.money("Cost of pauses"), needing(cost.times(w.pauses), cost), amountFormat, "The part in checkpoints, evaluation and restarts.")
 	r.cautions = sizes.cautions(r.line)
 	first := s.cellName(3, top+2)
-	s.highlight(first+":"+s.cellName(3, row), "ISTEXT("+first+")", askingStyle)
+	s.highlight(first+":"+s.cellName(3, row), "AND(ISTEXT("+first+"),"+first+"<>plan_layout)", askingStyle)
 	return r, row
 }
 
@@ -177,34 +176,13 @@ func (p *planBook) verdict(r planResult) expr {
 		iff(isNumber(w.needed), iff(r.speed.atLeast(w.needed), sentence(str("The goal takes "), size, str(".")), missed),
 			sentence(str("The figures are for "), size, str(". To size the plan, "), w.needed, str("."))),
 		iff(r.batch.is(num(1)), str(" The global batch is held fixed."), sentence(str(" The global batch is "), fixed(r.batch, 2), str(" times the measured one."))),
+		iff(r.layout.is(w.rows[0].layout), str(""), sentence(str(" Each replica changes to "), r.layout, str("."))),
 		iff(r.cautions.is(str("none")), str(""), sentence(str(" Caution: "), r.cautions, str("."))),
 	}
 	if p.Unpriced != "" {
 		pieces = append(pieces, str(" The profiler may have caused the idle time, so devices and days are upper bounds."))
 	}
 	return sentence(pieces...)
-}
-
-func (p *planBook) advice() expr {
-	if p.Unpriced != "" {
-		return constant(p.Advice)
-	}
-	w := &p.w
-	priced, aimed := w.priced.above(num(0)), isNumber(w.needed)
-	among := sentence(iff(priced, str("the priced"), str("the measured device's")), str(" scenarios"),
-		iff(aimed, iff(w.batch.is(str("fixed")), str(" with this batch"), str("")), str(" of this size")), str(" that fit in memory"))
-	of := sentence(str(". What-ifs aside, of "), among, iff(aimed, str(" and reach the goal, "), str(", ")))
-	measure := iff(priced, str("cost"), str("device time"))
-	best := func(column string) expr { return index(w.columns[column], w.best) }
-	return sentence(
-		iff(w.best.is(num(0)),
-			iff(aimed, sentence(str("No scenario is recommended: what-ifs aside, none of "), among, str(" reaches the goal.")),
-				str("No scenario is recommended: every priced one may not fit or is a what-if. Enter the measured device's price too.")),
-			iff(w.best.is(num(1)),
-				sentence(str("Recommended: keep this hardware and layout"), of, str(fmt.Sprintf("none saves over %.0f%% of its ", 100*worthChanging)), measure, str(" for the same work.")),
-				sentence(str("Recommended scenario: "), best("Scenario"), str(", with "), fixed(best("Devices"), 0), str(" devices"), of,
-					str("it has the lowest expected "), measure, str(" for the same work. See its range and cautions on the Scenarios sheet, and confirm it with a short run.")))),
-		iff(priced, str(""), str(" Enter prices to compare devices.")))
 }
 
 // writeNearby lists and draws the sizes on either side of the plan's.

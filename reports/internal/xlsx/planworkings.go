@@ -1,6 +1,7 @@
 package xlsx
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/xuri/excelize/v2"
@@ -66,15 +67,20 @@ func (c sizeColumns) end() expr { return num(float64(len(c["line"].cells()) + 1)
 type workings struct {
 	pauses, rate, goal, needed, batch expr
 	rows                              []scenarioCells
-	// row is the place among them of the target device, and best that of the recommended scenario, or 0.
-	row, best, priced expr
-	columns           map[string]expr
+	// row is the place among them of the target device.
+	row, priced expr
+	choice      choice
+	columns     map[string]expr
 }
 
 type scenarioCells struct {
 	line, devices, perNode, paid, speed, perDay, days, cost, meets expr
 	// stepLow, step and stepHigh are in milliseconds.
 	replicas, batch, stepLow, step, stepHigh, mayNotFit, cautions expr
+	// memory and memoryHigh are in MiB.
+	device, layout, memory, memoryHigh expr
+	// outlay is what it spends on the same work, and value the inverse of its score or 0. closeValue is that too, if it is close to the best.
+	suits, outlay, value, closeValue, tooClose, breakEven expr
 }
 
 func (p *planBook) writeWorkings() {
@@ -110,11 +116,7 @@ func (p *planBook) writeWorkings() {
 		w.rows = append(w.rows, p.writeScenarioWorkings(header+1+i, i, scenario))
 	}
 	w.columns = map[string]expr{}
-	for i, title := range workingTitles {
-		w.columns[title] = s.column(i+1, header+1, header+len(p.Scenarios))
-	}
-	scores := w.columns["Score"]
-	w.best = step("Recommended row", iff(count(scores).above(num(0)), position(smallest(scores), scores), num(0)), "0")
+	p.writeChoice(header + 1)
 	// The last row of a device is the one that is sized for the goal.
 	w.row = step("Target device's row", largestOf(w.columns["Device"].is(in.device), w.columns["Row"]), "0")
 }
@@ -122,6 +124,8 @@ func (p *planBook) writeWorkings() {
 var workingTitles = []string{
 	"Scenario", "Device", "Row", "Devices per node", "First line to reach the goal", "Most devices", "Best throughput", "Line of Sizes", "Replicas", "Devices",
 	"Devices paid for", "Batch", "Step, low (ms)", "Step (ms)", "Step, high (ms)", "Throughput over measured", "May not fit", "Price", "Cost a day", "Days", "Cost", "Meets goal", "Score",
+	"Can be chosen", "Outlay", "Value", "Value if close", "Too close", "Break-even", "Device's best value", "Device's row",
+	"Memory (MiB)", "Memory, high (MiB)", "Cautions", "Layout", "Megatron-LM", "torchtitan",
 }
 
 func (p *planBook) writeScenarioWorkings(row, i int, scenario plan.Scenario) scenarioCells {
@@ -133,7 +137,7 @@ func (p *planBook) writeScenarioWorkings(row, i int, scenario plan.Scenario) sce
 	p.work.put(1, row, constant(scenario.Name), nameStyle)
 	device := put("Device", offer.name, "")
 	put("Row", constant(float64(i+1)), "0")
-	var c scenarioCells
+	c := scenarioCells{device: device}
 	c.perNode = put("Devices per node", iff(orZero(p.in.perNode).atLeast(num(1)), roundUp(p.in.perNode), iff(given(offer.usualPerNode), offer.usualPerNode, askPerNode)), wholeFormat)
 
 	figure := func(title, _ string, value any, format string) expr { return put(title, constant(value), format) }
@@ -167,7 +171,34 @@ func (p *planBook) writeScenarioWorkings(row, i int, scenario plan.Scenario) sce
 	c.days = put("Days", p.daysAt(c.speed), daysFormat)
 	c.cost = put("Cost", costOf(c.days, c.perDay), amountFormat)
 	c.meets = put("Meets goal", needing(iff(c.speed.atLeast(w.needed), yes, no), w.needed), "")
-	put("Score", p.score(i, scenario, c), "#,##0.000")
+
+	c.suits = put("Can be chosen", p.suits(scenario, c), "")
+	c.outlay = put("Outlay", p.outlay(scenario, c), "#,##0.000")
+	score := c.outlay
+	if i == 0 {
+		score = needing(c.outlay.times(num(1-worthChanging)), c.outlay)
+	}
+	score = put("Score", score, "#,##0.000")
+	c.value = put("Value", iff(isNumber(score), num(1).over(score), num(0)), "General")
+
+	memory := func(bytes int64) any {
+		if !projection.Memory.Known {
+			return text.Unknown
+		}
+		return float64(bytes) / measures[table.Bytes].divisor
+	}
+	c.memory = figure("Memory (MiB)", "memory", memory(projection.Memory.Value.Expected), wholeFormat)
+	c.memoryHigh = figure("Memory, high (MiB)", "memory_high", memory(projection.Memory.Value.High), wholeFormat)
+	c.layout = figure("Layout", "layout", projection.Replica(), "")
+	put("Cautions", c.cautions, "")
+	const ask = "rankbook plan gives them for this device"
+	for _, settings := range [][3]string{{"Megatron-LM", "megatron", scenario.Megatron}, {"torchtitan", "torchtitan", scenario.Torchtitan}} {
+		e := constant(cmp.Or(settings[2], ask))
+		if scenario.Sized {
+			e = iff(sizes.at(settings[1], c.line).is(str("")), str(ask), sizes.at(settings[1], c.line))
+		}
+		put(settings[0], e, "")
+	}
 	return c
 }
 
@@ -179,7 +210,7 @@ func (p *planBook) sizesOf(device expr) expr {
 func nodesFor(devices, perNode expr) expr { return needing(roundUp(devices.over(perNode)), perNode) }
 
 func paidFor(devices, perNode expr) expr {
-	return iff(isNumber(perNode), roundUp(devices.over(perNode)).times(perNode), devices)
+	return iff(isNumber(perNode), iff(devices.above(perNode), roundUp(devices.over(perNode)).times(perNode), devices), devices)
 }
 
 func (p *planBook) costPerDay(paid, price expr) expr {
@@ -196,25 +227,25 @@ func (p *planBook) daysAt(speed expr) expr {
 
 func costOf(days, perDay expr) expr { return needing(days.times(perDay), perDay, days) }
 
-// score is what a scenario spends on the same work, or a dash if it cannot be recommended.
-func (p *planBook) score(i int, scenario plan.Scenario, c scenarioCells) expr {
+// suits says whether a scenario could be chosen, whatever it costs.
+func (p *planBook) suits(scenario plan.Scenario, c scenarioCells) expr {
 	if scenario.Kind == plan.WhatIf || p.Unpriced != "" {
-		return constant(text.Unknown)
+		return constant("no")
 	}
-	w, effort := &p.w, c.speed
-	if i == 0 {
-		effort = c.speed.over(num(1 - worthChanging))
+	aimed := c.meets.is(yes)
+	if scenario.Kind != plan.OtherSize {
+		aimed = either(aimed, isNumber(p.w.needed).is(call("FALSE", false)))
 	}
+	return iff(all(aimed, c.mayNotFit.is(no), either(c.batch.is(num(1)), p.w.batch.is(str("grows")))), yes, no)
+}
+
+// outlay is what a scenario spends on the same work, or a dash if it cannot be recommended.
+func (p *planBook) outlay(scenario plan.Scenario, c scenarioCells) expr {
 	unpriced := dash
 	if scenario.Projection.To.Device == p.Devices[0].Device {
-		unpriced = c.paid.over(effort)
+		unpriced = c.paid.over(c.speed)
 	}
-	suits := c.meets.is(yes)
-	if scenario.Kind != plan.OtherSize {
-		suits = either(suits, isNumber(w.needed).is(call("FALSE", false)))
-	}
-	return iff(all(suits, c.mayNotFit.is(no), either(c.batch.is(num(1)), w.batch.is(str("grows")))),
-		iff(w.priced.above(num(0)), iff(isNumber(c.perDay), c.perDay.over(effort), dash), unpriced), dash)
+	return iff(c.suits.is(yes), iff(p.w.priced.above(num(0)), iff(isNumber(c.perDay), c.perDay.over(c.speed), dash), unpriced), dash)
 }
 
 var chosenFill = excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"DDF0DD"}}

@@ -11,7 +11,6 @@ import (
 func (p *planBook) writeScenarios(sheet dataSheet) {
 	fields := sheet.fields()
 	s := p.plan.addLive(sheet.name, make([]float64, len(fields))...)
-	s.addSheet(s.name)
 	s.decorate(sheet, len(fields))
 	s.panes = &excelize.Panes{Freeze: true, XSplit: 1, YSplit: 1, TopLeftCell: "B2", ActivePane: "bottomRight"}
 	s.heights[1] = 48
@@ -55,14 +54,15 @@ func (p *planBook) writeScenarios(sheet dataSheet) {
 func (p *planBook) liveFigures(i int, c scenarioCells) map[string]expr {
 	end := func(middle, step expr) expr { return iff(isNumber(middle), middle.times(step).over(c.step), dash) }
 	live := map[string]expr{
-		"recommended": iff(p.w.best.is(num(float64(i+1))), yes, no),
+		"recommended": iff(p.w.choice.chosen.is(num(float64(i+1))), yes, no),
 		"nodes":       iff(isNumber(c.perNode), roundUp(c.devices.over(c.perNode)), dash),
 		"days_low":    end(c.days, c.stepLow), "days": c.days, "days_high": end(c.days, c.stepHigh),
 		"cost_low": end(c.cost, c.stepLow), "cost": c.cost, "cost_high": end(c.cost, c.stepHigh),
-		"meets_goal": c.meets, "cautions": c.cautions,
+		"meets_goal": c.meets, "cautions": c.cautions, "break_even": c.breakEven, "too_close": c.tooClose,
 	}
 	if p.Scenarios[i].Sized {
 		live["replicas"], live["devices"], live["batch"], live["speed"] = c.replicas, c.devices, c.batch, c.speed
+		live["layout"], live["memory"], live["memory_high"] = c.layout, c.memory, c.memoryHigh
 		live["step_low"], live["step"], live["step_high"] = c.stepLow, c.step, c.stepHigh
 	}
 	return live

@@ -47,10 +47,6 @@ func (b *book) writeSummary(r *content.Report) {
 	s.across(r.Subtitle, noteStyle)
 	s.across(r.Verdict, leadStyle)
 
-	if r.Capacity != nil {
-		s.across("The next sheet, "+content.PlanSheet+", works out the devices, days and cost of any goal.", noteStyle)
-	}
-
 	s.section("Key figures")
 	for _, f := range r.Figures {
 		label := heading(table.Column{Title: f.Label, Unit: f.Unit})
@@ -88,9 +84,11 @@ func (b *book) writeSummary(r *content.Report) {
 	s.list("Assumptions", r.Assumptions)
 }
 
+const definitionsSheet = "Definitions"
+
 // writeDefinitions explains the terms, then each sheet: its note, its columns, and what its dashes mean.
 func (b *book) writeDefinitions(glossary []content.Fact, sheets []dataSheet) {
-	s := b.addProse("Definitions", 26, 34, 100)
+	s := b.addProse(definitionsSheet, 26, 34, 100)
 	s.header("Sheet", "Column or term", "Definition")
 	define := func(sheet, term, definition string) {
 		if definition != "" {

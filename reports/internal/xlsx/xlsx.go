@@ -1,5 +1,5 @@
-// Package xlsx lays out the workbook for a capacity planner: a summary, a live
-// capacity plan, one sheet for each table, and the definition of every column.
+// Package xlsx lays out the workbook for a capacity planner: a recommendation and
+// a capacity plan that are live, a summary, one sheet for each table, and the definition of every column.
 package xlsx
 
 import (
@@ -18,20 +18,23 @@ import (
 func Write(ctx context.Context, w io.Writer, r *content.Report) error {
 	b := newBook(r.Settings, r.Synthetic)
 	main, appendix := layOut(r.Sheets()), layOut(r.Appendix())
-	b.writeSummary(r)
 	if r.Capacity == nil {
+		b.writeSummary(r)
 		b.addProse(content.PlanSheet, 120).across(r.NoCapacity, leadStyle)
 		b.writeSheets(ctx, slices.Concat(main, appendix))
 		b.writeDefinitions(r.Glossary, slices.Concat(main, appendix))
 		return b.finish(w)
 	}
+	groups := groupSheets(main, appendix)
+	b.addGroups(groups)
+	b.writeSummary(r)
+	layouts := dataSheet{name: content.LayoutsSheet, table: r.Capacity.LayoutTable(), shaded: []string{"memory", "speed"}}
 	scenarios := dataSheet{name: content.ScenariosSheet, table: r.Capacity.ScenarioTable(), shaded: []string{"speed"}}
 	scenarios.table.Note = "Days, cost and the recommendation follow the inputs of the capacity plan."
 	sizes := dataSheet{name: content.SizesSheet, table: r.Capacity.SizeTable()}
-	workings := b.writePlan(r, scenarios, sizes)
-	sheets := slices.Concat(main, appendix, []dataSheet{sizes})
+	workings := b.writePlan(r, scenarios, sizes, groups)
+	sheets := slices.Concat([]dataSheet{layouts}, main, appendix, []dataSheet{sizes})
 	b.writeSheets(ctx, sheets)
-	b.addSheet(workings.name)
 	b.printAcross(workings.name, workings.widths)
 	workings.flush()
 	b.writeDefinitions(r.Glossary, append([]dataSheet{scenarios}, sheets...))

@@ -51,11 +51,11 @@ type limits struct {
 	saving float64
 	// otherLayout is how much faster a searched layout must be before it takes the place of the measured one, which is known to work.
 	otherLayout float64
-	// layouts is how many of each size are projected.
-	layouts int
+	// The search shortlists so many layouts of each size, and as many like the measured one. Of those, layouts are listed.
+	shortlist, layouts int
 }
 
-var thresholds = limits{growth: 64, devices: 4096, saving: 0.02, otherLayout: 0.05, layouts: 4}
+var thresholds = limits{growth: 64, devices: 4096, saving: 0.02, otherLayout: 0.05, shortlist: 2, layouts: 3}
 
 type planner struct {
 	*plan.Capacity
@@ -104,7 +104,7 @@ func (p planner) addDevices(ctx context.Context, job Job) error {
 			return nil
 		}
 		r.sizes, r.gap = p.projectSizes(d)
-		if p.searches() && d.Featured {
+		if p.searches() {
 			if r.layouts, err = p.searchLayouts(ctx, d); err != nil {
 				return err
 			}
@@ -127,7 +127,7 @@ func (p planner) addDevices(ctx context.Context, job Job) error {
 	}
 	for i, r := range results {
 		for _, projection := range r.layouts {
-			if projection.Layout != p.measured.Layout {
+			if job.Devices[i].Featured && projection.Layout != p.measured.Layout {
 				p.Layouts = append(p.Layouts, projection)
 			}
 		}

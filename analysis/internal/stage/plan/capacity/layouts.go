@@ -39,7 +39,7 @@ func (p planner) searchLayouts(ctx context.Context, d Device) ([]*plan.Projectio
 	}
 	traced := p.described.Run.Layout
 	space := search.Space{
-		Sequence: traced.Sequence, GlobalBatch: traced.GlobalBatch, PerNode: d.DevicesPerNode.Value, Keep: thresholds.layouts,
+		Sequence: traced.Sequence, GlobalBatch: traced.GlobalBatch, PerNode: d.DevicesPerNode.Value, Keep: thresholds.shortlist,
 		MostDevices: max(thresholds.devices, 4*traced.Devices), Only: search.Projectable(plan.Choices{}, traced), Near: traced,
 	}
 	found, err := search.Search(ctx, on, space)
@@ -110,7 +110,7 @@ func (p planner) addLayouts(own Device) {
 	traced, added := p.described.Run.Layout, 0
 	for _, projection := range p.Layouts[1:] {
 		l := projection.Layout.Value
-		if l.Device != own.Device || l.Devices != traced.Devices || added == thresholds.layouts-1 {
+		if l.Device != own.Device || l.Devices != traced.Devices || added == thresholds.layouts {
 			continue
 		}
 		// The list was projected with the inputs' what-ifs, and a scenario has none.

@@ -182,6 +182,16 @@ func (e *Estimator) peak(t *memoryTerms, f []float64) float64 {
 	return bytes
 }
 
+func (e *Estimator) peakSpread(t *memoryTerms) (median, below, above float64) {
+	if known, ok := e.peaks.Load(*t); ok {
+		s := known.([3]float64)
+		return s[0], s[1], s[2]
+	}
+	median, below, above = e.memory.spread(func(f []float64) float64 { return e.peak(t, f) })
+	e.peaks.Store(*t, [3]float64{median, below, above})
+	return median, below, above
+}
+
 func (e *Estimator) memoryFactors() []float64 {
 	if e.memory != nil {
 		return e.memory.mean
@@ -202,7 +212,7 @@ func (d *Device) Memory(l *plan.Layout) (plan.Bytes, plan.MemoryParts) {
 	smaller, larger := math.Log(thresholds.unfittedSmaller), math.Log(thresholds.unfittedLarger)
 	if d.memory != nil {
 		var below, above float64
-		expected, below, above = d.memory.spread(func(f []float64) float64 { return d.peak(&terms, f) })
+		expected, below, above = d.peakSpread(&terms)
 		below, above = width(below, d.memory.noise, thresholds.unseenMemory), width(above, d.memory.noise, thresholds.unseenMemory)
 		// That some layouts ran says too little to narrow the range.
 		if smaller, larger = max(smaller, below), max(larger, above); d.sized {

@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -39,6 +40,8 @@ type Estimator struct {
 	lender *Run
 	runs   []Run
 	anchor *anchor
+	// peaks remembers each peak's spread by its terms. It is slow to work out, and the same on every device.
+	peaks sync.Map
 }
 
 // widths is the bytes in one element of each kind of tensor.

@@ -66,15 +66,15 @@ func (s setup) hopSpeed(order string) float64 {
 	return float64(hops) / secondsPerByte
 }
 
-// order returns the measured numbering of ranks if it is one of Megatron's, and else the usual one.
-func (p *projector) order() string {
-	names := strings.Split(p.Layout.Order, "-")
+// orderOf returns the measured numbering of ranks if it is one of Megatron's, and else the usual one.
+func orderOf(layout *ranktree.Layout) string {
+	names := strings.Split(layout.Order, "-")
 	for _, axis := range []string{"tp", "cp", "ep", "dp", "pp"} {
 		if len(names) != 5 || !slices.Contains(names, axis) {
 			return ranktree.DefaultOrder
 		}
 	}
-	return p.Layout.Order
+	return layout.Order
 }
 
 // wiring is how a dimension's link changes.
@@ -89,13 +89,13 @@ type wiring struct {
 func (p *projector) wiring(s setup, d trace.Dimension) wiring {
 	n, axes := p.from.ranksAlong(d)
 	m, _ := s.ranksAlong(d)
-	before, knownBefore := p.from.link(p.order(), axes...)
-	after, knownAfter := s.link(p.order(), axes...)
+	before, knownBefore := p.from.link(p.order, axes...)
+	after, knownAfter := s.link(p.order, axes...)
 	w := wiring{before: before, after: after, speed: s.network, latency: 1, doubt: 1, shared: 1}
 	switch {
 	case knownBefore && knownAfter:
 		if d == trace.PP && n > 1 {
-			w.speed *= s.hopSpeed(p.order()) / p.from.hopSpeed(p.order())
+			w.speed *= s.hopSpeed(p.order) / p.from.hopSpeed(p.order)
 		} else {
 			w.speed *= after.Effective(m) / before.Effective(n)
 		}

@@ -41,11 +41,13 @@ type Measured struct {
 
 	// Prepare works these out once, since a plan projects thousands of sizes.
 	kernels kernels
+	order   string
 	classes map[trace.Dimension][]class
 }
 
 // Prepare must be called once the exported fields are filled in.
 func (m *Measured) Prepare() {
+	m.order = orderOf(m.Layout)
 	m.kernels, m.classes = measuredKernels(m), classify(m.Communication.Collectives, setup{Sizes: m.Layout.Sizes})
 }
 

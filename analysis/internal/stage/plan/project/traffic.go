@@ -213,7 +213,7 @@ func (p *projector) reshape(c class, s setup) (next class, count float64, perMic
 func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	w, from := p.Work, p.from
 	n, axes := s.ranksAlong(d)
-	link, linked := s.link(p.order(), axes...)
+	link, linked := s.link(p.order, axes...)
 	layers := float64(p.layers()) * s.launches()
 	shard := s.tokens() / from.tokens()
 	f := flow{dimension: d, perMicrobatch: true}
@@ -227,7 +227,7 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	case trace.PP:
 		kind, count, bytes = trace.Send, 2*s.microbatches*(1-1/float64(n)), w.ActivationBytes*shard
 		if linked {
-			link.Bandwidth *= s.hopSpeed(p.order()) / link.Effective(2)
+			link.Bandwidth *= s.hopSpeed(p.order) / link.Effective(2)
 		}
 	default:
 		count, bytes = s.exchanges()/2, w.WeightBytes*float64(from.TP*from.PP)/float64(s.TP*s.PP)
