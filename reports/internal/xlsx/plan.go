@@ -129,7 +129,8 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 
 	one("goal", "Goal, a second", w.goal, amountFormat, "The throughput that the hardest goal takes.")
 	r.replicas = one("replicas", "Replicas", sizes.at("replicas", r.line), wholeFormat, "")
-	r.layout = one("layout", "Layout of a replica", sizes.at("layout", r.line), "", "The measured one, unless another is clearly better.")
+	line("Layout of a replica", "The measured one, unless another is clearly better.")
+	r.layout = s.named("plan_layout", s.spread(2, 4, row, sizes.at("layout", r.line), style{bold: true, ruled: true, align: "right"}, 0))
 	one("memory", "Fullest rank (GiB)", gibibytes(sizes.at("memory", r.line)), "#,##0.0", "Expected: see the Layouts sheet.")
 	r.devices = one("devices", "Devices", sizes.at("devices", r.line), wholeFormat, "The fastest size on the fewest nodes for the goal.")
 	r.nodes = one("nodes", "Nodes", nodesFor(r.devices, r.perNode), wholeFormat, "")
@@ -155,7 +156,7 @@ func (p *planBook) writeResults(row int) (planResult, int) {
 	one("pause_cost", p.money("Cost of pauses"), needing(cost.times(w.pauses), cost), amountFormat, "The part in checkpoints, evaluation and restarts.")
 	r.cautions = sizes.cautions(r.line)
 	first := s.cellName(3, top+2)
-	s.highlight(first+":"+s.cellName(3, row), "AND(ISTEXT("+first+"),"+first+"<>plan_layout)", askingStyle)
+	s.highlight(first+":"+s.cellName(3, row), "ISTEXT("+first+")", askingStyle)
 	return r, row
 }
 
@@ -176,7 +177,7 @@ func (p *planBook) verdict(r planResult) expr {
 		iff(isNumber(w.needed), iff(r.speed.atLeast(w.needed), sentence(str("The goal takes "), size, str(".")), missed),
 			sentence(str("The figures are for "), size, str(". To size the plan, "), w.needed, str("."))),
 		iff(r.batch.is(num(1)), str(" The global batch is held fixed."), sentence(str(" The global batch is "), fixed(r.batch, 2), str(" times the measured one."))),
-		iff(r.layout.is(w.rows[0].layout), str(""), sentence(str(" Each replica changes to "), r.layout, str("."))),
+		iff(r.layout.is(w.rows[0].layout), str(""), sentence(str(" Each replica changes from ("), w.rows[0].layout, str(") to ("), r.layout, str(")."))),
 		iff(r.cautions.is(str("none")), str(""), sentence(str(" Caution: "), r.cautions, str("."))),
 	}
 	if p.Unpriced != "" {

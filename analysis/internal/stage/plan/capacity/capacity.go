@@ -51,11 +51,12 @@ type limits struct {
 	saving float64
 	// otherLayout is how much faster a searched layout must be before it takes the place of the measured one, which is known to work.
 	otherLayout float64
-	// The search shortlists so many layouts of each size, and as many like the measured one. Of those, layouts are listed.
-	shortlist, layouts int
+	// The search shortlists so many layouts of each size, and as many like the measured
+	// one; on the measured device, ownShortlist. Of those, layouts are listed.
+	shortlist, ownShortlist, layouts int
 }
 
-var thresholds = limits{growth: 64, devices: 4096, saving: 0.02, otherLayout: 0.05, shortlist: 2, layouts: 3}
+var thresholds = limits{growth: 64, devices: 4096, saving: 0.02, otherLayout: 0.05, shortlist: 2, ownShortlist: 16, layouts: 3}
 
 type planner struct {
 	*plan.Capacity
@@ -98,18 +99,25 @@ func (p planner) addDevices(ctx context.Context, job Job) error {
 		layouts      []*plan.Projection
 		refusal, gap error
 	}, len(job.Devices))
+	var own []*plan.Projection
+	if p.searches() {
+		var err error
+		if own, err = p.searchLayouts(ctx, job.Devices[0], thresholds.ownShortlist, nil); err != nil {
+			return err
+		}
+	}
 	err := parallel.Each(ctx, len(results), func(i int) (err error) {
 		r, d := &results[i], job.Devices[i]
 		if _, r.refusal = d.Project(p.Inputs.Target); r.refusal != nil {
 			return nil
 		}
 		r.sizes, r.gap = p.projectSizes(d)
-		if p.searches() {
-			if r.layouts, err = p.searchLayouts(ctx, d); err != nil {
+		if r.layouts = own; p.searches() && i > 0 {
+			if r.layouts, err = p.searchLayouts(ctx, d, thresholds.shortlist, own); err != nil {
 				return err
 			}
-			r.sizes = p.withLayouts(d, r.sizes, r.layouts)
 		}
+		r.sizes = p.withLayouts(d, r.sizes, r.layouts)
 		p.preferFitting(r.sizes, false)
 		p.preferFitting(r.sizes, true)
 		for i := range r.sizes {

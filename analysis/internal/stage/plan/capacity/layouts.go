@@ -31,18 +31,25 @@ func byDevicesThenSpeed(a, b *plan.Projection) int {
 }
 
 // searchLayouts returns a device's best few layouts at each size, with the batch as measured.
-// The model's estimates shortlist them, and the trace's own kernels and transfers then time them.
-func (p planner) searchLayouts(ctx context.Context, d Device) ([]*plan.Projection, error) {
+// The model's estimates shortlist keep of each, and the trace's own kernels and transfers then
+// time them. So they do those in tried, lest a device lose to another by its shortlist alone.
+func (p planner) searchLayouts(ctx context.Context, d Device, keep int, tried []*plan.Projection) ([]*plan.Projection, error) {
 	on, err := p.described.Estimator.On(search.WithNode(d.Profile, p.Inputs.Target.DevicesPerNode))
 	if err != nil {
 		return nil, nil //nolint:nilerr // its projections say that their memory is unknown, and why
 	}
 	traced := p.described.Run.Layout
 	space := search.Space{
-		Sequence: traced.Sequence, GlobalBatch: traced.GlobalBatch, PerNode: d.DevicesPerNode.Value, Keep: thresholds.shortlist,
+		Sequence: traced.Sequence, GlobalBatch: traced.GlobalBatch, PerNode: d.DevicesPerNode.Value, Keep: keep,
 		MostDevices: max(thresholds.devices, 4*traced.Devices), Only: search.Projectable(plan.Choices{}, traced), Near: traced,
 	}
 	found, err := search.Search(ctx, on, space)
+	for i, projection := range tried {
+		l := projection.Layout.Value
+		if l.Device = d.Profile.Name; (i == 0 || tried[i-1].To.World != l.Devices) && !slices.Contains(found.Safe, l) {
+			found.Safe = append(found.Safe, l)
+		}
+	}
 	var projections []*plan.Projection
 	for _, l := range found.Safe {
 		if projection := p.projectLayout(d, l); projection != nil {
@@ -88,13 +95,20 @@ func (p planner) withLayouts(d Device, sizes []plan.Size, found []*plan.Projecti
 	at := slices.IndexFunc(fastest, func(projection *plan.Projection) bool { return projection.To.World >= p.measured.From.World })
 	if at >= 0 && worthIt(fastest[at], true) {
 		l := fastest[at].Layout.Value
-		replica, batch := l.Devices/l.DP, l.GlobalBatch/l.DP
+		replica, batch, listed := l.Devices/l.DP, l.GlobalBatch/l.DP, len(sizes)
 		for _, dp := range growingSizes(replicaUnit(l.CP, l.EP), max(thresholds.devices, thresholds.growth*p.measured.From.World)/replica) {
 			l.DP, l.Devices, l.GlobalBatch = dp, dp*replica, dp*batch
 			if projection := p.projectLayout(d, l); projection != nil && worthIt(projection, true) {
 				sizes = append(sizes, plan.Size{Projection: projection, GrowBatch: true, Considered: true})
 			}
 		}
+		// The measured replica's sizes that these outdo would only lengthen the list.
+		all := slices.Clone(sizes)
+		sizes = slices.DeleteFunc(sizes, func(s plan.Size) bool {
+			return s.GrowBatch && !s.Base && slices.ContainsFunc(all[listed:], func(o plan.Size) bool {
+				return o.To.World <= s.To.World && (o.Throughput() > s.Throughput() || s.MayNotFit)
+			})
+		})
 	}
 	slices.SortStableFunc(sizes, func(a, b plan.Size) int {
 		if a.GrowBatch != b.GrowBatch {

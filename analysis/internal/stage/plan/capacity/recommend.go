@@ -187,7 +187,7 @@ func (p planner) newLayout(projection *plan.Projection) string {
 	if projection.Replica() == p.measured.Replica() {
 		return ""
 	}
-	return " Each replica changes to " + projection.Replica() + "."
+	return " Each replica changes from (" + p.measured.Replica() + ") to (" + projection.Replica() + ")."
 }
 
 func caution(p *plan.Projection) string {

@@ -28,8 +28,8 @@ type limits struct {
 	// edge is how sharply a peak near the device's size decides the outcome, as a
 	// logarithm. strayOutcome is the chance of an outcome that memory does not explain.
 	edge, strayOutcome float64
-	// balancedOdds is the log odds that runs must give before stages are taken to be balanced by work.
-	balancedOdds float64
+	// odds is the log odds by which runs must favour another habit before it is believed.
+	odds float64
 	// Runs of one layout contradict each other past the factor twins, and a run contradicts the fit past stray.
 	twins, stray float64
 	// mostSlack limits how much of an allocator's surplus counts as needed: it keeps whatever it once had.
@@ -42,7 +42,7 @@ var thresholds = limits{
 	unfittedFaster: 1.3, unfittedSlower: 1.55, unfittedSmaller: 1.2, unfittedLarger: 1.45,
 	deviations: 1.645, unseenFaster: 0.06, unseenSlower: 0.09, unseenMemory: 0.05,
 	untried: 0.05, sameVendor: 0.12, otherVendor: 0.22, experts: 0.15,
-	edge: 0.02, strayOutcome: 0.002, balancedOdds: 0.5, twins: 1.1, stray: 1.25, mostSlack: 1.15, driver: 0.04,
+	edge: 0.02, strayOutcome: 0.002, odds: 0.5, twins: 1.1, stray: 1.25, mostSlack: 1.15, driver: 0.04,
 }
 
 var (
@@ -163,7 +163,13 @@ type anchor struct {
 // If that has a peak, memory in the traced layout is exactly that peak.
 func (e *Estimator) FitTrace(ctx context.Context, r Run, reserved int64) (*Estimator, error) {
 	const population = 128
-	f, _, err := e.fitted(ctx, []Run{r}, false, population)
+	// A projection takes network cards to be shared only if the trace shows it, and a shortlist must rank as it will.
+	f, evidence, err := e.fitted(ctx, []Run{r}, habits{oneCard: true}, population)
+	if err == nil && r.Layout.Devices > r.Profile.DevicesPerNode() {
+		if shared, more, err := e.fitted(ctx, []Run{r}, habits{}, population); err == nil && more > evidence+thresholds.odds {
+			f = shared
+		}
+	}
 	if err != nil || r.Memory == 0 {
 		return f, err
 	}

@@ -28,17 +28,17 @@ func (e *Estimator) Fit(ctx context.Context, runs []Run) (*Estimator, Notes, err
 	runs = slices.SortedFunc(slices.Values(runs), func(a, b Run) int {
 		return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Memory, b.Memory), cmp.Compare(fmt.Sprintf("%#v", a.Layout), fmt.Sprintf("%#v", b.Layout)))
 	})
-	best, evidence, err := e.fitted(ctx, runs, false, population(len(runs)))
+	best, evidence, err := e.fitted(ctx, runs, habits{}, population(len(runs)))
 	if err != nil {
 		return nil, Notes{}, err
 	}
 	// A run file does not say how layers were spread over stages, so the runs decide.
 	if slices.ContainsFunc(runs, func(r Run) bool { return r.Layout.PP > 1 }) {
-		other, otherEvidence, err := e.fitted(ctx, runs, true, population(len(runs)))
+		other, otherEvidence, err := e.fitted(ctx, runs, habits{balanced: true}, population(len(runs)))
 		if err != nil {
 			return nil, Notes{}, err
 		}
-		if otherEvidence > evidence+thresholds.balancedOdds {
+		if otherEvidence > evidence+thresholds.odds {
 			best = other
 		}
 	}
@@ -48,8 +48,8 @@ func (e *Estimator) Fit(ctx context.Context, runs []Run) (*Estimator, Notes, err
 // population keeps the time of a fit bounded. Many runs leave little open, so few draws describe it.
 func population(runs int) int { return max(48, min(512, 16384/runs)) }
 
-func (e *Estimator) fitted(ctx context.Context, runs []Run, balanced bool, draws int) (_ *Estimator, evidence float64, err error) {
-	f := &Estimator{Model: e.Model, Precision: e.Precision, bytes: e.bytes, balanced: balanced, runs: runs, times: map[string]*posterior{}}
+func (e *Estimator) fitted(ctx context.Context, runs []Run, h habits, draws int) (_ *Estimator, evidence float64, err error) {
+	f := &Estimator{Model: e.Model, Precision: e.Precision, bytes: e.bytes, habits: h, runs: runs, times: map[string]*posterior{}}
 	if f.memory, err = f.fitMemory(ctx, runs, draws); err != nil {
 		return nil, 0, err
 	}

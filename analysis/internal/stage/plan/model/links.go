@@ -74,9 +74,12 @@ func (d *Device) collective(kind trace.Collective, stride, members int, bytes fl
 	near := d.near(stride, members)
 	nodes := int(share(members, near))
 	t := transfer{node: d.Profile.Fixed.Communication.Seconds(), calls: 1}
-	if kind == trace.AllToAll {
+	switch {
+	case kind == trace.AllToAll:
 		t.node, t.network = t.node+d.inside(kind, stride, near, bytes/float64(nodes)), d.across(kind, nodes, bytes)
-	} else {
+	case d.oneCard && nodes > 1:
+		t.network = d.across(kind, members, bytes)
+	default:
 		t.node, t.network = t.node+d.inside(kind, stride, near, bytes), d.across(kind, nodes, bytes/float64(near))
 	}
 	// Pieces pass through both levels at once, so the network hides as much of the time inside the node.

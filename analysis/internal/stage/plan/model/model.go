@@ -28,9 +28,7 @@ type Estimator struct {
 	Model     plan.Model
 	Precision plan.Precision
 	bytes     widths
-	// balanced says that layers are spread so that stages do equal work, counting
-	// the output layer, as nanotron does. Otherwise each has as many, as in Megatron-LM.
-	balanced bool
+	habits
 
 	memory *posterior
 	// sized says that some run gave a peak or ran out of memory.
@@ -42,6 +40,15 @@ type Estimator struct {
 	anchor *anchor
 	// peaks remembers each peak's spread by its terms. It is slow to work out, and the same on every device.
 	peaks sync.Map
+}
+
+// habits is what a framework or a cluster either does or does not.
+type habits struct {
+	// balanced says that layers are spread so that stages do equal work, counting
+	// the output layer, as nanotron does. Otherwise each has as many, as in Megatron-LM.
+	balanced bool
+	// oneCard says that a ring between nodes is no faster than one network card.
+	oneCard bool
 }
 
 // widths is the bytes in one element of each kind of tensor.

@@ -58,11 +58,13 @@ type limits struct {
 	// Shapes give a dense model only if under strayFlops of the matrix work is
 	// left unexplained, and a feed-forward block is within oddMatrices of two matrices or three.
 	strayFlops, oddMatrices float64
+	// Links that are slowLinks times slower than their data sheet are not believed for new traffic either.
+	slowLinks float64
 	// otherPrecision is how much better a leaner precision must explain the peak, as a logarithm. To take it wrongly would understate memory.
 	otherPrecision float64
 }
 
-var thresholds = limits{sameMemory: 0.98, strayFlops: 0.03, oddMatrices: 0.15, otherPrecision: 0.1}
+var thresholds = limits{sameMemory: 0.98, strayFlops: 0.03, oddMatrices: 0.15, slowLinks: 3, otherPrecision: 0.1}
 
 // Options holds what is not part of the target itself.
 type Options struct {

@@ -30,13 +30,27 @@ type setup struct {
 	chunks    float64
 	zero      int
 	recompute plan.Recompute
+	// again is what recomputing every layer adds to the passes.
+	again float64
 }
 
 // launches is in proportion to the kernels that a rank launches in a step.
 func (s setup) launches() float64 { return s.microbatches / float64(s.PP) * s.passes() }
 
-// passes is a layer's work over that without recomputation. The backward pass does twice the work of the forward.
-func (s setup) passes() float64 { return 1 + model.Recomputed(s.recompute)/3 }
+// passes is the work of the passes over that without recomputation.
+func (s setup) passes() float64 { return 1 + model.Recomputed(s.recompute)*s.again }
+
+// recomputation returns what recomputing every layer adds to the passes: as measured if the job
+// recomputes, and else the layers' forward pass, which is a third of their work.
+func (p *projector) recomputation() float64 {
+	switch w := &p.Work; {
+	case w.RecomputeShare > 0:
+		return w.RecomputeShare / (1 - w.RecomputeShare - w.OptimizerShare - w.AccumulationShare) / model.Recomputed(w.Recompute)
+	case p.model != nil:
+		return (1 - p.model.OutputShare(p.options.Description.Run.Layout.Sequence)) / 3
+	}
+	return 0
+}
 
 // tokens is in proportion to the activations that a rank holds for one layer and microbatch.
 func (s setup) tokens() float64 { return s.size / float64(s.TP*s.CP) }
@@ -62,7 +76,7 @@ func (p *projector) setUp() error {
 	measured := cmp.Or(t.MeasuredMicrobatches, p.Work.Microbatches)
 	p.from = setup{
 		Sizes: sizes, device: p.Device, network: 1, microbatches: float64(max(1, measured)), size: 1,
-		chunks: float64(max(1, p.Work.Chunks)), zero: p.zero(), recompute: p.Work.Recompute,
+		chunks: float64(max(1, p.Work.Chunks)), zero: p.zero(), recompute: p.Work.Recompute, again: p.recomputation(),
 	}
 	p.to = p.from
 	if t.Layout.Devices > 0 {

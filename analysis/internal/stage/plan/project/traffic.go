@@ -178,7 +178,7 @@ func (p *projector) reshape(c class, s setup) (next class, count float64, perMic
 	before, _ := from.ranksAlong(c.dimension)
 	after, _ := s.ranksAlong(c.dimension)
 	next, count, perMicrobatch = c, s.launches()/from.launches(), true
-	next.members = max(1, c.members*float64(after)/float64(before))
+	next.members = max(min(2, c.members), c.members*float64(after)/float64(before))
 	next.scale = s.tokens() / from.tokens()
 	switch c.dimension {
 	case trace.TP: // the whole activation, whatever its shards
@@ -206,6 +206,25 @@ func (p *projector) reshape(c class, s setup) (next class, count float64, perMic
 	}
 	next.bytes = c.bytes * next.scale
 	return next, count, perMicrobatch
+}
+
+// slowerThanSheet returns the time of the measured transfers over that by the measured device's links, or 0.
+func (p *projector) slowerThanSheet() float64 {
+	var measured, sheet float64
+	for _, d := range trace.Dimensions() {
+		_, axes := p.from.ranksAlong(d)
+		link, _ := p.from.link(p.order, axes...)
+		for _, c := range p.classes[d] {
+			if hops, volume := c.shape(c.bytes); volume > 0 && link.Bandwidth > 0 && d != trace.Other {
+				each := hops*link.Latency.Seconds() + volume/link.Effective(int(c.members)) + p.from.device.Fixed.Communication.Seconds()
+				measured, sheet = measured+c.weight, sheet+each*c.weight/c.each
+			}
+		}
+	}
+	if sheet == 0 {
+		return 0
+	}
+	return measured / sheet
 }
 
 // newFlow estimates the transfers of a dimension that the capture lacks, from
@@ -246,6 +265,10 @@ func (p *projector) newFlow(s setup, d trace.Dimension) (flow, error) {
 	}
 	t := count * (each + s.device.Fixed.Communication).Seconds()
 	f.time = estimate{t / unmeasuredLink / s.cards(d, link), t, 2 * t}
+	if slower := p.slowerThanSheet(); slower > thresholds.slowLinks {
+		t, f.time[expected], f.time[high] = t*slower, t*slower, 2*t*slower
+		p.cautionf("The measured transfers take %s times as long as the data sheet allows, and new ones are taken to as well.", text.Number(slower))
+	}
 	p.cautionf("The capture has no %s traffic. It is estimated from tensor sizes and the data sheet: %s a step, of which %s is taken to be hidden.",
 		d, exactly(t).toRange(), text.Percent(f.hidden[expected]))
 	return f, nil

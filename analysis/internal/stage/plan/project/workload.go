@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
@@ -31,7 +32,9 @@ type Workload struct {
 	ActivationBytes, KeyValueBytes float64
 	// WeightBytes is what one rank multiplies by in a forward pass.
 	WeightBytes float64
-	Recompute   plan.Recompute
+	// Recompute is the nearest to what the job does, and RecomputeShare its share of computing.
+	Recompute plan.Recompute
+	RecomputeShare float64
 
 	// Allocated and Reserved are the highest peaks of memory on any rank.
 	Allocated, Reserved int64
@@ -68,11 +71,10 @@ func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge
 	slices.SortFunc(w.passes, func(a, b pass) int { return a.stage - b.stage })
 	w.HeaviestStage, w.bothEnds = heaviest(stages), len(stages[0]) > 0 && len(stages[layout.PP-1]) > 0
 	w.trains, w.Recompute = all.backwardPasses > 0, plan.RecomputeNone
-	// Attention may be recomputed alone, or spared, so the share of the products decides.
-	if again := all.recomputed / all.forward; again > 0.65 {
-		w.Recompute = plan.RecomputeFull
-	} else if again > 0.3 {
-		w.Recompute = plan.RecomputeHalf
+	// Attention shows how many layers run again. Where it does so alone, no activations are saved that a flash kernel would keep.
+	if again := all.recomputed.attention / all.forward.attention; all.recomputed.products > all.forward.products/8 {
+		w.Recompute = map[bool]plan.Recompute{true: plan.RecomputeFull, false: plan.RecomputeHalf}[again > 0.75]
+		w.RecomputeShare = all.recomputing / all.computing
 	}
 	if all.computing == 0 {
 		return
@@ -108,8 +110,19 @@ type census struct {
 	computing, optimizer, accumulation float64
 	backwardPasses, attentions         int
 	query, keyValue, weights           float64
-	// forward is the time of matrix work in forward passes, and recomputed that of those run again.
-	forward, recomputed float64
+	// forward is the matrix work of forward passes, and recomputed that of those run again.
+	forward, recomputed matrixTime
+	recomputing float64
+}
+
+type matrixTime struct{ attention, products float64 }
+
+func (t *matrixTime) add(family roofline.Family, d time.Duration) {
+	if family == roofline.Attention {
+		t.attention += d.Seconds()
+	} else {
+		t.products += d.Seconds()
+	}
 }
 
 // add counts one step, and returns the calls of its forward passes that have shapes.
@@ -130,11 +143,14 @@ func (c *census) add(r *timeline.Rank, window int, judge func(event int) *roofli
 			c.accumulation += events.Dur[i].Seconds()
 		case phase == trace.Backward && matrix && !inBackward:
 			c.backwardPasses, inBackward = c.backwardPasses+1, true
-		case phase == trace.Recompute && matrix:
-			c.recomputed += events.Dur[i].Seconds()
+		case phase == trace.Recompute:
+			if c.recomputing += events.Dur[i].Seconds(); matrix {
+				c.recomputed.add(v.Work.Family, events.Dur[i])
+			}
 		case phase == trace.Forward && (matrix || v != nil && v.Work.Family == roofline.Embedding):
 			if matrix {
-				c.forward, inBackward = c.forward+events.Dur[i].Seconds(), false
+				c.forward.add(v.Work.Family, events.Dur[i])
+				inBackward = false
 			}
 			if events.Call[i] == lastCall || r.Op(i) == nil {
 				continue
