@@ -93,7 +93,10 @@ func richJobs(t *testing.T) []string {
 
 func TestJSONSurface(t *testing.T) {
 	jobs := richJobs(t)
-	runs := [][]string{{"devices"}, {"compare", jobs[0], jobs[1]}}
+	runs := [][]string{
+		{"devices"}, {"compare", jobs[0], jobs[1]},
+		{"plan", jobs[1], "--total-tokens", "1T", "--deadline", "9000d", "--price", "2", "--price", "B200=4"},
+	}
 	for _, job := range jobs {
 		runs = append(runs, []string{"analyze", job, "--tokens-per-step", "1e6"},
 			[]string{"project", job, "--tokens-per-step", "1e6", "--total-tokens", "1T", "--deadline", "90d", "--price", "2"})

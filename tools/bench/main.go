@@ -39,6 +39,7 @@ var parts = []part{
 	{name: "ranks", run: (*bench).ranks},
 	{name: "stages", run: (*bench).stages},
 	{name: "digest", run: (*bench).digest},
+	{name: "plan", run: (*bench).plan},
 	{name: "ascend", run: (*bench).ascend, onRequest: true},
 }
 
@@ -58,7 +59,7 @@ func main() {
 	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, digest, profilers or ascend", name)
+			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, digest, plan, profilers or ascend", name)
 		}
 	}
 	runtime.GOMAXPROCS(cores)

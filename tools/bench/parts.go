@@ -34,6 +34,18 @@ func (b *bench) speed() error {
 	return err
 }
 
+// plan times a search for a 70B model on up to 4,096 devices of three types.
+func (b *bench) plan() error {
+	demo, search, err := compare(5, command(b.program, "analyze", "--demo"), command(b.program, "plan", "--model", "testdata/models/llama-70b.json",
+		"--sequence", "8192", "--global-batch", "3840", "--device", "H100,B200,MI300X", "--max-devices", "4096"))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  analyze --demo %v; plan %v\n", demo, search)
+	b.atMost("plan over analyze --demo", search.over(demo), 10, "times")
+	return nil
+}
+
 // memory takes the trace, and one from each folder beside its own.
 func (b *bench) memory() error {
 	folders, _ := filepath.Glob(filepath.Join(filepath.Dir(b.trace), "..", "*"))

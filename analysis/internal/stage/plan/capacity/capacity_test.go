@@ -118,6 +118,8 @@ func TestTheRecommendation(t *testing.T) {
 		{"the cheaper one may not fit", plan.Inputs{}, []Device{old, toy("small", 2, 0.1, true)}, "As measured"},
 		{"the faster one has no price", plan.Inputs{}, []Device{old, toy("new", 2, 0, false)}, "As measured"},
 		{"1% is not worth a change", plan.Inputs{}, []Device{old, toy("new", 1, 1.98, false)}, "As measured"},
+		{"5% is within the range", plan.Inputs{}, []Device{old, toy("new", 2, 3.17, false)}, "As measured"},
+		{"two new devices are too close to call", plan.Inputs{}, []Device{old, toy("a", 2, 1, false), toy("b", 2, 1.006, false)}, ""},
 		{"the measured size misses the goal", goal, []Device{old}, "2x replicas"},
 		{"nothing reaches the goal", plan.Inputs{TokensPerStep: 1, Throughput: 1200}, []Device{old}, ""},
 	} {

@@ -33,7 +33,7 @@ type Workload struct {
 	// WeightBytes is what one rank multiplies by in a forward pass.
 	WeightBytes float64
 	// Recompute is the nearest to what the job does, and RecomputeShare its share of computing.
-	Recompute plan.Recompute
+	Recompute      plan.Recompute
 	RecomputeShare float64
 
 	// Allocated and Reserved are the highest peaks of memory on any rank.
@@ -112,7 +112,7 @@ type census struct {
 	query, keyValue, weights           float64
 	// forward is the matrix work of forward passes, and recomputed that of those run again.
 	forward, recomputed matrixTime
-	recomputing float64
+	recomputing         float64
 }
 
 type matrixTime struct{ attention, products float64 }
