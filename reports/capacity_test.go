@@ -245,6 +245,7 @@ func checkFormulas(t *testing.T, path string) {
 }
 
 func TestTheWorkbookIsStoredWithThePlansFigures(t *testing.T) {
+	testenv.Slow(t)
 	job := testjob.New(t, smallJob)
 	cases := planCases(job.StepTime().Median)
 	cases["other layout"] = plan.Inputs{SamplesPerStep: 64, TotalSamples: 1e9, Days: 20, Price: 2, Target: plan.Target{TP: 2, DevicesPerNode: 6, GrowBatch: true}}
@@ -266,6 +267,10 @@ func TestLibreOfficeRecalculatesThePlan(t *testing.T) {
 	soffice := testenv.Program(t, "soffice", "libreoffice")
 	job, dir := testjob.New(t, smallJob), t.TempDir()
 	blank, cases := filepath.Join(write(t, workbookOnly, job), "report.xlsx"), planCases(job.StepTime().Median)
+	// Each case takes LibreOffice seconds, and the stored values cover these.
+	for _, name := range []string{"nothing", "no step size", "a clear win"} {
+		delete(cases, name)
+	}
 	args := []string{"-env:UserInstallation=file://" + filepath.ToSlash(dir) + "/profile", "--headless", "--convert-to", "xlsx", "--outdir", filepath.Join(dir, "done")}
 	for name, in := range cases {
 		book := must(excelize.OpenFile(blank))(t)

@@ -96,6 +96,7 @@ func TestJSONSurface(t *testing.T) {
 	runs := [][]string{
 		{"devices"}, {"compare", jobs[0], jobs[1]},
 		{"plan", jobs[1], "--total-tokens", "1T", "--deadline", "9000d", "--price", "2", "--price", "B200=4"},
+		{"project", jobs[1], "--to-layout", "dp=64", "--grow-batch", "--price", "2"},
 	}
 	for _, job := range jobs {
 		runs = append(runs, []string{"analyze", job, "--tokens-per-step", "1e6"},

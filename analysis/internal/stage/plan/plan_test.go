@@ -118,6 +118,14 @@ func TestAJobOfUnknownMemoryIsNeverShrunk(t *testing.T) {
 	}
 }
 
+func TestFoldedExpertsKeepTheirGrid(t *testing.T) {
+	job := testjob.New(t, synth.Config{TP: 2, DP: 2, EP: 4, ETP: 1, Layers: 2, Steps: 1})
+	c := must(job.Capacity(t.Context(), plan.Inputs{}))
+	if p := c.Scenarios[0].Projection; p.To != p.From || p.Projected.Step.Expected != p.Measured.Step || slices.ContainsFunc(c.Sizes, func(s plan.Size) bool { return s.To.DP%2 != 0 }) {
+		t.Errorf("as measured it is %v", p)
+	}
+}
+
 func TestLayoutsAreSearchedAtEverySize(t *testing.T) {
 	// A pipeline of four stages with four microbatches idles for three sevenths of a step, and cannot grow at this batch.
 	job := testjob.New(t, synth.Config{PP: 4, Layers: 8, Microbatches: 4, Steps: 1})

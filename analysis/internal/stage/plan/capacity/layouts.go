@@ -96,7 +96,7 @@ func (p planner) withLayouts(d Device, sizes []plan.Size, found []*plan.Projecti
 	if at >= 0 && worthIt(fastest[at], true) {
 		l := fastest[at].Layout.Value
 		replica, batch, listed := l.Devices/l.DP, l.GlobalBatch/l.DP, len(sizes)
-		for _, dp := range growingSizes(replicaUnit(l.CP, l.EP), max(thresholds.devices, thresholds.growth*p.measured.From.World)/replica) {
+		for _, dp := range growingSizes(replicaUnit(fastest[at].To.Sizes), max(thresholds.devices, thresholds.growth*p.measured.From.World)/replica) {
 			l.DP, l.Devices, l.GlobalBatch = dp, dp*replica, dp*batch
 			if projection := p.projectLayout(d, l); projection != nil && worthIt(projection, true) {
 				sizes = append(sizes, plan.Size{Projection: projection, GrowBatch: true, Considered: true})

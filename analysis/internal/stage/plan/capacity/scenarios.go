@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/project"
 	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 )
 
 // plain returns a target with what the inputs say of the capture, and none of their changes.
@@ -32,7 +34,7 @@ func (p planner) addScenarios(own Device) {
 	add("Perfect overlap", plan.WhatIf, plan.Target{PerfectOverlap: true})
 
 	from := p.measured.From
-	if from.DP%2 == 0 && from.DP/2*from.CP%from.EP == 0 {
+	if from.DP%2 == 0 && from.DP/2%replicaUnit(from.Sizes) == 0 {
 		add("Half the replicas", plan.OtherSize, plan.Target{DP: from.DP / 2})
 	}
 	for _, times := range []int{2, 4} {
@@ -66,7 +68,7 @@ func neighbours(from plan.Setup) []plan.Target {
 			}
 			sizes[doubled] *= 2
 			sizes[halved] /= 2
-			if sizes[dp]*from.CP%from.EP == 0 {
+			if project.ExpertsDivide(ranktree.Sizes{TP: sizes[0], CP: from.CP, DP: sizes[dp], EP: from.EP, ETP: from.ETP}) {
 				targets = append(targets, plan.Target{TP: sizes[0], PP: sizes[1], DP: sizes[dp]})
 			}
 		}

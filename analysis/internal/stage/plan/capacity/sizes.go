@@ -5,7 +5,9 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/rankbook/rankbook/analysis/internal/stage/plan/project"
 	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/table"
 )
 
@@ -31,13 +33,12 @@ func fixedSizes(microbatches int) []int {
 	return sizes
 }
 
-// replicaUnit returns the number of which the replicas must be a multiple, since ep divides dp x cp.
-func replicaUnit(cp, ep int) int {
-	unit := 1
-	for unit*cp%ep != 0 {
-		unit++
+// replicaUnit returns the number of which the replicas must be a multiple, for the experts to divide them.
+func replicaUnit(s ranktree.Sizes) int {
+	for s.DP = 1; !project.ExpertsDivide(s); {
+		s.DP++
 	}
-	return unit
+	return s.DP
 }
 
 // impossible reports a projection that would take part of a sequence as a microbatch.
@@ -71,7 +72,7 @@ func (p planner) projectSizes(d Device) (sizes []plan.Size, gap error) {
 	from, target := p.measured.From, p.Inputs.Target
 	base, cp, ep := cmp.Or(target.DP, from.DP), cmp.Or(target.CP, from.CP), cmp.Or(target.EP, from.EP)
 	most := max(base, thresholds.growth*from.DP, thresholds.devices/(cp*cmp.Or(target.TP, from.TP)*cmp.Or(target.PP, from.PP)))
-	unit := replicaUnit(cp, ep)
+	unit := replicaUnit(ranktree.Sizes{TP: cmp.Or(target.TP, from.TP), CP: cp, EP: ep, ETP: from.ETP})
 	for _, grow := range []bool{false, true} {
 		t, replicas := target, fixedSizes(max(1, from.Microbatches.Value)*from.DP)
 		if t.GrowBatch = grow && t.Microbatches == 0; grow {

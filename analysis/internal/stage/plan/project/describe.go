@@ -64,6 +64,8 @@ func describe(ctx context.Context, m *Measured, t plan.Target, tokensPerStep flo
 		return nil, errors.New("the layout is only assumed to be data parallel; give it with --tp, --dp, --pp and the like, or to rankbook plan with --traced-layout")
 	case microbatches == 0:
 		return nil, errors.New("the trace does not show how many microbatches a step has; give the number with --measured-microbatches")
+	case sizes.ETP > 0:
+		return nil, errors.New("experts that are split otherwise than by tp are not modelled; rankbook plan --model, without the trace, splits them by tp")
 	case !m.Device.Known():
 		return nil, errors.New("the measured device is not known; name it with --device, or to rankbook plan with --traced-device")
 	}

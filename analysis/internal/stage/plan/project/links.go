@@ -19,7 +19,7 @@ func (s setup) link(order string, axes ...ranktree.Axis) (device.Link, bool) {
 		axis := ranktree.Axis(name)
 		if axis == ranktree.EP {
 			if slices.Contains(axes, axis) { // experts lie on a grid of their own, next to tp
-				reach, block = s.TP*(s.EP-1), s.TP*s.EP
+				reach, block = s.Of(ranktree.ETP)*(s.EP-1), s.Of(ranktree.ETP)*s.EP
 			}
 			continue
 		}

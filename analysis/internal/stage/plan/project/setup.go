@@ -89,7 +89,7 @@ func (p *projector) setUp() error {
 	}
 	p.to.Sizes = ranktree.Sizes{
 		TP: cmp.Or(t.TP, sizes.TP), CP: cmp.Or(t.CP, sizes.CP), DP: cmp.Or(t.DP, sizes.DP),
-		PP: cmp.Or(t.PP, sizes.PP), EP: cmp.Or(t.EP, sizes.EP),
+		PP: cmp.Or(t.PP, sizes.PP), EP: cmp.Or(t.EP, sizes.EP), ETP: sizes.ETP,
 	}
 	if err := p.checkLayout(); err != nil {
 		return err
@@ -145,12 +145,17 @@ func check(t plan.Target) error {
 	return nil
 }
 
+// ExpertsDivide reports whether the groups of experts divide the ranks of a stage.
+func ExpertsDivide(s ranktree.Sizes) bool { return s.TP*s.CP*s.DP%(s.EP*s.Of(ranktree.ETP)) == 0 }
+
 func (p *projector) checkLayout() error {
 	to := p.to.Sizes
 	switch {
 	case float64(to.TP)*float64(to.CP)*float64(to.DP)*float64(to.PP) > mostRanks:
 		return fmt.Errorf("%s is more than %s ranks; choose smaller sizes", to, text.Integer(mostRanks))
-	case to.DP*to.CP%to.EP != 0:
+	case to.ETP > 0 && !ExpertsDivide(to):
+		return fmt.Errorf("ep %d x etp %d does not divide the %d ranks of a stage; choose an ep that does", to.EP, to.ETP, to.TP*to.CP*to.DP)
+	case !ExpertsDivide(to):
 		return fmt.Errorf("ep %d does not divide dp %d x cp %d = %d; choose an ep that does", to.EP, to.DP, to.CP, to.DP*to.CP)
 	case to.EP > 1 && p.from.EP == 1:
 		return errors.New("the capture has no expert parallelism, so its traffic cannot be projected; record a run with ep above 1")

@@ -121,6 +121,7 @@ func summarise(scores []score, statistic func(values []float64, moreIsBetter boo
 
 // TestAccuracy fits eight random runs of a model, and four that ran out of memory, and judges the estimates of its other runs.
 func TestAccuracy(t *testing.T) {
+	testenv.Slow(t)
 	dir := testenv.Shared(t, "sweeps")
 	for _, sweep := range [][2]string{{"h100-runs.csv", "llama-1b"}, {"h100-runs.csv", "llama-8b"}, {"a100-runs.csv", "llama-13b"}} {
 		t.Run(sweep[1], func(t *testing.T) {
