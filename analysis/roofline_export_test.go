@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/results"
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 )
 
@@ -25,3 +26,6 @@ func (j *Job) RooflineAgain(ctx context.Context) error {
 	_, err := bounds.Run(ctx, j.results.Steps, j.results.Layout, j.results.Bounds.Devices, bounds.Options{})
 	return err
 }
+
+// Results returns what the stages found, for tests that disturb a real capture.
+func (j *Job) Results() *results.Job { return j.results }

@@ -142,11 +142,21 @@ func (f *meetingFinder) meetAt(a *arrival, large []*arrival) bool {
 			present[b.rank], members = true, append(members, b)
 		}
 	}
-	seeds := []*arrival{a}
-	if f.isLarge(a) {
-		seeds = append(seeds, f.within(large, moment, spread)...)
+	// The nearest explanation comes first: the last member of the operation that follows has only just arrived.
+	partners := f.partners(a, moment, spread)
+	whole := len(partners) > 1
+	for _, b := range append([]*arrival{a}, partners...) {
+		add(b)
 	}
-	whole, seen := false, map[point]bool{}
+	var seeds []*arrival
+	if !slices.ContainsFunc(partners, func(b *arrival) bool {
+		return b.start-b.perhaps <= Scale(a.gap(), meetingThresholds.prompt) && b.rank != a.rank
+	}) {
+		if seeds = append(seeds, a); f.isLarge(a) {
+			seeds = append(seeds, f.within(large, moment, spread)...)
+		}
+	}
+	seen := map[point]bool{}
 	for _, seed := range seeds {
 		if add(seed); !seen[seed.point] {
 			seen[seed.point] = true
@@ -155,11 +165,6 @@ func (f *meetingFinder) meetAt(a *arrival, large []*arrival) bool {
 			for _, b := range alike {
 				add(b)
 			}
-		}
-		partners := f.partners(seed, moment, spread)
-		whole = whole || len(partners) > 1
-		for _, b := range partners {
-			add(b)
 		}
 	}
 	// Among many ranks some are always at one point by chance, but not a whole group.

@@ -26,7 +26,7 @@ const (
 	// nameWidth is the most that a sentence gives to a name from the trace.
 	nameWidth = 56
 
-	notReplayed = "The replay cannot tell how the others wait for it, so the saving is simply the excess computing; other waits may take its place."
+	notReplayed = "The replay cannot tell how the others wait for it, so the saving is simply its excess time; other waits may take its place."
 )
 
 // A candidate is a finding, with what the later detectors need to know of it.

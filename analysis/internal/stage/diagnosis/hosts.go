@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
-	"github.com/rankbook/rankbook/internal/text"
 )
 
 // A family is some causes of idling that one finding explains together.
@@ -88,10 +86,8 @@ func (j *job) idleDevices() []candidate {
 		if j.shareOf(slices.Max(own)) < thresholds.straggler {
 			continue
 		}
-		late, ok := j.lateIn(f, own)
-		if ok {
-			found = append(found, late.candidate)
-		}
+		late := j.lateIn(f, own)
+		found = append(found, late.found...)
 		if c, ok := j.sharedIn(f, own, late); ok {
 			found = append(found, c)
 		}
@@ -128,126 +124,6 @@ func (j *job) shorten(f family, factors []float64) replay.Scenario {
 		})
 		return d - replay.Scale(stalled, 1-factors[rank])
 	}}
-}
-
-// lateness is a finding about ranks that stall more than their peers, with what would be left of each rank's stalls.
-type lateness struct {
-	candidate
-	culprits []int
-	left     []time.Duration
-}
-
-// peersOf returns, for each replayed rank, the median of its peers' values. Stages
-// differ in how much they launch, so a stage's own ranks are the better peers.
-func (j *job) peersOf(values []time.Duration) []time.Duration {
-	peers := make([]time.Duration, len(values))
-	for _, group := range slices.Concat([][]int{j.all(j.graph.Replayed)}, j.stages) {
-		group = slices.DeleteFunc(slices.Clone(group), func(rank int) bool { return !j.graph.Replayed(rank) })
-		if len(group) < 2 {
-			continue
-		}
-		own := make([]time.Duration, len(group))
-		for n, rank := range group {
-			own[n] = values[rank]
-		}
-		for n, others := range stats.OthersMedians(own) {
-			peers[group[n]] = others
-		}
-	}
-	return peers
-}
-
-// lateIn finds the ranks whose stalls of one family hold up the others, step after step.
-func (j *job) lateIn(f family, own []time.Duration) (lateness, bool) {
-	if !j.together || f.lateKind == "" {
-		return lateness{}, false
-	}
-	peers, ratio := j.peersOf(own), thresholds.lateHost
-	if len(j.graph.Steps) == 1 {
-		ratio = thresholds.lateHostOnce
-	}
-	excess := func(rank int) time.Duration { return own[rank] - peers[rank] }
-	suspects := j.all(func(rank int) bool {
-		return float64(own[rank]) >= ratio*float64(peers[rank]) && j.shareOf(excess(rank)) >= thresholds.straggler && j.recurs(rank, f, peers[rank])
-	})
-	if len(suspects) == 0 {
-		return lateness{}, false
-	}
-	slices.SortStableFunc(suspects, func(a, b int) int { return cmp.Compare(excess(b), excess(a)) })
-	fix := func(ranks []int) replay.Scenario {
-		factors := slices.Repeat([]float64{1}, len(own))
-		for _, rank := range ranks {
-			factors[rank] = float64(peers[rank]) / float64(own[rank])
-		}
-		return j.shorten(f, factors)
-	}
-	// Those with half the worst's excess stand with it. The rest join them only if they hide most of the saving.
-	culprits := slices.DeleteFunc(slices.Clone(suspects), func(rank int) bool { return 2*excess(rank) < excess(suspects[0]) })
-	saving := j.stragglerSaving(fix(culprits))
-	if len(culprits) < len(suspects) {
-		if all := j.stragglerSaving(fix(suspects)); all > 2*saving {
-			culprits, saving = suspects, all
-		}
-	}
-	var most time.Duration
-	for _, rank := range culprits {
-		most += excess(rank)
-	}
-	c, ok := j.straggler(f.lateKind, culprits, j.lessProfilersPart(min(saving, most)), f.lines()...)
-	if !ok {
-		return lateness{}, false
-	}
-	c.fix, c.Stage = fix(culprits), j.commonStage(culprits)
-	found := lateness{culprits: culprits, left: slices.Clone(own)}
-	var mine, theirs []time.Duration
-	for _, rank := range culprits {
-		mine, theirs, found.left[rank] = append(mine, own[rank]), append(theirs, peers[rank]), peers[rank]
-	}
-	cause := j.describeIdle(&c, f, culprits)
-	words := idleWording[cause]
-	c.evidencef("For the median of %s peers, the same lines come to %s.", c.either("its", "their"), rangeOf(theirs))
-	wrong := fmt.Sprintf("%s %s %s a step %s%s, and the other ranks wait for %s", c.where(), c.either("idles", "idle"), rangeOf(mine),
-		j.waitsFor(cause, f), mostOf(c.Causes, stats.Mean(mine)), c.either("it", "them"))
-	if rest := suspects[len(culprits):]; len(rest) > 0 {
-		wrong += fmt.Sprintf(" (less so for %s, at %s)", text.Ranks(j.ids(rest)), rangeOf(j.ofRanks(rest, f.lines()...)))
-	}
-	switch f.lateKind {
-	case diagnose.SlowHost:
-		c.Title = c.either("One accelerator is", "Some accelerators are") + " given work too slowly"
-		c.Action = "Have the affected machine checked for other load, and for anything that only its part of the program does, since the whole job waits for it."
-		const unlikePeers = "other load on that host, wrong CPU or NUMA pinning, and work that only this rank does, such as logging."
-		if cause == idle.Launching {
-			c.Remedy = "The peers launch the same work in time, so look for " + unlikePeers + " " + c.Remedy
-		} else {
-			c.Remedy += " Also look for " + unlikePeers
-		}
-		words.fixing = "matching " + c.either("its", "their") + " peers"
-	case diagnose.SlowRank:
-		c.Title = c.either("One accelerator stands", "Some accelerators stand") + " idle with work in hand"
-		c.Action = "Have the affected machine checked for other programs on the same accelerator, since the whole job waits for it."
-		c.doubt("Its launches were in time, so the cause is outside the capture.")
-		wrong += "; another process may share the device"
-	default:
-	}
-	if cause == idle.Missing {
-		c.save(0)
-		c.tell(wrong)
-	} else {
-		c.say(wrong, words.fixing)
-	}
-	found.candidate = c
-	return found, true
-}
-
-// recurs reports whether a rank stalls more than its peers in more than one step, if it has several, and in a fair share of them.
-func (j *job) recurs(rank int, f family, peers time.Duration) bool {
-	r, late := j.ranks[rank], 0
-	for w := range r.Windows {
-		if j.shareOf(j.Account.Windows[rank][w].Sum(f.lines()...)-peers) >= thresholds.straggler {
-			late++
-		}
-	}
-	return late >= min(2, r.UsualSteps()) && 5*late >= r.UsualSteps()
 }
 
 // sharedIn explains the stalls of one family that are left once late ranks match their peers.

@@ -9,7 +9,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
-	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
@@ -23,53 +22,6 @@ func (j *job) explained(found []candidate, line account.Line) (d time.Duration) 
 		}
 	}
 	return d
-}
-
-// waitingLines are those in which a rank waits for one of its peers.
-var waitingLines = []account.Line{account.SlowerRank, account.Idle(idle.OtherRank)}
-
-// lateRanks names the ranks that the others wait for, where no comparison of one
-// kind of work has. They are the ones that wait least, and their accounts show what they do instead.
-func (j *job) lateRanks(found []candidate) []candidate {
-	ranks := j.all(func(rank int) bool { return j.ranks[rank].UsualSteps() > 0 })
-	waiting := j.lines.Sum(waitingLines...)
-	if j.shareOf(waiting) < thresholds.large/2 || 2*(j.explained(found, waitingLines[0])+j.explained(found, waitingLines[1])) >= waiting {
-		return nil
-	}
-	var culprits, rest []int
-	for _, stage := range j.stages {
-		own := j.ofRanks(stage, account.Waiting()...)
-		for n, peers := range stats.OthersMedians(own) {
-			if 3*own[n] <= peers && j.shareOf(peers-own[n]) >= thresholds.large {
-				culprits = append(culprits, stage[n])
-			} else {
-				rest = append(rest, stage[n])
-			}
-		}
-	}
-	named := func(rank int) bool {
-		return slices.ContainsFunc(found, func(c candidate) bool { return c.Straggler && slices.Contains(c.Ranks, j.ranks[rank].ID) })
-	}
-	if culprits = slices.DeleteFunc(culprits, named); len(culprits) == 0 || len(rest) == 0 || len(ranks) < 2 {
-		return nil
-	}
-	c := j.newCandidate(diagnose.SlowRank, culprits, waitingLines...)
-	c.Straggler, c.Stage = true, j.commonStage(culprits)
-	c.doubt("No one cause makes it late step after step, so no saving is estimated.")
-	instead, more := account.Uncounted, time.Duration(0)
-	for l := range account.LineCount {
-		if d := stats.Mean(j.ofRanks(culprits, l)) - stats.Mean(j.ofRanks(rest, l)); d > more {
-			instead, more = l, d
-		}
-	}
-	c.evidencef("%s %s %s a step for others.", upperFirst(text.Ranks(c.Ranks)), c.either("waits", "wait"), rangeOf(j.ofRanks(culprits, waitingLines...)))
-	c.evidencef("Against the other ranks, %s most of all in the line “%s”.", c.either("it differs", "they differ"), instead)
-	c.Title = c.either("One accelerator holds", "Some accelerators hold") + " up the rest"
-	c.Action = "Have the affected machine checked, since the other accelerators wait for it."
-	c.Remedy = "Compare this rank's account with its peers', and check its device and host for other processes. Record more steps, to see whether it stays the late one."
-	c.tell(fmt.Sprintf("the other ranks wait %s a step, mostly for %s, which %s more time in “%s”",
-		rangeOf(j.ofRanks(rest, waitingLines...)), c.where(), c.either("spends", "spend"), instead))
-	return []candidate{c}
 }
 
 // leftOver gives a finding to each large line that has none, and to a straggler slowdown that nothing explains.

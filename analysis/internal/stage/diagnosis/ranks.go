@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
-	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -44,13 +42,6 @@ func (j *job) keepPace() bool {
 		lengths = append(lengths, j.ranks[rank].UsualStep().Total)
 	}
 	return len(lengths) > 1 && j.shareOf(slices.Max(lengths)-slices.Min(lengths)) < thresholds.large
-}
-
-// mayHideSaving reports whether ranks may wait for a suspect in ways that the replay cannot see.
-// With gaps removed it then slows the job, though with them kept fixing it saves little.
-func (j *job) mayHideSaving(saving, excess time.Duration) bool {
-	unknown := j.lines.Sum(account.Idle(idle.Unexplained), account.Idle(idle.Missing), account.Idle(idle.BetweenSteps), account.Idle(idle.HostCollective))
-	return 4*saving < excess && (2*unknown >= excess || j.slowdown().Value >= thresholds.slowdown)
 }
 
 // computing returns a rank's computing time in each of the graph's steps, and -1 in those that it lacks.
@@ -166,11 +157,14 @@ func (j *job) slowRanks(loads []load) []candidate {
 	culprits, saving := suspects, time.Duration(excess(suspects[0]))
 	replayable := j.together && j.graph.Replayed(suspects[0])
 	if replayable {
-		if few, replayed := j.fewest(suspects, fix); j.mayHideSaving(replayed, saving) {
+		if few, replayed := j.fewest(suspects, fix); j.hidesSaving(suspects[0], replayed, saving) || 4*replayed < saving && j.slowdown().Value >= thresholds.slowdown {
 			replayable = false
 		} else {
 			culprits, saving = few, replayed
 		}
+	}
+	if !replayable {
+		culprits = slices.DeleteFunc(slices.Clone(suspects), func(rank int) bool { return 2*excess(rank) < excess(suspects[0]) })
 	}
 	c, ok := j.straggler(diagnose.SlowRank, culprits, saving)
 	if !ok {

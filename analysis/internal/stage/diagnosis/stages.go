@@ -63,7 +63,7 @@ func (j *job) slowStage(loads []load) []candidate {
 			sound := j.scaleComputing(speedUps)
 			saving, fixing = j.savingOver(j.graph.Run(sound), sound.And(fix)), "once no rank is slow, balancing the stages"
 		}
-		if excess := work[n] - mean; j.shareOf(saving) < thresholds.straggler && j.mayHideSaving(saving, excess) {
+		if excess := work[n] - mean; j.shareOf(saving) < thresholds.straggler && j.hidesSaving(-1, saving, excess) {
 			saving, replayable = excess, false
 		}
 	}

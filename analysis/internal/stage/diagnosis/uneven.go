@@ -45,7 +45,7 @@ func (j *job) unevenWork(loads []load) []candidate {
 	}
 	slices.Sort(culprits)
 	excess := replay.Scale(stats.Mean(work), stats.Mean(peaks)-1)
-	hidden := excess > 2*byChance && j.mayHideSaving(saving, excess)
+	hidden := excess > 2*byChance && j.hidesSaving(-1, saving, excess)
 	if hidden {
 		saving = excess
 	}

@@ -110,12 +110,12 @@ func (s *Result) setAsideUnlike(tied bool) {
 			classes = append(classes, likeLengths(i, r)...)
 		}
 	}
-	confirmed := s.confirmer(classes, tied)
-	for _, c := range classes {
+	longs := s.longSteps(classes, tied)
+	for k, c := range classes {
 		i, r, windows, lengths := c.rank, s.Ranks[c.rank], c.windows, c.lengths
-		long, brief := unlike(lengths)
+		_, brief := unlike(lengths)
+		long := longs[k]
 		usual := stats.Median(without(lengths, long, brief))
-		long = slices.DeleteFunc(long, func(n int) bool { return !confirmed(r.Windows[windows[n]].Number, lengths[n]-usual, usual) })
 		found, period := oneOffs, recurrence(long, len(lengths))
 		if period > 0 {
 			found = patterns
@@ -158,28 +158,45 @@ func (s *Result) setAsideUnlike(tied bool) {
 	}
 }
 
-// confirmer returns a test of whether the job bears out one rank's long step. Ranks that wait
-// for each other all lose the time, in that step or the next. A step that is a little
-// long on one rank alone only opened early, or closed late.
-func (s *Result) confirmer(classes []class, tied bool) func(step int, excess, usual time.Duration) bool {
+// longSteps returns the places of each class's long steps. Ranks that wait for each other
+// all lose the time, in that step or the next, so they bear each other out: a step that is a little long
+// on one rank alone only opened early, and one that is plainly long on another is long wherever it shows.
+func (s *Result) longSteps(classes []class, tied bool) [][]int {
+	longs, usual := make([][]int, len(classes)), make([]time.Duration, len(classes))
 	excesses := map[int][]time.Duration{}
-	for _, c := range classes {
-		r, windows, lengths := s.Ranks[c.rank], c.windows, c.lengths
-		usual := stats.Median(lengths)
-		if len(lengths) == 2 {
-			usual = slices.Min(lengths)
-		}
-		for n, w := range windows {
-			excesses[r.Windows[w].Number] = append(excesses[r.Windows[w].Number], lengths[n]-usual)
+	number := func(c class, n int) int { return s.Ranks[c.rank].Windows[c.windows[n]].Number }
+	for k, c := range classes {
+		longs[k], _ = unlike(c.lengths)
+		usual[k] = slices.Sorted(slices.Values(c.lengths))[(len(c.lengths)-1)/2]
+		for n, length := range c.lengths {
+			excesses[number(c, n)] = append(excesses[number(c, n)], length-usual[k])
 		}
 	}
-	typical := map[int]time.Duration{}
+	if !tied {
+		return longs
+	}
+	typical, least := map[int]time.Duration{}, map[int]time.Duration{}
 	for step, list := range excesses {
 		typical[step] = stats.Median(list)
 	}
-	return func(step int, excess, usual time.Duration) bool {
-		return !tied || excess >= usual || 2*max(typical[step-1], typical[step], typical[step+1]) >= excess
+	for k, c := range classes {
+		longs[k] = slices.DeleteFunc(longs[k], func(n int) bool {
+			step, excess := number(c, n), c.lengths[n]-usual[k]
+			return excess < usual[k] && 2*max(typical[step-1], typical[step], typical[step+1]) < excess
+		})
+		for _, n := range longs[k] {
+			least[number(c, n)] = max(least[number(c, n)], (c.lengths[n]-usual[k])/2)
+		}
 	}
+	for k, c := range classes {
+		for n, length := range c.lengths {
+			if d := least[number(c, n)]; d > 0 && length-usual[k] > d && !slices.Contains(longs[k], n) {
+				longs[k] = append(longs[k], n)
+			}
+		}
+		slices.Sort(longs[k])
+	}
+	return longs
 }
 
 func (s *Result) overhead() Overhead {
