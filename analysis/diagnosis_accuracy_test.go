@@ -20,6 +20,7 @@ var (
 	sweepFaulty  = flag.Int("faulty", 12, "synthetic jobs with one planted fault")
 	sweepHealthy = flag.Int("healthy", 6, "healthy synthetic jobs")
 	sweepSeed    = flag.Uint64("first-seed", 1, "seed of the first synthetic job")
+	sweepUntidy  = flag.Bool("untidy", false, "also draw unrecorded waits, one-offs, host clock offsets and dropped kernels")
 )
 
 var faultKinds = []synth.FaultKind{synth.SlowRank, synth.HeavyStage, synth.UnevenBatches, synth.SlowLink, synth.SlowHost, synth.InputStall}
@@ -42,8 +43,34 @@ func drawJob(r *rand.Rand) synth.Config {
 			c.EP = 2
 		}
 		if world := c.TP * c.CP * c.DP * c.PP; world >= 4 && world <= 16 {
+			if *sweepUntidy {
+				makeUntidy(&c, world)
+			}
 			return c
 		}
+	}
+}
+
+// makeUntidy adds each kind of untidiness to one job in four. It draws from a stream
+// of its own, so that a seed gives the same job with and without -untidy.
+func makeUntidy(c *synth.Config, world int) {
+	r, u := rand.New(rand.NewPCG(c.Seed, 4)), &c.Untidy
+	between := func(low, high time.Duration) time.Duration { return low + time.Duration(r.Int64N(int64(high-low))) }
+	sometimes := func() bool { return r.IntN(4) == 0 }
+	u.UnrecordedWaits = sometimes()
+	if sometimes() {
+		// The others wait for a paused rank in the step after, so a pause can spoil two.
+		c.Steps += 2
+		u.Pauses = []synth.Pause{{Rank: oneOf(r, synth.AllRanks, r.IntN(world)), Step: 10 + r.IntN(c.Steps-1), Time: between(time.Second, 6*time.Second)}}
+	}
+	if sometimes() {
+		u.EarlyStarts = map[int]time.Duration{r.IntN(world): between(time.Second, 5*time.Second)}
+	}
+	if sometimes() && c.Format == synth.Kineto {
+		u.HostClockOffsets = map[int]time.Duration{oneOf(r, synth.AllRanks, r.IntN(world)): between(-20*time.Millisecond, 20*time.Millisecond)}
+	}
+	if sometimes() {
+		u.Drops = []synth.Drop{{Rank: r.IntN(world), Step: 10 + r.IntN(c.Steps), Share: 0.05 + 0.25*r.Float64()}}
 	}
 }
 
@@ -68,7 +95,7 @@ func drawFaulty(t *testing.T, r *rand.Rand, kind synth.FaultKind) *synth.Job {
 		}
 		c.Faults = []synth.Fault{f}
 		job := testjob.Plan(t, c)
-		if job.Truth.Faults[0].Saving*10 >= job.Truth.Step.Median {
+		if job.Truth.Faults[0].Saving*10 >= job.Truth.UsualStep {
 			return job
 		}
 	}
@@ -94,8 +121,8 @@ func rightPlace(f diagnose.Finding, truth synth.FaultTruth) bool {
 }
 
 func describeJob(c synth.Config) string {
-	return fmt.Sprintf("%s tp%d cp%d dp%d pp%d ep%d node%d steps%d fsdp=%t unsharded=%t nooverlap=%t noshapes=%t %v",
-		c.Format, c.TP, c.CP, c.DP, c.PP, c.EP, c.DevicesPerNode, c.Steps, c.FSDP, c.Unsharded, c.NoOverlap, c.Omit.Shapes, c.Faults)
+	return fmt.Sprintf("%s tp%d cp%d dp%d pp%d ep%d node%d steps%d fsdp=%t unsharded=%t nooverlap=%t noshapes=%t %v %+v",
+		c.Format, c.TP, c.CP, c.DP, c.PP, c.EP, c.DevicesPerNode, c.Steps, c.FSDP, c.Unsharded, c.NoOverlap, c.Omit.Shapes, c.Faults, c.Untidy)
 }
 
 // TestAccuracyOnPlantedFaults is a small part of the sweep that `make accuracy` runs.

@@ -2,10 +2,11 @@
 FAULTY ?= 200
 HEALTHY ?= 100
 FIRST_SEED ?= 500001
+UNTIDY ?= true
 
 .PHONY: accuracy bench-diagnosis
 accuracy:
-	$(GO) test -count=1 -v -timeout 60m ./analysis -run Accuracy -faulty $(FAULTY) -healthy $(HEALTHY) -first-seed $(FIRST_SEED)
+	$(GO) test -count=1 -v -timeout 60m ./analysis -run Accuracy -faulty $(FAULTY) -healthy $(HEALTHY) -first-seed $(FIRST_SEED) -untidy=$(UNTIDY)
 
 # The diagnosis alone, on up to 1,024 ranks of 20,000 events. Needs 3 GiB.
 bench-diagnosis:

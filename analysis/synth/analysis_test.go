@@ -54,17 +54,16 @@ func eachRandomJob(t *testing.T, firstSeed uint64, check func(*testing.T, synth.
 	}
 }
 
-func checkAll(t *testing.T, job *analysis.Job, truth *synth.Truth) {
+func checkAll(t *testing.T, job *analysis.Job, truth *synth.Truth, except ...string) {
 	t.Helper()
 	if !job.Synthetic() {
 		t.Error("the job is not known to be synthetic")
 	}
 	checkLayout(t, job, truth)
 	checkTimes(t, job, truth)
-	var except []string
 	if c := truth.Config; c.Format == synth.Table && c.EP > 1 && (c.Replicate > 1 || c.EP*c.ETP == c.TP) {
 		// The table knows a group only by its members, and the replicas of HSDP, or of all other layers, can be those of an expert.
-		except = []string{"ExpertTotal", "ExpertGather", "ExpertReduce", "OtherGather", "OtherTotal", "OtherReduce"}
+		except = append(except, "ExpertTotal", "ExpertGather", "ExpertReduce", "OtherGather", "OtherTotal", "OtherReduce")
 	}
 	checkFigures(t, job, truth, except...)
 }

@@ -52,7 +52,11 @@ type stepCollector struct {
 	use    func(step int, hostStart int64, events []event)
 }
 
-func (c *stepCollector) device(e *event) { c.events = append(c.events, *e) }
+func (c *stepCollector) device(e *event) {
+	if !e.dropped {
+		c.events = append(c.events, *e)
+	}
+}
 
 func (c *stepCollector) stepEnded(step int, start, _ int64) {
 	slices.SortStableFunc(c.events, func(a, b event) int { return cmp.Compare(a.start, b.start) })

@@ -77,6 +77,7 @@ type Config struct {
 	// ClockOffsets puts the clocks of single ranks ahead, on top of ClockSpread.
 	ClockOffsets map[int]time.Duration `json:"clock_offsets_ns,omitempty"`
 	Faults       []Fault               `json:"faults,omitempty"`
+	Untidy       Untidy                `json:"untidy,omitzero"`
 
 	Format Format `json:"format"`          // Kineto
 	Gzip   bool   `json:"gzip"`            // compress Kineto files and the event table
@@ -172,7 +173,8 @@ func (c Config) complete() (Config, error) {
 	c.Ranks = slices.Compact(slices.Sorted(slices.Values(c.Ranks)))
 	c.Faults = slices.Clone(c.Faults)
 	c.ClockOffsets = maps.Clone(c.ClockOffsets)
-	return c, cmp.Or(c.checkLayout(), c.checkModel(), c.checkOutput(), c.checkFaults())
+	c.Untidy = c.Untidy.clone()
+	return c, cmp.Or(c.checkLayout(), c.checkModel(), c.checkOutput(), c.checkFaults(), c.checkUntidy())
 }
 
 func (c *Config) checkLayout() error {

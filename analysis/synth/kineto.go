@@ -14,15 +14,16 @@ const kinetoBase = epoch - 30*24*3600e9
 // A kinetoWriter streams one rank's trace.
 type kinetoWriter struct {
 	*text
-	s        *schedule
-	rank     int
-	origin   int64     // the job's time zero as a ts, in nanoseconds
-	threads  [2]string // pid and tid of the main and the backward thread
-	gpu      int
-	ops      []*kinetoOp // by id
-	perStep  int64       // autograd sequence numbers
-	external int64       // the last External id
-	reserved int64
+	s          *schedule
+	rank       int
+	origin     int64     // the job's time zero as a ts, in nanoseconds
+	hostOrigin int64     // the same by the host's clock
+	threads    [2]string // pid and tid of the main and the backward thread
+	gpu        int
+	ops        []*kinetoOp // by id
+	perStep    int64       // autograd sequence numbers
+	external   int64       // the last External id
+	reserved   int64
 }
 
 // A kinetoOp is the part of an op's events that is the same each time it runs.
@@ -41,6 +42,7 @@ func (j *Job) kinetoFiles(rank int) []file {
 			text: t, s: s, rank: rank, origin: epoch - kinetoBase + s.clock(rank), gpu: rank % s.cfg.DevicesPerNode, ops: make([]*kinetoOp, j.ops),
 			threads: [2]string{fmt.Sprintf(`"pid":%d,"tid":%d,"ts":`, pid, pid), fmt.Sprintf(`"pid":%d,"tid":%d,"ts":`, pid, pid+1000)},
 		}
+		k.hostOrigin = k.origin + int64(s.untidy.hostClock(rank))
 		p := s.programs[s.grid.at(rank).pp]
 		for _, in := range p {
 			if in.verb == doLaunch {
@@ -122,7 +124,7 @@ func (k *kinetoWriter) hostEvent(backward bool, start, end, external int64) *tex
 	if backward {
 		thread = k.threads[1]
 	}
-	return k.str(thread).micros(k.origin + start).str(`,"dur":`).micros(end - start).str(`,"args":{"External id":`).int(external)
+	return k.str(thread).micros(k.hostOrigin + start).str(`,"dur":`).micros(end - start).str(`,"args":{"External id":`).int(external)
 }
 
 const endEvent = "}},\n"
@@ -156,7 +158,7 @@ func (k *kinetoWriter) memory(at, bytes int64) {
 	if k.s.cfg.Omit.Memory {
 		return
 	}
-	k.str(`{"ph":"i","cat":"cpu_instant_event","s":"t","name":"[memory]",`).str(k.threads[0]).micros(k.origin + at).
+	k.str(`{"ph":"i","cat":"cpu_instant_event","s":"t","name":"[memory]",`).str(k.threads[0]).micros(k.hostOrigin + at).
 		str(`,"args":{"Total Reserved":`).int(k.reserved).str(`,"Total Allocated":`).int(bytes).
 		str(`,"Device Type":1,"Device Id":`).int(int64(k.gpu)).end(endEvent)
 }
@@ -198,6 +200,9 @@ func (k *kinetoWriter) device(e *event) {
 	}
 	k.str(o.launch)
 	k.hostEvent(e.backward, launched, launched+2*e.unit, owner).str(`,"correlation":`).int(2 * e.serial).end(endEvent)
+	if e.dropped {
+		return
+	}
 	k.str(o.device).micros(k.origin + e.start).str(`,"dur":`).micros(e.end - e.start).
 		str(`,"args":{"External id":`).int(owner).str(`,"correlation":`).int(2 * e.serial).str(o.detail)
 	if sequence >= 0 {

@@ -37,6 +37,7 @@ type meter struct {
 	comms           []commRecord
 	ring            [3]time.Duration // forward attention, backward attention, merging
 	flops, repeated int64
+	missing         Missing
 
 	window interval // of the step before
 }
@@ -61,7 +62,7 @@ func (s *schedule) measure(ctx context.Context, rank int) (RankTruth, error) {
 	at := s.grid.at(rank)
 	m := &meter{grid: s.grid, whole: newTally(), truth: RankTruth{
 		Rank: rank, DP: at.dp, PP: at.pp, CP: at.cp, TP: at.tp, EP: at.ep,
-		Host: s.grid.host(rank), ClockOffset: time.Duration(s.clock(rank)),
+		Host: s.grid.host(rank), ClockOffset: time.Duration(s.clock(rank)), HostClockOffset: s.untidy.hostClock(rank),
 	}}
 	err := s.replay(ctx, rank, m)
 	m.truth.Figures = m.whole.Figures
@@ -72,8 +73,14 @@ func (m *meter) memory(_, bytes int64) { m.truth.PeakMemory = max(m.truth.PeakMe
 
 func (m *meter) device(e *event) {
 	i := interval{e.start, e.end}
+	if e.dropped {
+		m.missing.Events++
+		m.missing.Time += i.length()
+		return
+	}
+	m.missing.Wait += time.Duration(e.unrecorded)
 	if e.channel != nil {
-		c := commRecord{interval: i, op: e.op, known: e.channel.present > 1, matmul: time.Duration(e.matmul)}
+		c := commRecord{interval: i, op: e.op, known: e.shortest > 0, matmul: time.Duration(e.matmul)}
 		if c.known {
 			c.wait = i.length() - time.Duration(e.shortest)
 		}
@@ -113,7 +120,7 @@ func (m *meter) stepEnded(step int, _, _ int64) {
 	m.addTo(&m.whole, split)
 	m.truth.Steps = append(m.truth.Steps, StepTruth{Step: firstStep + step, Figures: own.Figures})
 	m.kernels, m.copies, m.comms = m.kernels[:0], m.copies[:0], m.comms[:0]
-	m.ring, m.flops, m.repeated, m.window = [3]time.Duration{}, 0, 0, window
+	m.ring, m.flops, m.repeated, m.missing, m.window = [3]time.Duration{}, 0, 0, Missing{}, window
 }
 
 // split divides the time from the step's first event to its last.
@@ -166,6 +173,7 @@ func (m *meter) addTo(t *tally, s Split) {
 	}
 	t.MatrixFlops += m.flops
 	t.RecomputedFlops += m.repeated
+	t.Missing = Missing{t.Missing.Wait + m.missing.Wait, t.Missing.Events + m.missing.Events, t.Missing.Time + m.missing.Time}
 	var firstHop, lastHop *commRecord
 	for i := range m.comms {
 		c := &m.comms[i]

@@ -10,14 +10,16 @@ type event struct {
 	unit       int64 // the host's time to enter or leave one operator
 	start, end int64
 	matmul     int64 // of a fused kernel, the matmul's own time
+	dropped    bool  // the files have its launch, but not the event
 
 	// Of a communication:
 	channel  *channel
 	position int // among the channel's meetings
 	// number is the one that the profiler gives it. Members agree on a collective's,
 	// but each rank counts its own sends and receives in a group.
-	number   int
-	shortest int64
+	number     int
+	shortest   int64
+	unrecorded int64 // the wait that came before start
 }
 
 // launchAt is when the host began the launch call, which lasts two units.
@@ -59,25 +61,26 @@ type runner struct {
 	observer observer            // nil while the schedule is being made
 	wake     func(members []int) // nil once it is
 
-	step, next int // the instruction to run next
-	stepStart  int64
-	speed      float64 // multiplies this step's kernels' durations
-	weight     float64 // and this, those that grow with the batch
-	host       int64
-	serial     int64
-	streams    [routes]int64 // when each is free
-	positions  [routes]int
-	hops       [groupKinds]int // sends and receives so far
-	open       []span
-	nodes      int // autograd nodes among the open spans
-	pending    [2]event
-	waiting    int // how many of pending are in use
+	step, next       int // the instruction to run next
+	stepStart        int64
+	speed            float64 // multiplies this step's kernels' durations
+	weight           float64 // and this, those that grow with the batch
+	host             int64
+	serial           int64
+	dropFrom, dropTo int64         // the serial numbers that this step's record loses
+	streams          [routes]int64 // when each is free
+	positions        [routes]int
+	hops             [groupKinds]int // sends and receives so far
+	open             []span
+	nodes            int // autograd nodes among the open spans
+	pending          [2]event
+	waiting          int // how many of pending are in use
 }
 
 func (s *schedule) newRunner(rank int) runner {
 	at := s.grid.at(rank)
 	late := uniform(mix(s.cfg.Seed, drawStart, uint64(rank))) * float64(s.cfg.StartSkew)
-	return runner{schedule: s, rank: rank, at: at, program: s.programs[at.pp], pace: s.paces[rank], host: int64(late)}
+	return runner{schedule: s, rank: rank, at: at, program: s.programs[at.pp], pace: s.paces[rank], host: int64(late) + s.untidy.lateness(rank)}
 }
 
 func (r *runner) draw(purpose uint64, n int64, deviation float64) float64 {
@@ -100,6 +103,7 @@ func (r *runner) runStep() bool {
 			r.speed *= r.stageScale[r.at.pp]
 		}
 		r.weight = r.batchWeight(r.at.dp, r.step)
+		r.dropFrom, r.dropTo = r.dropped()
 	}
 	unit := int64(hostUnit * r.pace.host)
 	for r.next < len(r.program) {
@@ -130,6 +134,7 @@ func (r *runner) runStep() bool {
 			}
 		}
 	}
+	r.pause()
 	r.host += hostUnit
 	if r.observer != nil {
 		r.observer.stepEnded(r.step, r.stepStart, r.host)
@@ -163,6 +168,7 @@ func (r *runner) launch(in *instr) {
 	r.serial++
 	e := &r.pending[r.waiting]
 	*e = event{instr: in, serial: r.serial, step: r.step, backward: r.nodes > 0, entered: r.host}
+	e.dropped = r.serial >= r.dropFrom && r.serial < r.dropTo
 	e.unit = int64(hostUnit * r.pace.host * r.draw(drawHost, r.serial, r.cfg.Noise))
 	r.host += in.hostUnits() * e.unit
 	// Every stream follows the kernels launched before, as PyTorch's process groups see to.
@@ -215,6 +221,9 @@ func (r *runner) settle() bool {
 		e := &pending[i]
 		m := e.channel.meetings[e.position]
 		e.end, e.shortest = m.end+r.exitDelay(r.rank, e), m.shortest
+		if r.hidesWait(e) {
+			e.start, e.unrecorded = m.start, m.start-e.start
+		}
 		r.streams[e.op.transfer.route] = e.end
 		if e.op.class == classFused {
 			r.streams[computeStream] = e.end

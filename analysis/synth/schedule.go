@@ -12,22 +12,23 @@ type channel struct {
 	group      *group
 	members    []int
 	leavesNode bool
-	present    int // members whose traces are written
 	slowness   float64
 	meetings   []meeting
 
 	// The meeting that is gathering.
 	arrived       int
 	latest        int64
+	present       int // members whose event is written
 	latestPresent int64
+	soonestExit   int64
 	longestMatmul int64
 }
 
 // A meeting is the outcome of one communication. It is all that a rank needs to
 // know of the others, so once all are known any rank can be replayed alone.
 type meeting struct {
-	end      int64
-	shortest int64 // duration, among the members present
+	start, end int64 // of the transfer
+	shortest   int64 // duration, among the members present; 0 unless there are two
 }
 
 // A schedule is a job run to its end.
@@ -35,6 +36,7 @@ type schedule struct {
 	cfg        *Config
 	grid       *grid
 	device     *device
+	untidy     Untidy
 	programs   []program
 	stageScale []float64 // multiplies each stage's kernels' durations
 	paces      []pace
@@ -45,16 +47,17 @@ type schedule struct {
 	end        int64           // of the last rank's last step
 }
 
-// A scenario is what differs between a job and the same job mended.
+// A scenario is what differs between a job and the same job fixed.
 type scenario struct {
 	faults      []Fault
 	programs    []program
 	stageScale  []float64
 	healthyStep float64
+	untidy      Untidy
 }
 
 func newSchedule(ctx context.Context, m *model, sc scenario) (*schedule, error) {
-	s := &schedule{cfg: m.cfg, grid: m.grid, device: m.device, programs: sc.programs, stageScale: sc.stageScale}
+	s := &schedule{cfg: m.cfg, grid: m.grid, device: m.device, programs: sc.programs, stageScale: sc.stageScale, untidy: sc.untidy}
 	s.present = make([]bool, s.cfg.world())
 	for _, rank := range s.cfg.written() {
 		s.present[rank] = true
@@ -82,9 +85,6 @@ func (s *schedule) connect() {
 		ch := channel{group: g, members: members, slowness: 1}
 		for _, rank := range members {
 			ch.leavesNode = ch.leavesNode || s.grid.node(rank) != s.grid.node(members[0])
-			if s.present[rank] {
-				ch.present++
-			}
 		}
 		s.channels = append(s.channels, ch)
 		return int32(len(s.channels) - 1)
@@ -161,11 +161,13 @@ func (s *schedule) arrive(id int32, rank int, e *event) bool {
 	ch := &s.channels[id]
 	if ch.arrived == 0 {
 		ch.latest, ch.latestPresent, ch.longestMatmul = 0, math.MinInt64, 0
+		ch.present, ch.soonestExit = 0, math.MaxInt64
 	}
 	ch.arrived++
 	ch.latest, ch.longestMatmul = max(ch.latest, e.start), max(ch.longestMatmul, e.matmul)
-	if s.present[rank] {
-		ch.latestPresent = max(ch.latestPresent, e.start-s.exitDelay(rank, e))
+	if s.present[rank] && !e.dropped {
+		delay := s.exitDelay(rank, e)
+		ch.present, ch.latestPresent, ch.soonestExit = ch.present+1, max(ch.latestPresent, e.start-delay), min(ch.soonestExit, delay)
 	}
 	if ch.arrived < len(ch.members) {
 		return false
@@ -175,9 +177,22 @@ func (s *schedule) arrive(id int32, rank int, e *event) bool {
 	// A fused kernel works in tiles, and hides all but one tile of its shorter half.
 	const tiles = 4
 	end := ch.latest + max(t, ch.longestMatmul) + min(t, ch.longestMatmul)/tiles
-	ch.meetings = append(ch.meetings, meeting{end: end, shortest: end - ch.latestPresent})
+	m := meeting{start: ch.latest, end: end}
+	switch {
+	case ch.present < 2:
+	case s.hidesWait(e):
+		m.shortest = end - ch.latest + ch.soonestExit
+	default:
+		m.shortest = end - ch.latestPresent
+	}
+	ch.meetings = append(ch.meetings, m)
 	ch.arrived = 0
 	return true
+}
+
+// hidesWait reports whether e is recorded only from the start of its transfer. A fused kernel computes while it waits.
+func (s *schedule) hidesWait(e *event) bool {
+	return s.untidy.UnrecordedWaits && e.op.class == classComm
 }
 
 // exitDelay is how long after a communication's end one member's kernel ends.

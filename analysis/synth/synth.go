@@ -46,9 +46,17 @@ func Plan(ctx context.Context, cfg Config) (*Job, error) {
 		}
 		planted.healthyStep = float64(healthy.end) / float64(cfg.Steps)
 	}
-	s, err := newSchedule(ctx, m, planted)
+	recorded := planted
+	recorded.untidy = cfg.Untidy
+	s, err := newSchedule(ctx, m, recorded)
 	if err != nil {
 		return nil, err
+	}
+	usual := s
+	if cfg.Untidy.hasOneOffs() {
+		if usual, err = newSchedule(ctx, m, planted); err != nil {
+			return nil, err
+		}
 	}
 
 	written := cfg.written()
@@ -56,10 +64,11 @@ func Plan(ctx context.Context, cfg Config) (*Job, error) {
 		Schema: 1, Synthetic: true, Config: cfg, World: cfg.world(), Device: device.name,
 		Tokens: int64(cfg.Sequence) * int64(cfg.MicrobatchSize) * int64(cfg.Microbatches) * int64(cfg.DP),
 		Faults: make([]FaultTruth, len(cfg.Faults)), Ranks: make([]RankTruth, len(written)),
+		OneOffs: m.grid.oneOffs(cfg.Untidy), UsualStep: time.Duration(usual.end / int64(cfg.Steps)),
 	}
 	err = parallel.Each(ctx, len(cfg.Faults)+len(written), func(i int) (err error) {
 		if i < len(cfg.Faults) {
-			truth.Faults[i], err = price(ctx, m, planted, i, s.end)
+			truth.Faults[i], err = price(ctx, m, planted, i, usual.end)
 		} else {
 			i -= len(cfg.Faults)
 			truth.Ranks[i], err = s.measure(ctx, written[i])
@@ -86,11 +95,11 @@ func price(ctx context.Context, m *model, sc scenario, fault int, end int64) (Fa
 			sc.stageScale = append(sc.stageScale, sum/float64(len(sc.programs))/p.computeTime())
 		}
 	}
-	mended, err := newSchedule(ctx, m, sc)
+	fixed, err := newSchedule(ctx, m, sc)
 	if err != nil {
 		return FaultTruth{}, err
 	}
-	t := FaultTruth{Cause: f.Kind, Ranks: m.grid.place(f), Dimension: f.Dimension, Saving: time.Duration((end - mended.end) / int64(m.cfg.Steps))}
+	t := FaultTruth{Cause: f.Kind, Ranks: m.grid.place(f), Dimension: f.Dimension, Saving: time.Duration((end - fixed.end) / int64(m.cfg.Steps))}
 	t.Stage = m.grid.at(t.Ranks[0]).pp
 	if slices.ContainsFunc(t.Ranks, func(rank int) bool { return m.grid.at(rank).pp != t.Stage }) {
 		t.Stage = -1

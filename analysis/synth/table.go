@@ -32,6 +32,9 @@ func (j *Job) writeTable(ctx context.Context, w io.Writer, rankDone func()) erro
 }
 
 func (t *tableWriter) device(e *event) {
+	if e.dropped {
+		return
+	}
 	o := &t.ops[e.op.id]
 	if o.head == "" {
 		o.head, o.tail = t.render(e)

@@ -11,10 +11,13 @@ type Truth struct {
 	World     int    `json:"world"`
 	Device    string `json:"device"`
 	// Tokens is the number that the whole job trains on in a step.
-	Tokens int64        `json:"tokens_per_step"`
-	Step   StepTime     `json:"step_ns"`
-	Faults []FaultTruth `json:"faults"`
-	Ranks  []RankTruth  `json:"ranks"` // those written, in order
+	Tokens int64    `json:"tokens_per_step"`
+	Step   StepTime `json:"step_ns"`
+	// UsualStep is the mean step when the job runs again without its one-offs.
+	UsualStep time.Duration `json:"usual_step_ns"`
+	OneOffs   []OneOffTruth `json:"one_offs,omitempty"`
+	Faults    []FaultTruth  `json:"faults"`
+	Ranks     []RankTruth   `json:"ranks"` // those written, in order
 }
 
 // StepTime is the job's step time, over all steps of the ranks written.
@@ -31,9 +34,17 @@ type FaultTruth struct {
 	Ranks     []int     `json:"ranks"`
 	Stage     int       `json:"stage"` // the stage that Ranks lie on, or -1 for several
 	Dimension string    `json:"dimension,omitempty"`
-	// Saving is how much shorter the mean step is when the job runs again without this
-	// fault but with the others. A heavy stage's work is kept, and spread over all stages.
+	// Saving is how much shorter the mean step is when the job runs again without this fault
+	// and any one-off, but with the other faults. A heavy stage's work is kept, and spread over all stages.
 	Saving time.Duration `json:"saving_ns"`
+}
+
+// OneOffTruth is something planted that holds the job up once.
+type OneOffTruth struct {
+	Cause string        `json:"cause"` // pause or early_start
+	Step  int           `json:"step"`
+	Ranks []int         `json:"ranks"`
+	Time  time.Duration `json:"ns"`
 }
 
 // RankTruth is one rank's place, and its figures for the whole capture and for each step.
@@ -46,7 +57,9 @@ type RankTruth struct {
 	EP          int           `json:"ep"`
 	Host        string        `json:"host"`
 	ClockOffset time.Duration `json:"clock_offset_ns"`
-	PeakMemory  int64         `json:"peak_memory_bytes"` // allocated
+	// HostClockOffset is how far the host's clock is ahead of the device's.
+	HostClockOffset time.Duration `json:"host_clock_offset_ns,omitempty"`
+	PeakMemory      int64         `json:"peak_memory_bytes"` // allocated
 	Figures
 	Steps []StepTruth `json:"steps"`
 }
@@ -64,6 +77,15 @@ type Figures struct {
 	Comm            map[string]*Dimension `json:"comm_ns"`
 	MatrixFlops     int64                 `json:"matrix_flops"`
 	RecomputedFlops int64                 `json:"recomputed_flops"` // part of MatrixFlops
+	// Missing is what happened but is not in the files, nor therefore in the figures above.
+	Missing Missing `json:"missing,omitzero"`
+}
+
+// Missing is what an untidy capture leaves out.
+type Missing struct {
+	Wait   time.Duration `json:"wait_ns"`   // summed over the communication events that hold only their transfer
+	Events int           `json:"events"`    // that were dropped
+	Time   time.Duration `json:"events_ns"` // the sum of their durations
 }
 
 // Split divides a rank's time: Computing + Communication + Copy + Free = Total.

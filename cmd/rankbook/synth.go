@@ -60,6 +60,13 @@ func describeSynthetic(w io.Writer, t *synth.Truth, dir string) {
 	}
 	fmt.Fprintf(w, "Wrote %d of %d ranks of a synthetic job, and truth.json, to %s\n", len(t.Ranks), t.World, dir)
 	fmt.Fprintf(w, "  %s on %s; %d steps of %s\n", layout, t.Device, c.Steps, text.Duration(t.Step.Median))
+	for _, o := range t.OneOffs {
+		place := "all ranks"
+		if len(o.Ranks) == 1 {
+			place = fmt.Sprint("rank ", o.Ranks[0])
+		}
+		fmt.Fprintf(w, "  one-off: %s of %s on %s, in step %d\n", o.Cause, text.Duration(o.Time), place, o.Step)
+	}
 	for _, f := range t.Faults {
 		place := "all ranks"
 		switch {

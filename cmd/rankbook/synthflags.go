@@ -27,11 +27,65 @@ var synthFaultFlags = []struct {
 	{"input-stall", synth.InputStall, "make a data loader stretch a healthy step: `RANK:FACTOR`; RANK may be all"},
 }
 
+// synthPlacedFlags are the flags that make a capture untidy. Each names a rank and may be repeated.
+var synthPlacedFlags = []struct {
+	name, usage, example string
+	set                  func(c *synth.Config, value string) bool
+}{
+	{"clock-offset", "shift the clock of a rank: `RANK:TIME`, such as 3:-1.5s", "3:250ms",
+		func(c *synth.Config, value string) bool { return setRankTime(&c.ClockOffsets, value) }},
+	{"host-clock-offset", "put a host's clock ahead of its device's: `RANK:TIME`; RANK may be all (kineto)", "3:-2ms",
+		func(c *synth.Config, value string) bool { return setRankTime(&c.Untidy.HostClockOffsets, value) }},
+	{"early-start", "make a rank begin to record early, and wait for the others: `RANK:TIME`", "0:3s",
+		func(c *synth.Config, value string) bool { return setRankTime(&c.Untidy.EarlyStarts, value) }},
+	{"pause", "hold a host up once, at the end of a step: `RANK:STEP:TIME`; RANK may be all, and steps count from 10", "0:11:5s",
+		func(c *synth.Config, value string) bool {
+			rank, step, amount, ok := cutRankStep(value)
+			t, err := time.ParseDuration(amount)
+			c.Untidy.Pauses = append(c.Untidy.Pauses, synth.Pause{Rank: rank, Step: step, Time: t})
+			return ok && err == nil
+		}},
+	{"drop-kernels", "lose a share of a step's device events, but not their launches: `RANK:STEP:SHARE`; RANK may be all", "2:11:0.25",
+		func(c *synth.Config, value string) bool {
+			rank, step, amount, ok := cutRankStep(value)
+			share, err := strconv.ParseFloat(amount, 64)
+			c.Untidy.Drops = append(c.Untidy.Drops, synth.Drop{Rank: rank, Step: step, Share: share})
+			return ok && err == nil
+		}},
+}
+
+// cutRank takes RANK, a number or "all", from the front of RANK:REST.
+func cutRank(value string) (rank int, rest string, ok bool) {
+	place, rest, _ := strings.Cut(value, ":")
+	if place == "all" {
+		return synth.AllRanks, rest, true
+	}
+	rank, err := strconv.Atoi(place)
+	return rank, rest, err == nil && rank >= 0
+}
+
+func cutRankStep(value string) (rank, step int, rest string, ok bool) {
+	rank, rest, ok = cutRank(value)
+	number, rest, _ := strings.Cut(rest, ":")
+	step, err := strconv.Atoi(number)
+	return rank, step, rest, ok && err == nil
+}
+
+func setRankTime(times *map[int]time.Duration, value string) bool {
+	rank, amount, ok := cutRank(value)
+	t, err := time.ParseDuration(amount)
+	if *times == nil {
+		*times = map[int]time.Duration{}
+	}
+	(*times)[rank] = t
+	return ok && err == nil
+}
+
 type synthFlags struct {
-	dir, format  string
-	omit, clocks []string
-	faults       map[synth.FaultKind]*[]string
-	cfg          synth.Config
+	dir, format string
+	omit        []string
+	faults      map[synth.FaultKind]*[]string
+	cfg         synth.Config
 	// shaping holds the flags that describe the job, as opposed to its files.
 	shaping *pflag.FlagSet
 }
@@ -76,7 +130,10 @@ func (s *synthFlags) declare(cmd *cobra.Command) {
 	f.Float64Var(&c.Noise, "noise", 0.01, "relative standard deviation of each duration")
 	f.DurationVar(&c.StartSkew, "start-skew", 0, "the most by which a rank starts late, such as 5ms")
 	f.DurationVar(&c.ClockSpread, "clock-spread", 0, "the most by which a host's clock is off, such as 20ms")
-	f.StringArrayVar(&s.clocks, "clock-offset", nil, "shift the clock of a rank: `RANK:TIME`, such as 3:-1.5s")
+	f.BoolVar(&c.Untidy.UnrecordedWaits, "unrecorded-waits", false, "record only the transfer of each communication, so that ranks wait in idle gaps")
+	for _, flag := range synthPlacedFlags {
+		f.StringArray(flag.name, nil, flag.usage)
+	}
 	s.faults = map[synth.FaultKind]*[]string{}
 	for _, fault := range synthFaultFlags {
 		s.faults[fault.kind] = f.StringArray(fault.name, nil, fault.usage)
@@ -117,17 +174,13 @@ func (s *synthFlags) config() (synth.Config, error) {
 		}
 		*parts[name] = true
 	}
-	for _, value := range s.clocks {
-		place, amount, _ := strings.Cut(value, ":")
-		rank, rankErr := strconv.Atoi(place)
-		offset, timeErr := time.ParseDuration(amount)
-		if rankErr != nil || timeErr != nil {
-			return cfg, fmt.Errorf("--clock-offset %q is not RANK:TIME; write it as 3:250ms", value)
+	for _, flag := range synthPlacedFlags {
+		values, _ := s.shaping.GetStringArray(flag.name)
+		for _, value := range values {
+			if !flag.set(&cfg, value) {
+				return cfg, fmt.Errorf("--%s %q is not %s; write it as %s", flag.name, value, strings.Split(flag.usage, "`")[1], flag.example)
+			}
 		}
-		if cfg.ClockOffsets == nil {
-			cfg.ClockOffsets = map[int]time.Duration{}
-		}
-		cfg.ClockOffsets[rank] = offset
 	}
 	for _, flag := range synthFaultFlags {
 		for _, value := range *s.faults[flag.kind] {
@@ -159,11 +212,9 @@ func parseSynthFault(kind synth.FaultKind, value string) (fault synth.Fault, ok 
 		return fault, false
 	case kind == synth.HeavyStage:
 		fault.Stage, err = strconv.Atoi(place[0])
-	case place[0] == "all":
-		fault.Rank = synth.AllRanks
 	default:
-		fault.Rank, err = strconv.Atoi(place[0])
-		return fault, err == nil && fault.Rank >= 0
+		fault.Rank, _, ok = cutRank(place[0])
+		return fault, ok
 	}
 	return fault, err == nil
 }
