@@ -143,7 +143,7 @@ func (r *run) compile(ctx context.Context) ([]engine.Column, error) {
 	for {
 		columns, err := r.db.Check(r.body)
 		if err == nil {
-			return columns, nil
+			return columns, r.checkConditions()
 		}
 		name, missing := strings.CutPrefix(err.Error(), "no such table: ")
 		at := find(r.sources, name)

@@ -89,6 +89,8 @@ func TestAnswers(t *testing.T) {
 		{"SELECT count(*) n FROM steps", "[{n:2}]", "steps is your own table, which hides the job's; that is before_steps."},
 		{"SELECT rank FROM events WHERE bound = 'MMA'", "[]", `In events, no row has bound "MMA"; did you mean "mma"?`},
 		{"SELECT rank FROM events WHERE duration_ns < 0", "[]", "No row meets the query's conditions."},
+		{"SELECT count(*) n FROM events WHERE kind = 'comm'", "[{n:0}]", `In events, no row has kind "comm"; it has`},
+		{"SELECT count(*) n FROM step_bounds WHERE complete = 'yes'", "[{n:2}]", ""},
 		{"SELECT name FROM host", "[]", "The table host has no rows. The capture has no host spans for ranks 0, 1."},
 	} {
 		if got := run(t, d, c.sql); asJSON(got) != c.want || !strings.HasPrefix(got.Note, c.note) {
@@ -122,6 +124,7 @@ func TestMistakes(t *testing.T) {
 		"SELECT p99(rank) FROM events":                            "column 8 of the query: no such function: p99",
 		"SELECT percentile(rank, 0.99) FROM events":               "the 99th is percentile(x, 99)",
 		"SELECT median(name) FROM events":                         "median takes numbers",
+		"SELECT count(*) FROM steps s WHERE s.complete":           "column 38 of the query: complete holds the texts 'yes' and 'no'",
 		"SELECT :absent":                                          `"absent"`,
 		" -- nothing":                                             "the query is empty",
 		"SELECT zeroblob(1e9)":                                    "too big",

@@ -51,8 +51,8 @@ func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error)
 		result.Add(row...)
 		rows[i] = nil
 	}
-	if result.Len() == 0 {
-		r.notes = slices.Insert(r.notes, 0, r.whyEmpty())
+	if why := r.whatIsAbsent(result.Len() == 0); why != "" {
+		r.notes = slices.Insert(r.notes, 0, why)
 	}
 	result.Note = strings.Join(r.notes, " ")
 	return result, nil
@@ -62,16 +62,19 @@ func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error)
 func bound(args []any) []any {
 	values := make([]any, len(args))
 	for i, arg := range args {
-		t := table.New("", table.Column{})
 		if named, ok := arg.(sql.NamedArg); ok {
-			t.Add(named.Value)
-			values[i] = sql.Named(named.Name, t.Row(0).At(0).Any())
+			values[i] = sql.Named(named.Name, cellOf(named.Value).Any())
 		} else {
-			t.Add(arg)
-			values[i] = t.Row(0).At(0).Any()
+			values[i] = cellOf(arg).Any()
 		}
 	}
 	return values
+}
+
+func cellOf(v any) table.Value {
+	t := table.New("", table.Column{})
+	t.Add(v)
+	return t.Row(0).At(0)
 }
 
 // seen is what a column of a result held.
@@ -123,28 +126,4 @@ func (r *run) describe(name string, from engine.Column, held seen) table.Column 
 		c.Title = strings.TrimSuffix(name, plain)
 	}
 	return c
-}
-
-// whyEmpty names an empty table, or a value that its column never has, if the query met one.
-func (r *run) whyEmpty() string {
-	for _, t := range r.db.Tables {
-		if t.Len == 0 {
-			return "The table " + t.Name + " has no rows."
-		}
-	}
-	for _, t := range r.db.Tables {
-		for _, sought := range t.Sought {
-			values, held := table.New("", t.Columns[sought.Column]), map[any]bool{}
-			for row := range t.Len {
-				if v := t.Cell(row, sought.Column); !held[v] {
-					held[v] = true
-					values.Add(v)
-				}
-			}
-			if none := values.Where(t.Columns[sought.Column].Name, sought.Value); none.Len() == 0 && sought.Value != nil {
-				return "In " + t.Name + ", n" + none.Note[1:]
-			}
-		}
-	}
-	return "No row meets the query's conditions."
 }

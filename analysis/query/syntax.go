@@ -130,6 +130,9 @@ func (r *run) explain(message string) *Error {
 			break
 		}
 	}
+	if strings.Contains(message, "single-quotes") {
+		return r.errorAt(at, "no such column: "+name+" (text goes in single quotes)"+r.suggest(m[1], name))
+	}
 	return r.errorAt(at, message+r.suggest(m[1], name))
 }
 
