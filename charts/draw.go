@@ -18,6 +18,7 @@ const (
 	mostNamed   = 40  // of bars, or places on an x axis, that are labelled with words
 	mostUpright = 512 // of upright bars
 	mostPoints  = 5000
+	crowded     = 200 // points, which are then drawn small
 	labelWidth  = 48
 	slantWidth  = 28 // of a label under an x axis
 )
@@ -94,12 +95,15 @@ func drawPoints(r recipe) model.Figure {
 		return model.Empty(title, why)
 	}
 	p := &model.Points{X: xAxis, Y: yAxis}
-	first := t.Columns()[0]
+	first, radius := t.Columns()[0], 2.5 // one size for every colour, or the rarest would look the weightiest
+	if shown.Len() > crowded {
+		radius = 1.5
+	}
 	for _, s := range r.series(shown) {
 		set := model.Set{Category: s.category, Joined: r.joined}
 		for _, i := range s.rows {
 			row := shown.Row(i)
-			pt := model.Point{X: xOf(row), Y: row.Float(s.column.Name)}
+			pt := model.Point{X: xOf(row), Y: row.Float(s.column.Name), Radius: radius}
 			pt.Tip = text.Clean(first.Title) + " " + shortLabel(first.Unit, row.At(0))
 			if first != across {
 				pt.Tip += model.TipLine(xAxis.Title, shortLabel(across.Unit, row.Value(r.x)))

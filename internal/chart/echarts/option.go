@@ -41,7 +41,7 @@ type spec struct {
 	Ends      []end         `json:"ends,omitempty"`
 	Bands     []int         `json:"bands,omitempty"`
 	Thickness float64       `json:"thickness,omitempty"`
-	Lowest    float64       `json:"lowest,omitempty"`
+	Lowest    [2]float64    `json:"lowest"`
 	Slant     int           `json:"slant,omitempty"`
 	Timeline  *timeline     `json:"timeline,omitempty"`
 }
@@ -132,18 +132,26 @@ func value(v float64, s model.Scale) any {
 		return "-"
 	}
 	digits := 5
-	if !s.Log && s.Step > 0 { // an axis that starts far from zero needs more
+	if s.Step > 0 { // an axis that starts far from zero needs more
 		digits += int(math.Log10(max(1, math.Abs(s.Min)/s.Step)))
 	}
 	return json.Number(strconv.FormatFloat(v/s.Divisor, 'g', digits, 64))
 }
 
+// linear returns the scale as ECharts gets it, how to place a value on it, and where
+// a log scale starts. That becomes a count of decades, which the script labels: on
+// ECharts' own log axis every bar starts at 1, and from ten decades on it marks only every tenth.
+func linear(s model.Scale) (plain model.Scale, place func(float64) any, lowest float64) {
+	if !s.Log {
+		return s, func(v float64) any { return value(v, s) }, 0
+	}
+	plain = model.Scale{Title: s.Title, Divisor: 1, Max: math.Round(math.Log10(s.Max / s.Min)), Step: 1}
+	return plain, func(v float64) any { return value(max(0, s.At(max(0, v)))*plain.Max, plain) }, s.Min
+}
+
 func xAxis(s model.Scale) opts.XAxis {
 	if s.Labels != nil {
 		return labelAxis(s.Title, s.Labels)
-	}
-	if s.Log {
-		return opts.XAxis{Type: "log", Name: s.Title, Min: s.Min, Max: s.Max, SplitNumber: int(math.Round(math.Log10(s.Max / s.Min)))}
 	}
 	return opts.XAxis{Type: "value", Name: s.Title, Min: s.Min, Max: s.Max, MinInterval: s.Step}
 }
@@ -152,7 +160,7 @@ func xAxis(s model.Scale) opts.XAxis {
 func turned(x opts.XAxis) opts.YAxis {
 	return opts.YAxis{
 		Type: x.Type, Name: x.Name, Data: x.Data, Min: x.Min, Max: x.Max,
-		MinInterval: x.MinInterval, SplitNumber: x.SplitNumber, Inverse: opts.Bool(x.Type == "category"),
+		MinInterval: x.MinInterval, Inverse: opts.Bool(x.Type == "category"),
 	}
 }
 

@@ -21,17 +21,12 @@ type end struct {
 func (s *spec) describeBars(b *model.Bars) {
 	var all []series
 	var categories []palette.Category
-	scale, stack := b.Scale(), ""
+	scale, length, lowest := linear(b.Scale())
+	stack := ""
 	if b.Stacked {
 		stack = "all"
 	}
-	length := func(v float64) any { return value(v, scale) }
-	if s.Thickness = b.Thickness(); scale.Log {
-		// ECharts starts every bar on a log axis at 1. So it gets a plain axis of decades, which the script labels.
-		logScale, decades := scale, math.Round(math.Log10(scale.Max/scale.Min))
-		s.Lowest, scale = scale.Min, model.Scale{Title: scale.Title, Divisor: 1, Max: decades, Step: 1}
-		length = func(v float64) any { return value(max(0, logScale.At(max(0, v)))*decades, scale) }
-	}
+	s.Thickness = b.Thickness()
 	for n, from := range b.Series {
 		data := make([]opts.BarData, len(from.Values))
 		extra := seriesExtra{Hatched: from.Hatched, Ink: from.Color.Ink()}
@@ -58,9 +53,9 @@ func (s *spec) describeBars(b *model.Bars) {
 	}
 	s.Kind, s.Legend = "bars", legendFor(b.Legend(), categories)
 	if labels := labelAxis(b.Across, b.Labels); b.Upright {
-		s.Option = optionOf(labels, turned(xAxis(scale)), all...)
+		s.Lowest[1], s.Option = lowest, optionOf(labels, turned(xAxis(scale)), all...)
 	} else {
-		s.Option = optionOf(xAxis(scale), turned(labels), all...)
+		s.Lowest[0], s.Option = lowest, optionOf(xAxis(scale), turned(labels), all...)
 	}
 }
 
@@ -91,6 +86,9 @@ func (s *spec) describePoints(p *model.Points) {
 	var all []series
 	var categories []palette.Category
 	x, y := p.Scales()
+	var placeX, placeY func(float64) any
+	x, placeX, s.Lowest[0] = linear(x)
+	y, placeY, s.Lowest[1] = linear(y)
 	s.Slant = int(svg.SlantRoom(p.X) * pixelsPerPoint)
 	add := func(set model.Set, extra seriesExtra, kind, symbol string) {
 		data := []opts.LineData{}
@@ -99,7 +97,7 @@ func (s *spec) describePoints(p *model.Points) {
 				pt.Y = math.NaN()
 			}
 			data = append(data, opts.LineData{
-				Value: []any{value(pt.X, x), value(pt.Y, y)}, SymbolSize: int(math.Round(2 * set.Size(pt) * pixelsPerPoint)),
+				Value: []any{placeX(pt.X), placeY(pt.Y)}, SymbolSize: int(math.Round(2 * set.Size(pt) * pixelsPerPoint)),
 			})
 		}
 		lineStyle := opts.LineStyle{Width: 1.5}

@@ -4,7 +4,6 @@ function layOutBars(view) {
   const { spec, option, paint } = view;
   const upright = option.xAxis[0].type === "category";
   const valueAxis = upright ? option.yAxis[0] : option.xAxis[0];
-  valueAxis.lowest = spec.lowest;
   // A total is no longer true once the legend has switched a part off.
   const ends = view.off.size ? [] : (spec.ends ?? []);
   const area = frame(view, spec.height, { right: spec.ends ? widest(spec.ends.map((end) => end.text)) + 8 : 0 });

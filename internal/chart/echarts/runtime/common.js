@@ -21,7 +21,7 @@
  * @property {Mark[]} [marks] one for each label of a bar chart
  * @property {{at: number, text: string}[]} [ends] the total to write after each bar
  * @property {number} [thickness] the share of its label's room that a bar takes
- * @property {number} [lowest] the value at which bars on a log axis start; the axis counts decades from it
+ * @property {[number, number]} lowest where the x and y axes start if they are logarithmic, or 0; such an axis counts decades
  * @property {number} [slant] the pixels that the x axis needs to write its labels aslant
  * @property {[number, number]} [bands] cells in each band of a heat map, across and down
  * @property {{lanes: Lane[], kinds: LegendEntry[], names: string[], critical: string, divisor: number}} [timeline]
@@ -88,19 +88,17 @@ const labelsOf = (axis) => (axis.type === "category" ? axis.data : roundEnds(axi
 const labeller = ({ lowest }) => (v) => tickLabel(lowest ? Number((lowest * 10 ** v).toPrecision(1)) : v);
 
 /** @param {any} axis @returns {number[]} its longest ticks */
-const roundEnds = ({ type, min, max, minInterval: step }) =>
-  step ? [min, min + step, Math.floor(max / step + 1e-6) * step] : type === "log" ? decades(min, max) : [Math.round(max)];
-
-/** @param {number} min @param {number} max @returns {number[]} */
-const decades = (min, max) => Array.from({ length: Math.round(Math.log10(max / min)) + 1 }, (_, i) => Number((min * 10 ** i).toPrecision(1)));
+const roundEnds = ({ lowest, min, max, minInterval: step }) =>
+  lowest ? Array.from({ length: max + 1 }, (_, i) => i) : step ? [min, min + step, Math.floor(max / step + 1e-6) * step] : [Math.round(max)];
 
 /**
  * Styles both axes, makes room for their labels and returns the area left for the data.
  * @param {View} view @param {number} height @param {{below?: number, right?: number}} [room] to keep free
  * @returns {Box}
  */
-function frame({ spec: { slant = 0 }, option, width, paint }, height, { below = 0, right: kept = 0 } = {}) {
+function frame({ spec: { slant = 0, lowest }, option, width, paint }, height, { below = 0, right: kept = 0 } = {}) {
   const [x] = option.xAxis, [y] = option.yAxis;
+  [x.lowest, y.lowest] = lowest;
   const muted = paint(PALETTE.Muted), rule = paint(PALETTE.Rule);
   for (const axis of [x, y]) {
     const numeric = axis.type !== "category";
@@ -135,9 +133,9 @@ function frame({ spec: { slant = 0 }, option, width, paint }, height, { below = 
   y.name = echarts.format.truncateText(y.name ?? "", area.h + 16, ruler.font, "…");
   if (slant) Object.assign(x.axisLabel, { rotate: 45, hideOverlap: false, interval: stride(area.w / x.data.length, FONT_SIZE + 2) - 1 });
   else if (x.type === "category") x.axisLabel.interval = stride(area.w / x.data.length, underWidth + 8) - 1;
-  else if (x.interval || x.type === "log") {
-    const every = stride(area.w * along(x, x.interval ? x.min + x.interval : x.min * 10), underWidth + 8);
-    const place = (/** @type {number} */ v) => Math.round(x.interval ? v / x.interval : Math.log10(v));
+  else if (x.interval) {
+    const every = stride(area.w * along(x, x.min + x.interval), underWidth + 8);
+    const place = (/** @type {number} */ v) => Math.round(v / x.interval);
     x.axisLabel.formatter = (/** @type {number} */ v) => (place(v) % every ? "" : labeller(x)(v));
   }
   if (y.type === "category") y.axisLabel.interval = stride(area.h / y.data.length, FONT_SIZE + 1) - 1;
@@ -147,5 +145,4 @@ function frame({ spec: { slant = 0 }, option, width, paint }, height, { below = 
 
 /** @param {any} axis @param {number} v @returns {number} how far along the axis v lies, from 0 to 1 */
 const along = (axis, v) =>
-  axis.type === "category" ? (v + 0.5) / axis.data.length :
-  axis.type === "log" ? Math.log(v / axis.min) / Math.log(axis.max / axis.min) : (v - axis.min) / (axis.max - axis.min);
+  axis.type === "category" ? (v + 0.5) / axis.data.length : (v - axis.min) / (axis.max - axis.min);
