@@ -39,7 +39,7 @@ func Idle(job *analysis.Job, ranks ...int) *Chart {
 // Phases draws the forward pass, the backward pass and the other phases of one
 // step on the given ranks, or on all, each by what limits it.
 func Phases(job *analysis.Job, ranks ...int) *Chart {
-	return &Chart{figure: jobchart.New(job).Phases(job.Phases(ranks...), ranks)}
+	return &Chart{figure: jobchart.New(job).Phases(ranks)}
 }
 
 // Roofline draws the operators of the given ranks, or of all, by arithmetic

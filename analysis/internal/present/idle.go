@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/measured"
 	"github.com/rankbook/rankbook/internal/parallel"
 )
 
@@ -45,21 +46,45 @@ func (j View) Idle() *table.Table {
 		table.Column{Name: "other_rank", Unit: table.Duration, Help: "The gap ends when another rank arrives, outside any recorded operation."},
 		table.Column{Name: "not_recorded", Unit: table.Duration, Help: "Work ran that the capture does not show."},
 	)
-	for i, e := range parallel.Map(len(j.Steps.Ranks), func(i int) idle.Report { return idle.Explain(j.Waits.Judges[i]) }) {
-		r := j.Steps.Ranks[i]
-		when := func(known bool, v any, reason string) any {
-			if known {
-				return v
-			}
-			return table.Unknown[int](reason)
+	for i, e := range j.explainIdle() {
+		r, c := j.Steps.Ranks[i], j.idleCauses(i, e)
+		launched := func(v any) table.Maybe[any] {
+			return table.Maybe[any]{Value: v, Known: c.Host.Known, Reason: c.Host.Reason}
 		}
-		launched := func(v any) any { return when(j.Waits.Judges[i].Launches, v, "launches were not recorded") }
-		kernels := func(v any) any { return when(!r.SummaryOnly(), v, "kernels were not recorded") }
-		t.Add(r.ID, r.Split.Free, when(len(r.Loading) > 0, e.Input, "the capture does not mark data loading"), launched(e.Host),
-			kernels(e.OtherStream), kernels(e.BetweenKernels), e.Unexplained,
-			launched(e.MedianDelay), launched(e.LongestDelay), launched(e.MeanDepth), launched(e.Deepest), kernels(e.OtherRank), launched(e.Missing))
+		t.Add(r.ID, r.Split.Free, c.Input, c.Host, c.OtherStream, c.BetweenKernels, c.Unexplained,
+			launched(e.MedianDelay), launched(e.LongestDelay), launched(e.MeanDepth), launched(e.Deepest), c.OtherRank, c.NotRecorded)
 	}
 	return t
+}
+
+// IdleByRank returns the causes that Idle shows.
+func (j View) IdleByRank() map[int]measured.Idle {
+	byRank := map[int]measured.Idle{}
+	for i, e := range j.explainIdle() {
+		byRank[j.Steps.Ranks[i].ID] = j.idleCauses(i, e)
+	}
+	return byRank
+}
+
+func (j View) explainIdle() []idle.Report {
+	return parallel.Map(len(j.Steps.Ranks), func(i int) idle.Report { return idle.Explain(j.Waits.Judges[i]) })
+}
+
+// idleCauses makes unknown what the capture of the rank at place i cannot tell.
+func (j View) idleCauses(i int, e idle.Report) measured.Idle {
+	type cause = table.Maybe[time.Duration]
+	r := j.Steps.Ranks[i]
+	launched := func(d time.Duration) cause {
+		return cause{Value: d, Known: j.Waits.Judges[i].Launches, Reason: "launches were not recorded"}
+	}
+	kernels := func(d time.Duration) cause {
+		return cause{Value: d, Known: !r.SummaryOnly(), Reason: "kernels were not recorded"}
+	}
+	return measured.Idle{
+		Input: cause{Value: e.Input, Known: len(r.Loading) > 0, Reason: "the capture does not mark data loading"},
+		Host:  launched(e.Host), NotRecorded: launched(e.Missing), Unexplained: table.Known(e.Unexplained),
+		OtherStream: kernels(e.OtherStream), BetweenKernels: kernels(e.BetweenKernels), OtherRank: kernels(e.OtherRank),
+	}
 }
 
 // whyNoSpans says what to record if the host's side is not in the capture, and is empty if it is.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/roofline"
-	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
@@ -130,23 +129,24 @@ func percentiles(n int) (places []int, names map[int]string) {
 	return places, names
 }
 
-// Phases draws the table that Job.Phases gives for these ranks.
-func (v *View) Phases(t *table.Table, ranks []int) model.Figure {
+// Phases draws each phase of the ranks' usual step by what limits it.
+func (v *View) Phases(ranks []int) model.Figure {
 	const title = "Each phase of one step by what limits it"
-	if t.Len() == 0 {
-		return model.Empty(title, t.Note)
+	ranks, why := v.present(ranks)
+	if why != "" {
+		return model.Empty(title, why)
 	}
-	categories := []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown, palette.Communication}
-	b := stack(categories...)
+	phases, note := analysis.PhasesOf(v.job, ranks)
+	if len(phases) == 0 {
+		return model.Empty(title, note)
+	}
+	b := stack(palette.MMA, palette.GP, palette.Memory, palette.Unknown, palette.Communication)
 	b.Value.Title, b.Shares = "Time per step", false
-	for row := range t.Rows() {
-		values := make([]float64, len(categories))
-		for i, c := range categories {
-			values[i] = row.Float(c.Key)
-		}
-		addBar(b, row.Text("phase"), values...)
+	for _, p := range phases {
+		t := p.Bounds
+		addBar(b, p.Name, float64(t.MMA), float64(t.GP), float64(t.Memory), float64(t.Unknown), float64(t.Communication))
 	}
-	return model.New(title, model.Sentences(t.Note, v.guessNote(ranks)), withoutEmptySeries(b))
+	return model.New(title, model.Sentences(note, v.guessNote(ranks)), withoutEmptySeries(b))
 }
 
 // guessNote is for charts that cannot hatch what was judged by name.

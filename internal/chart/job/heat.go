@@ -12,7 +12,7 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// Metric is a time by which a heat map can colour the ranks: the mean over a rank's complete steps.
+// Metric is a time by which a heat map can colour the ranks: the mean over a rank's usual steps.
 type Metric struct {
 	Key, Label string
 	of         func(v *View, rank int, steps stepSummary) float64
@@ -76,7 +76,7 @@ func (v *View) HeatMap(key string) model.Figure {
 			cell.Tip += "\nNot in the capture"
 			missing++
 		} else {
-			cell.Value, cell.Link = metric.of(v, rank, summarise(steps)), model.RankLink(rank)
+			cell.Value, cell.Link = metric.of(v, rank, summarise(usualOnly(steps))), model.RankLink(rank)
 			cell.Tip += v.hostLine(rank) + model.TipLine(metric.Label, h.Value.Format(cell.Value))
 			if model.Finite(cell.Value) {
 				known, largest = known+1, max(largest, cell.Value)

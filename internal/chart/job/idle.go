@@ -1,8 +1,12 @@
 package job
 
 import (
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/measured"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -13,7 +17,6 @@ func (v *View) Idle(ranks []int) model.Figure {
 	if why != "" {
 		return model.Empty(title, why)
 	}
-	rows, note := v.idle()
 	var free, total float64
 	for _, rank := range ranks {
 		free, total = free+float64(v.bounds()[rank].all.Free), total+float64(v.bounds()[rank].all.Total())
@@ -25,23 +28,28 @@ func (v *View) Idle(ranks []int) model.Figure {
 	b := &model.Bars{Value: timeAxis("Free time over the whole capture"), Series: []model.Series{
 		{Category: palette.Category{Label: "Free time", Color: palette.Free.Color.Mix(palette.Muted, 0.35)}},
 	}}
-	for _, cause := range []struct{ column, label string }{
-		{"input", "Waiting for input data"}, {"host", "Waiting for the host"}, {"other_stream", "Waiting for another stream"},
-		{"between_kernels", "Between kernels"}, {"unexplained", "Unexplained"},
-	} {
-		// A cause that a rank's capture cannot tell is in that rank's unexplained time.
+	// A cause that a rank's capture cannot tell is in that rank's unexplained time.
+	type cause = table.Maybe[time.Duration]
+	add := func(label string, rare bool, of func(measured.Idle) cause) {
 		sum, known := 0.0, false
 		for _, rank := range ranks {
-			if time := rows[rank].Value(cause.column); time.Known() {
-				sum, known = sum+time.Float(), true
+			if c := of(v.idle()[rank]); c.Known {
+				sum, known = sum+float64(c.Value), true
 			}
 		}
-		if known {
-			addBar(b, cause.label, sum/float64(len(ranks)))
+		if known && (sum > 0 || !rare) {
+			addBar(b, label, sum/float64(len(ranks)))
 		}
 	}
+	add("Waiting for input data", false, func(i measured.Idle) cause { return i.Input })
+	add("Waiting for the host", false, func(i measured.Idle) cause { return i.Host })
+	add("Waiting for another rank", true, func(i measured.Idle) cause { return i.OtherRank })
+	add("Waiting for another stream", false, func(i measured.Idle) cause { return i.OtherStream })
+	add("Between kernels", false, func(i measured.Idle) cause { return i.BetweenKernels })
+	add("Work that was not recorded", true, func(i measured.Idle) cause { return i.NotRecorded })
+	add("Unexplained", false, func(i measured.Idle) cause { return i.Unexplained })
 	if len(b.Labels) == 0 {
 		return model.Empty(title, "The capture does not record when the host launched its work.")
 	}
-	return model.New(title+", "+meanOver(ranks), model.Sentences("Free time is "+text.Percent(free/total)+" of the capture.", note), b)
+	return model.New(title+", "+meanOver(ranks), "Free time is "+text.Percent(free/total)+" of the capture.", b)
 }

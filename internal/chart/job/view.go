@@ -1,6 +1,6 @@
 // Package job turns a job's results into figures. Package charts offers
 // them to notebooks and the PDF; the HTML report draws them for every set of
-// ranks that a reader can choose, so a View reads each of the job's tables once.
+// ranks that a reader can choose, so a View asks the job for each result once.
 package job
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
+	"github.com/rankbook/rankbook/internal/measured"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -28,40 +29,26 @@ type View struct {
 	job        *analysis.Job
 	ranks      []int
 	comm       func() *profiletime.Model
-	steps      func() map[int][]stepSample
+	steps      func() map[int][]measured.Step
 	bounds     func() map[int]bounds
 	meanBounds func() []float64
-	idle       func() (rows map[int]table.Row, note string)
-	hosts      func() map[int]string
+	idle       func() map[int]measured.Idle
 }
 
 // New returns a view of the job. It does no work until it is asked for a figure.
 func New(job *analysis.Job) *View {
 	v := &View{
 		job: job, ranks: job.Ranks(), comm: sync.OnceValue(job.ProfileTime),
-		steps:  sync.OnceValue(func() map[int][]stepSample { return readSteps(job.Steps()) }),
+		steps:  sync.OnceValue(func() map[int][]measured.Step { return stepsByRank(job) }),
 		bounds: sync.OnceValue(func() map[int]bounds { return readBounds(job) }),
-		idle: sync.OnceValues(func() (map[int]table.Row, string) {
-			t, rows := job.Idle(), map[int]table.Row{}
-			for row := range t.Rows() {
-				rows[row.Int("rank")] = row
-			}
-			return rows, t.Note
-		}),
-		hosts: sync.OnceValue(func() map[int]string {
-			hosts := map[int]string{}
-			for row := range job.Inputs().Rows() {
-				hosts[row.Int("rank")] = text.Truncate(text.Clean(row.Text("host")), nameWidth)
-			}
-			return hosts
-		}),
+		idle:   sync.OnceValue(func() map[int]measured.Idle { return analysis.IdleOf(job) }),
 	}
 	v.meanBounds = sync.OnceValue(v.meanOfBounds)
 	return v
 }
 
 // Host returns the name of a rank's host, safe and short to show, or "".
-func (v *View) Host(rank int) string { return v.hosts()[rank] }
+func (v *View) Host(rank int) string { return text.Truncate(text.Clean(v.job.HostOf(rank)), nameWidth) }
 
 func (v *View) hostLine(rank int) string {
 	if v.Host(rank) == "" {

@@ -121,7 +121,7 @@ func (e explorer) phases(s scope) markup {
 	if t.Len() == 0 {
 		return tabled(t)
 	}
-	return s.chart(e.view.Phases(t, s.Ranks)) + folded("The same as a table", grid{Table: t, bare: true}.markup())
+	return s.chart(e.view.Phases(s.Ranks)) + folded("The same as a table", grid{Table: t, bare: true}.markup())
 }
 
 func (e explorer) operatorTable(s scope) markup {

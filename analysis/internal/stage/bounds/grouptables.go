@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/measured"
 	"github.com/rankbook/rankbook/internal/parallel"
 )
 
@@ -33,21 +34,8 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 		}
 		columns = append(columns, table.Column{Name: "own", Unit: table.Duration, Help: "The part of per step that no range nested in it has."})
 	}
-	t, judged := table.New(g.title, columns...), res.Of(ranks)
-	sum := Groups{}
-	weights, step := Weights(judged), float64(res.stepOf(ranks))
-	for n, groups := range parallel.Map(len(judged), func(n int) Groups { return g.of(judged[n]) }) {
-		for name, group := range groups {
-			sum.Add(name, Group{weights[n].ofBounds(group.Bounds), weights[n].Of(group.Own)})
-		}
-	}
-	if _, rest := sum[""]; len(sum) == 0 || len(sum) == 1 && rest {
-		t.Note = g.absent
-		return t
-	}
-	names := slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
-		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
-	})
+	t, step := table.New(g.title, columns...), float64(res.stepOf(ranks))
+	names, sum, note := res.addUpGroups(g, ranks)
 	for _, name := range names {
 		b := sum[name].Bounds
 		total := b.Total()
@@ -57,19 +45,50 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 		}
 		t.Add(cells...)
 	}
-	t.Note = summaryNote(judged)
+	t.Note = note
 	return t
+}
+
+// addUpGroups returns the groups' names in order, their times in one step, and what a reader must know.
+func (res *Result) addUpGroups(g grouping, ranks []int) (names []string, sum Groups, note string) {
+	judged := res.Of(ranks)
+	sum = Groups{}
+	weights := Weights(judged)
+	for n, groups := range parallel.Map(len(judged), func(n int) Groups { return g.of(judged[n]) }) {
+		for name, group := range groups {
+			sum.Add(name, Group{weights[n].ofBounds(group.Bounds), weights[n].Of(group.Own)})
+		}
+	}
+	if _, rest := sum[""]; len(sum) == 0 || len(sum) == 1 && rest {
+		return nil, nil, g.absent
+	}
+	names = slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
+		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
+	})
+	return names, sum, summaryNote(judged)
 }
 
 // Phases divides a step of the given ranks, or of all, into forward, backward,
 // recomputation and optimizer, each by bound.
-func (res *Result) Phases(ranks ...int) *table.Table {
-	return res.groupTable(grouping{
+func (res *Result) Phases(ranks ...int) *table.Table { return res.groupTable(byPhase(), ranks) }
+
+// PhaseList returns what Phases shows, and its note.
+func (res *Result) PhaseList(ranks []int) (phases []measured.Phase, note string) {
+	g := byPhase()
+	names, sum, note := res.addUpGroups(g, ranks)
+	for _, name := range names {
+		phases = append(phases, measured.Phase{Name: cmp.Or(name, g.rest), Bounds: sum[name].Bounds})
+	}
+	return phases, note
+}
+
+func byPhase() grouping {
+	return grouping{
 		title: "One step by phase", column: table.Column{Name: "phase", Help: "The part of the step that launched the work."},
 		of: (*Rank).ByPhase, rest: trace.UnknownPhase.String(),
 		order:  []string{trace.Forward.String(), trace.Recompute.String(), trace.Backward.String(), trace.Optimizer.String(), ""},
 		absent: "The capture does not show which phase launched each kernel.",
-	}, ranks)
+	}
 }
 
 // Annotations gives the time and bounds in one step under each named host
