@@ -10,7 +10,10 @@ import (
 // Account divides the usual step of the given ranks' mean, or of the whole job's:
 // from the model's flops at peak down to the measured time. Give it a tree
 // node's Present for that node. It shows itself as a table.
-func (j *Job) Account(ranks ...int) diagnose.Account { return j.results.Account.Of(ranks...) }
+func (j *Job) Account(ranks ...int) diagnose.Account {
+	j.checkRanks(ranks)
+	return j.results.Account.Of(ranks...)
+}
 
 // AccountByRank returns every rank's account as one table.
 func (j *Job) AccountByRank() *table.Table { return j.results.Account.ByRank() }

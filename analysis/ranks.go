@@ -23,9 +23,8 @@ func (j *Job) checkRanks(ranks []int) (why string) {
 	return why
 }
 
-// ofRanks returns a table of some ranks, with a note of those that are absent.
-func (j *Job) ofRanks(build func(...int) *table.Table, ranks []int) *table.Table {
-	t := build(ranks...)
+// ofRanks adds to a table of some ranks a note of those that are absent.
+func (j *Job) ofRanks(t *table.Table, ranks []int) *table.Table {
 	if why := j.checkRanks(ranks); why != "" {
 		if t.Len() == 0 {
 			t.Note = "" // it would blame the profiler's settings

@@ -40,27 +40,29 @@ func (j *Job) Evidence() *table.Table { return j.results.Bounds.Evidence() }
 // Operators returns a row for each operator and shape on the given ranks, or
 // on all, with the largest part of a step first.
 func (j *Job) Operators(ranks ...int) *table.Table {
-	return j.ofRanks(j.results.Bounds.OperatorTable, ranks)
+	return j.ofRanks(j.results.Bounds.OperatorTable(ranks...), ranks)
 }
 
 // Phases divides a step of the given ranks, or of all, into forward, backward,
 // recomputation and optimizer, each by bound.
-func (j *Job) Phases(ranks ...int) *table.Table { return j.ofRanks(j.results.Bounds.Phases, ranks) }
+func (j *Job) Phases(ranks ...int) *table.Table {
+	return j.ofRanks(j.results.Bounds.Phases(ranks...), ranks)
+}
 
 // Annotations gives the time and bounds in one step under each named host
 // range, such as those of torch.profiler.record_function. A range includes those nested in it.
 func (j *Job) Annotations(ranks ...int) *table.Table {
-	return j.ofRanks(j.results.Bounds.Annotations, ranks)
+	return j.ofRanks(j.results.Bounds.Annotations(ranks...), ranks)
 }
 
 // SourceLines divides a step by the place in the user's Python that launched the work.
 func (j *Job) SourceLines(ranks ...int) *table.Table {
-	return j.ofRanks(j.results.Bounds.SourceLines, ranks)
+	return j.ofRanks(j.results.Bounds.SourceLines(ranks...), ranks)
 }
 
 // FSDPGathers gives each module's parameter gathers in one step, with the most exposed first.
 func (j *Job) FSDPGathers(ranks ...int) *table.Table {
-	return j.ofRanks(j.results.Bounds.FSDPGathers, ranks)
+	return j.ofRanks(j.results.Bounds.FSDPGathers(ranks...), ranks)
 }
 
 // Devices returns each rank's device: what the capture recorded, and the profile that it is judged by.

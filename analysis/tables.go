@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/relation"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
@@ -54,6 +55,17 @@ func Relations(j *Job) []relation.Named {
 		whole("layout", j.results.Layout.Layout.Table),
 		whole("tree", j.results.Layout.Tree.Table),
 		whole("replay", j.Replay().Table),
+		whole("critical_path", func() *table.Table {
+			path, err := j.CriticalPath(j.TypicalStep())
+			if err != nil {
+				path = &diagnose.Path{}
+			}
+			t := path.Table()
+			if t.Note = t.Title + "."; err != nil {
+				t.Note = err.Error() + "."
+			}
+			return t
+		}),
 		whole("clock_offsets", j.ClockOffsets),
 		whole("devices", j.Devices),
 		whole("inputs", j.Inputs),
