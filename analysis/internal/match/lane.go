@@ -2,6 +2,7 @@ package match
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -73,6 +74,35 @@ func (l *lane) only(keep func(k int, it *item) bool) *lane {
 		}
 	}
 	return out
+}
+
+// byStream parts an event table's lanes by stream, if every rank runs as many
+// operations and bytes on each. A table knows a group only by its members, so two groups of
+// the same ranks share a channel, and their streams may take turns differently on each rank.
+func byStream(lanes []*lane) (parts [][]*lane) {
+	count := func(l *lane) map[int32][2]int64 {
+		counts := map[int32][2]int64{}
+		for _, it := range l.items {
+			stream := l.Events.Stream[it.event]
+			counts[stream] = [2]int64{counts[stream][0] + 1, counts[stream][1] + it.bytes}
+		}
+		return counts
+	}
+	if len(lanes) < 2 || !lanes[0].Format.Has(capture.Stated) {
+		return [][]*lane{lanes}
+	}
+	first := count(lanes[0])
+	if len(first) < 2 || slices.ContainsFunc(lanes[1:], func(l *lane) bool { return !maps.Equal(count(l), first) }) {
+		return [][]*lane{lanes}
+	}
+	for _, stream := range slices.Sorted(maps.Keys(first)) {
+		part := make([]*lane, len(lanes))
+		for i, l := range lanes {
+			part[i] = l.only(func(_ int, it *item) bool { return l.Events.Stream[it.event] == stream })
+		}
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 // bySteps returns the indexes of the items of each step.

@@ -133,7 +133,9 @@ func (m *matcher) matchChannel(ch *channel) {
 	case chain:
 		m.matchChain(ch, lanes)
 	default:
-		m.matchTogether(ch, lanes)
+		for _, apart := range byStream(lanes) {
+			m.matchTogether(ch, apart)
+		}
 	}
 }
 
