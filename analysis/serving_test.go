@@ -91,6 +91,9 @@ func TestPrefillAndDecodeAreReportedApart(t *testing.T) {
 	for _, shapes := range []bool{true, false} {
 		job := openTraces(t, server(shapes))
 		kinds := job.Serving()
+		if len(job.OneOffList()) > 0 {
+			t.Errorf("some steps are taken for one-offs:\n%s", job.OneOffs())
+		}
 		if kinds.Len() != 2 || job.ServingSteps().Len() != 12 {
 			t.Fatalf("got\n%s\n%s", kinds, job.ServingSteps())
 		}
@@ -158,5 +161,15 @@ func TestAnUnknownKernelThatEndsTogetherSuggestsRules(t *testing.T) {
 		if job := openTraces(t, ranks...); warnsOf(job, "--comm-rules") != together {
 			t.Errorf("ending together %v: the warnings are %q", together, job.Warnings())
 		}
+	}
+}
+
+func TestADoubtedCountIsNotCalledSlowInTheAccount(t *testing.T) {
+	p := new(pytorchTrace)
+	p.kernel("nvjet_tst_256x128", 6400, "aten::mm", "[32768,8192]", "[8192,8192]")
+	p.kernel("nvjet_tst_128x128", 5000, "_Linear", "[8192,8192]", "[1024,1,8192]")
+	account := openTraces(t, p).Account()
+	if !strings.Contains(strings.Join(strings.Fields(account.String()), " "), "cannot be counted computing 5.00 ms") {
+		t.Errorf("got\n%s", account)
 	}
 }

@@ -146,3 +146,10 @@ func TestAGraphTakesShapesFromAnotherCapture(t *testing.T) {
 		t.Errorf("another model lent shapes to %v, and the warnings are %q", other.Coverage().Borrowed, other.Warnings())
 	}
 }
+
+func TestAServersReplicasDoNotWaitForEachOther(t *testing.T) {
+	job := openStack(t, "sglang-replicas", analysis.Options{})
+	if slices.ContainsFunc(job.Diagnosis(), func(f diagnose.Finding) bool { return f.Kind == diagnose.SlowRank }) || job.Communication().Row(0).Text("dimension") != "tp" {
+		t.Errorf("the findings are %v, and the communication is\n%s", job.Diagnosis(), job.Communication())
+	}
+}

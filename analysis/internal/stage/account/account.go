@@ -42,7 +42,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, tie
 	err := parallel.Each(ctx, n, func(i int) error {
 		r := times.Ranks[i]
 		windows := make([]Times, len(r.Windows))
-		addComputing(windows, roofs.Ranks[i])
+		addComputing(windows, roofs, roofs.Ranks[i])
 		addCommunication(windows, ties.Matched, i, placed.Layout)
 		addFree(windows, r, ties.Judges[i])
 		var usual []*Times

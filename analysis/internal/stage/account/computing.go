@@ -13,7 +13,7 @@ import (
 
 // addComputing divides the computing by what the kernels do. Matrix kernels'
 // time is all beyond the peak, until countFlops moves their flops out of it.
-func addComputing(windows []Times, judged *bounds.Rank) {
+func addComputing(windows []Times, roofs *bounds.Result, judged *bounds.Rank) {
 	r := judged.Timeline
 	if r.SummaryOnly() {
 		for w := range windows {
@@ -25,14 +25,17 @@ func addComputing(windows []Times, judged *bounds.Rank) {
 		if r.Events.Phase[event] == trace.Recompute {
 			windows[w][Recomputation] += d
 		} else {
-			windows[w][LineOf(judged.Of(event))] += d
+			v := judged.Of(event)
+			windows[w][LineOf(v, roofs.Doubted(v))] += d
 		}
 	})
 }
 
 // LineOf returns the line that holds an operator's time, apart from its flops at peak and any recomputation.
-func LineOf(v *roofline.Verdict) Line {
+// Time is not called beyond the peak on the strength of a doubted count.
+func LineOf(v *roofline.Verdict, doubted bool) Line {
 	switch {
+	case doubted:
 	case v.Work.MatrixFlops > 0 && v.Bound != roofline.Memory:
 		return BeyondPeak
 	case v.Bound == roofline.Memory || v.Bound == roofline.GP:

@@ -65,6 +65,31 @@ func doubtCounts(operators []roofline.Operator) {
 	}
 }
 
+// Doubted reports whether the count in a verdict of one of the ranks is doubted.
+func (res *Result) Doubted(v *roofline.Verdict) bool { return res.doubted[v] }
+
+// findDoubted returns nil if no count is.
+func (res *Result) findDoubted() map[*roofline.Verdict]bool {
+	byValue := map[roofline.Verdict]bool{}
+	for i := range res.Operators {
+		if o := &res.Operators[i]; o.Doubt != "" {
+			byValue[o.Verdict] = true
+		}
+	}
+	if len(byValue) == 0 {
+		return nil
+	}
+	doubted := map[*roofline.Verdict]bool{}
+	for _, r := range res.Ranks {
+		for _, row := range r.Rows {
+			if byValue[*row.Verdict] {
+				doubted[row.Verdict] = true
+			}
+		}
+	}
+	return doubted
+}
+
 // noteDoubts warns of the doubted counts, by the largest of each kind.
 func (res *Result) noteDoubts() {
 	var high, low []*roofline.Operator

@@ -34,7 +34,8 @@ type Result struct {
 	times      *steps.Result
 	placed     *layout.Placement
 	impossible map[roofline.Verdict]bool // counts above the matrix peak
-	lent       bool                      // there was a capture to take shapes from
+	doubted    map[*roofline.Verdict]bool
+	lent       bool // there was a capture to take shapes from
 }
 
 // Run judges every computing event by the estimators registered at this moment.
@@ -60,6 +61,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 			res.impossible[res.Operators[i].Verdict] = true
 		}
 	}
+	res.doubted = res.findDoubted()
 	res.Utilization = res.utilization(options)
 	res.noteWeakEvidence()
 	res.noteDoubtfulCounts()

@@ -104,7 +104,7 @@ func (j *job) largeComputing(l account.Line) []candidate {
 	c := j.newCandidate(diagnose.LargeLine, j.all(func(rank int) bool { return j.ranks[rank].UsualSteps() > 0 }), l)
 	c.Loss = 0
 	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
-		if account.LineOf(&o.Verdict) != l && (l != account.Uncounted || o.Work.MatrixFlops == 0 || j.lines[account.Flops] > 0) {
+		if account.LineOf(&o.Verdict, o.Doubt != "") != l && (l != account.Uncounted || o.Work.MatrixFlops == 0 || j.lines[account.Flops] > 0) {
 			return 0
 		}
 		return j.beyondPeak(o)
@@ -116,6 +116,10 @@ func (j *job) largeComputing(l account.Line) []candidate {
 		c.Title = "The recording cannot show how well the computing runs"
 		c.Action = "Record the job again in more detail, to find out whether the computing itself can be made faster."
 		c.Remedy = "Name the device (--device) if it is not known, and record what the operators work on" + withHowTo("", j.ranks[0].Format.HowTo.Shapes) + "."
+		if n := slices.IndexFunc(j.Operators, func(o roofline.Operator) bool { return o.Name == c.Operator && o.Doubt != "" }); n >= 0 {
+			c.Remedy = "Check the device (--device), and give the operator's true flops with roofline.RegisterEstimator."
+			c.doubt("The count for " + text.Short(c.Operator, 60) + " is doubted, since " + j.Operators[n].Doubt + ".")
+		}
 		c.tell(fmt.Sprintf("computing that cannot be counted takes %s%s, so nothing is known of its efficiency", j.onEach(l), top))
 	case account.MemoryAndVector:
 		c.Title, c.Action = "Much of the computing is limited by the speed of memory", "Have the largest of these operations looked at, to see whether they can move less data."

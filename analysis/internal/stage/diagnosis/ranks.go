@@ -9,10 +9,13 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -55,9 +58,27 @@ func (j *job) computing(rank int) []time.Duration {
 	return byStep
 }
 
+// peers lists the ranks that should compute equally long: those of a stage. A
+// server's replicas that never communicate each have requests of their own.
+func (j *job) peers() [][]int {
+	trains := func(r *timeline.Rank) bool {
+		return !r.Format.Has(capture.Operators) || slices.Contains(r.Events.Phase, trace.Backward)
+	}
+	crosses := func(op match.Op) bool { return op.Dimension != trace.TP && op.Dimension != trace.PP }
+	if j.Layout.DP == 1 || len(j.Matched.Ops) == 0 || slices.ContainsFunc(j.ranks, trains) || slices.ContainsFunc(j.Matched.Ops, crosses) {
+		return j.stages
+	}
+	peers := make([][]int, j.Layout.DP*j.Layout.PP)
+	for rank, r := range j.ranks {
+		at := j.Layout.Coord(r.ID)
+		peers[at.DP*j.Layout.PP+at.PP] = append(peers[at.DP*j.Layout.PP+at.PP], rank)
+	}
+	return peers
+}
+
 func (j *job) loads() []load {
 	loads := make([]load, len(j.ranks))
-	for _, stage := range j.stages {
+	for _, stage := range j.peers() {
 		byStep := make([][]time.Duration, len(stage))
 		means := make([]time.Duration, len(stage))
 		for n, rank := range stage {
