@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/sheet"
 	"github.com/rankbook/rankbook/analysis/plan"
@@ -152,7 +153,7 @@ func (r *runRows) read() (run plan.Run, err error) {
 		return run, err
 	}
 
-	switch outcome := r.Text(r.outcome); strings.Join(strings.Fields(strings.NewReplacer("-", " ", "_", " ").Replace(strings.ToLower(outcome))), " ") {
+	switch outcome := r.Text(r.outcome); strings.Join(strings.Fields(strings.NewReplacer("-", " ", "_", " ", ".", " ").Replace(strings.ToLower(width.Fold.String(outcome)))), " ") {
 	case "out of memory", "oom":
 		run.OutOfMemory = true
 		return run, nil

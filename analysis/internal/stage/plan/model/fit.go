@@ -50,10 +50,10 @@ func population(runs int) int { return max(48, min(512, 16384/runs)) }
 
 func (e *Estimator) fitted(ctx context.Context, runs []Run, h habits, draws int) (_ *Estimator, evidence float64, err error) {
 	f := &Estimator{Model: e.Model, Precision: e.Precision, bytes: e.bytes, habits: h, runs: runs, times: map[string]*posterior{}}
+	f.sized = slices.ContainsFunc(runs, func(r Run) bool { return r.Memory > 0 || r.OutOfMemory })
 	if f.memory, err = f.fitMemory(ctx, runs, draws); err != nil {
 		return nil, 0, err
 	}
-	f.sized = slices.ContainsFunc(runs, func(r Run) bool { return r.Memory > 0 || r.OutOfMemory })
 	evidence = f.memory.evidence
 	most := 0
 	for i, r := range runs {
@@ -87,7 +87,12 @@ func (e *Estimator) fitTime(ctx context.Context, runs []Run, draws int) (*poster
 	miss := func(i int, f []float64) float64 { return math.Log(runs[i].Step.Seconds() / terms[i].seconds(f)) }
 	p, err := sample(ctx, timePriors(), draws, func(f []float64) (sum float64) {
 		for i := range runs {
-			sum += logStudent(miss(i, f), f[timeNoise])
+			// A sick node or a busy network only ever slows a run, so a slow one is sooner set aside than a fast one.
+			err, freedom := miss(i, f), 6.0
+			if err > 0 {
+				freedom = 1.5
+			}
+			sum += logStudent(err, f[timeNoise], freedom)
 		}
 		return sum
 	})
@@ -109,11 +114,17 @@ func (e *Estimator) fitMemory(ctx context.Context, runs []Run, draws int) (*post
 		l := &runs[i].Layout
 		terms[i] = e.memoryTerms(l, e.newShape(l.TP, l.PP))
 	}
-	p, err := sample(ctx, memoryPriors(), draws, func(f []float64) (sum float64) {
+	priors := memoryPriors()
+	if e.sized && !slices.ContainsFunc(runs, func(r Run) bool { return r.Memory > 0 }) {
+		// Runs have failed, and no peak shows why. A wrong "it fits" costs more than the reverse, so
+		// the habit that takes most, an unfused loss on gathered logits, is as likely as not until a run rules it out.
+		priors[logitsGathered], priors[logitBytes] = shareAround(1, 3), around(20, 0.45)
+	}
+	p, err := sample(ctx, priors, draws, func(f []float64) (sum float64) {
 		for i := range runs {
 			r, bytes := &runs[i], terms[i].fullest(f).total()
 			if r.Memory > 0 && !r.OutOfMemory {
-				sum += logStudent(math.Log(float64(r.Memory)/bytes), f[memoryNoise])
+				sum += logStudent(math.Log(float64(r.Memory)/bytes), f[memoryNoise], 4)
 				continue
 			}
 			// The outcome alone says on which side of the device's size the peak was.

@@ -127,11 +127,11 @@ func sample(ctx context.Context, priors []prior, population int, logLikelihood f
 	return result, nil
 }
 
-// logStudent is the log density, up to a constant, of an error with four degrees
-// of freedom. Its tails are heavy, so that one run on a sick node does not bend the fit.
-func logStudent(err, scale float64) float64 {
+// logStudent is the log density, up to a constant, of an error with so many degrees
+// of freedom. The fewer, the less a stray measurement bends the fit.
+func logStudent(err, scale, freedom float64) float64 {
 	x := err / scale
-	return -math.Log(scale) - 2.5*math.Log1p(x*x/4)
+	return -math.Log(scale) - (freedom+1)/2*math.Log1p(x*x/freedom)
 }
 
 // spread returns the median of a figure over the draws, and the standard

@@ -97,6 +97,10 @@ func judge(t *testing.T, model plan.Model, given, others []plan.Run) score {
 	}
 }
 
+func (s score) misses() bool {
+	return s.step > 0.1 || s.stepHeld < 0.8 || s.memory > 0.08 || s.fits < 0.9 || s.pick > 0.05
+}
+
 func (s score) String() string {
 	return fmt.Sprintf("step error %4.1f%%, in range %3.0f%%; memory error %4.1f%%, in range %3.0f%%; fits right %3.0f%%, failures called safe %3.0f%%; pick over fastest %4.1f%%",
 		100*s.step, 100*s.stepHeld, 100*s.memory, 100*s.memoryHeld, 100*s.fits, 100*s.unsafe, 100*s.pick)
@@ -148,8 +152,9 @@ func TestAccuracy(t *testing.T) {
 				}
 				return slices.Max(values)
 			})
-			t.Logf("%d runs\nunfitted:    %v\nmedian draw: %v\nworst draw:  %v", len(runs), unfitted, typical, worst)
-			if typical.step > 0.1 || typical.stepHeld < 0.8 || typical.memory > 0.08 || typical.fits < 0.9 || typical.pick > 0.05 {
+			meeting := len(slices.DeleteFunc(slices.Clone(scores), score.misses))
+			t.Logf("%d runs; %d of %d draws meet every target\nunfitted:    %v\nmedian draw: %v\nworst draw:  %v", len(runs), meeting, len(scores), unfitted, typical, worst)
+			if typical.misses() {
 				t.Error("the fitted estimates miss a target")
 			}
 			if unfitted.stepHeld < 0.8 || unfitted.memoryHeld < 0.8 {
