@@ -24,6 +24,7 @@ const (
 
 	HostCollective // it is in a collective that runs no kernel
 	OtherRank      // the gap ends when another rank arrives
+	OtherStage     // or when one of another stage of the pipeline does
 	BetweenKernels // the next kernel was queued, and took a moment to start
 	Missing        // work ran that the capture does not show
 	Unexplained

@@ -24,6 +24,8 @@ type Judge struct {
 	Offset time.Duration
 	// Lost lists the launches whose kernels are not in the capture, though earlier and later ones are.
 	Lost []time.Duration
+	// Downstream is set where a step begins with an unrecorded wait for an earlier stage, so that a gap there is no pause.
+	Downstream bool
 
 	rank *timeline.Rank
 	// inside holds the host's time in the spans that are causes in themselves. Earlier ones outrank later ones.
@@ -32,10 +34,10 @@ type Judge struct {
 	blocked interval.Set
 	syncs   []int32
 	// background is the time in which a collective runs on one of the host's other threads.
-	background    interval.Set
-	returnsResult []bool // beside the rank's Scopes: whether a collective on the host launches from there
-	waits         *interval.Set
-	stacks        func() *stacks
+	background      interval.Set
+	returnsResult   []bool // beside the rank's Scopes: whether a collective on the host launches from there
+	waits, forStage *interval.Set
+	stacks          func() *stacks
 }
 
 type marked struct {
@@ -64,10 +66,11 @@ func NewJudge(r *timeline.Rank) *Judge {
 	return j
 }
 
-// WithWaits returns a judge that puts the given time down to waiting for another rank.
-func (j *Judge) WithWaits(waits *interval.Set) *Judge {
+// WithWaits returns a judge that puts the given time down to waiting for another rank,
+// and a part of it to waiting for another stage.
+func (j *Judge) WithWaits(waits, forStage *interval.Set) *Judge {
 	c := *j
-	c.waits = waits
+	c.waits, c.forStage = waits, forStage
 	return &c
 }
 
@@ -171,10 +174,13 @@ func (j *Judge) Divide(g timeline.Gap, give Receiver) {
 		return
 	}
 	j.waits.Cut(g.Start, g.End, func(start, end time.Duration, waiting bool) {
-		if waiting {
-			give(OtherRank, start, end)
-		} else {
+		switch {
+		case !waiting:
 			j.divide(g, start, end, give)
+		case 2*j.forStage.Within(start, end) > end-start:
+			give(OtherStage, start, end)
+		default:
+			give(OtherRank, start, end)
 		}
 	})
 }
@@ -199,6 +205,8 @@ func (j *Judge) divide(g timeline.Gap, start, end time.Duration, give Receiver) 
 		give(Missing, start, end)
 	case j.launched(g.After) && rest < thresholds.longGap-thresholds.launchLatency, rest < thresholds.kernelGap:
 		give(BetweenKernels, start, end)
+	case !j.Launches && j.betweenSteps(g) && j.Downstream:
+		give(OtherStage, start, end)
 	case !j.Launches && j.betweenSteps(g):
 		give(BetweenSteps, start, end)
 	default:

@@ -31,7 +31,7 @@ func Explain(j *Judge) Report {
 				part = &report.Input
 			case cause <= HostCollective && j.Launches:
 				part = &report.Host
-			case cause == OtherRank:
+			case cause == OtherRank, cause == OtherStage:
 				part = &report.OtherRank
 			case cause == Missing:
 				part = &report.Missing

@@ -165,3 +165,15 @@ func (j View) operatorsInBrief(n, nameWidth int) *table.Table {
 	}
 	return t
 }
+
+// linesFor returns how many of an account's lines, six at most, hold nine tenths of the step.
+func linesFor(lines diagnose.Account) int {
+	sizes := make([]time.Duration, len(lines))
+	for i, l := range lines {
+		sizes[i] = l.Time
+	}
+	slices.Sort(sizes)
+	var rest time.Duration
+	n := slices.IndexFunc(sizes, func(d time.Duration) bool { rest += d; return 10*rest > lines.Total() })
+	return min(max(len(lines)-n, 1), 6)
+}

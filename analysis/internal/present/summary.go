@@ -66,7 +66,7 @@ func (j View) summaryParts(columns int) []summaryPart {
 	return []summaryPart{
 		{0, 0, func(int) []string { return opening }},
 		// An account that leaves lines out is hard to read, so it grows faster than the rest.
-		{1, (len(lines) + 2) / 3, func(n int) []string { return grid(accountInBrief(lines, max(4, 3*n+1))) }},
+		{(linesFor(lines) + 2) / 3, (len(lines) + 2) / 3, func(n int) []string { return grid(accountInBrief(lines, max(4, 3*n+1))) }},
 		j.findingsPart(columns, mostFindings),
 		j.oneOffsPart(columns),
 		{0, min(mostRanks, len(j.Steps.Ranks)), func(n int) []string {

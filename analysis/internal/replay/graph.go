@@ -104,6 +104,9 @@ type Graph struct {
 	Clocks []Clock // by rank
 	// Cycles counts operations left unmatched because they waited for each other.
 	Cycles int
+	// HandsOver is set for a pipeline whose sends and receives were not recorded. Its later
+	// stages begin each step with a wait that shows only as a gap.
+	HandsOver bool
 	// Measured is the step times as recorded, and Baseline as replayed with nothing changed.
 	Measured, Baseline Result
 

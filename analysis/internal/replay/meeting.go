@@ -39,6 +39,7 @@ type seat struct {
 	// before is the time from the rank's arrival to the event's start, and after that from the last arrival.
 	before, after time.Duration
 	leads         bool // it is waited for, and does not wait
+	forStage      bool // the last to arrive is in another stage of the pipeline
 }
 
 // meetingThresholds say which gaps are looked at, and when they end together.
@@ -72,6 +73,8 @@ type meetingFinder struct {
 }
 
 func (g *Graph) findMeetings(hints Hints) {
+	g.HandsOver = hints.Layout != nil && hints.Layout.PP > 1 &&
+		!slices.ContainsFunc(g.Ops, func(o Op) bool { return o.Collective.PointToPoint() && o.arrivals > 0 })
 	var lengths []time.Duration
 	replayed := 0
 	for i := range g.lanes {
@@ -102,11 +105,12 @@ func (g *Graph) findMeetings(hints Hints) {
 	for _, list := range f.at {
 		slices.SortFunc(list, func(a, b *arrival) int { return cmp.Compare(f.common(a), f.common(b)) })
 	}
-	handsOver := f.Layout != nil && f.Layout.PP > 1 &&
-		!slices.ContainsFunc(g.Ops, func(o Op) bool { return o.Collective.PointToPoint() && o.arrivals > 0 })
 	for _, a := range f.waiting {
-		if !f.seated[a.member()] && !f.meetAt(a, large) && handsOver {
+		if g.HandsOver && !f.seated[a.member()] {
 			f.handOver(a)
+		}
+		if !f.seated[a.member()] {
+			f.meetAt(a, large)
 		}
 	}
 	for i := range g.lanes {
@@ -133,7 +137,7 @@ func (f *meetingFinder) within(list []*arrival, moment, spread time.Duration) []
 }
 
 // meetAt makes a meeting of the ranks that go on when a does, if it is one.
-func (f *meetingFinder) meetAt(a *arrival, large []*arrival) bool {
+func (f *meetingFinder) meetAt(a *arrival, large []*arrival) {
 	moment, spread := f.common(a), f.spread(a)
 	var members []*arrival
 	present := map[int]bool{}
@@ -169,7 +173,7 @@ func (f *meetingFinder) meetAt(a *arrival, large []*arrival) bool {
 	}
 	// Among many ranks some are always at one point by chance, but not a whole group.
 	if len(members) < 2 || !whole && !f.holdsGroup(a.rank, present) {
-		return false
+		return
 	}
 	lastOf := func(ready func(*arrival) time.Duration) time.Duration {
 		last := never
@@ -185,16 +189,19 @@ func (f *meetingFinder) meetAt(a *arrival, large []*arrival) bool {
 	}
 	last := lastOf(ready)
 	if !slices.ContainsFunc(members, func(b *arrival) bool { return last-(ready(b)-f.lanes[b.rank].offset) >= meetingThresholds.shortest }) {
-		return false
+		return
 	}
 	m := meeting{}
+	latest := members[slices.IndexFunc(members, func(b *arrival) bool { return ready(b)-f.lanes[b.rank].offset == last })]
 	for _, b := range members {
 		l := &f.lanes[b.rank]
-		l.seats = append(l.seats, seat{event: int32(b.event), meeting: int32(len(f.meetings)), before: b.start - ready(b), after: f.common(b) - last})
+		l.seats = append(l.seats, seat{
+			event: int32(b.event), meeting: int32(len(f.meetings)), before: b.start - ready(b), after: f.common(b) - last,
+			forStage: f.Layout != nil && f.Layout.Coord(l.ID).PP != f.Layout.Coord(f.lanes[latest.rank].ID).PP,
+		})
 		m.members, f.seated[b.member()] = append(m.members, b.member()), true
 	}
 	f.meetings = append(f.meetings, m)
-	return true
 }
 
 // repeats reports whether a's long wait is no coincidence: several ranks share it, or another step has one at that point.
@@ -296,7 +303,8 @@ func (f *meetingFinder) handOver(a *arrival) {
 		other := &f.lanes[rank]
 		next, _ := slices.BinarySearch(other.Events.Start, moment+other.offset)
 		for i := max(0, next-2); i < min(next, other.Events.Len()-1); i++ {
-			if end := other.Events.End(i) - other.offset; end <= moment && end > done && other.Events.Start[i+1]-other.offset >= end {
+			// Nothing has aligned the clocks, so the giver may seem to end a little later.
+			if end := other.Events.End(i) - other.offset; end <= moment+f.spread(a) && end > done && other.Events.Start[i+1]-other.offset >= end {
 				giver, done = Member{int32(rank), int32(i + 1)}, end
 			}
 		}
@@ -306,17 +314,22 @@ func (f *meetingFinder) handOver(a *arrival) {
 	}
 	other, id := &f.lanes[giver.Rank], int32(len(f.meetings))
 	other.seats = append(other.seats, seat{event: giver.Event, meeting: id, before: other.Events.Start[giver.Event] - other.offset - done, leads: true})
-	l.seats = append(l.seats, seat{event: int32(a.event), meeting: id, before: a.start - a.perhaps, after: moment - done})
+	l.seats = append(l.seats, seat{event: int32(a.event), meeting: id, before: a.start - a.perhaps, after: moment - done, forStage: true})
 	f.meetings, f.seated[a.member()] = append(f.meetings, meeting{members: []Member{giver, a.member()}}), true
 }
 
-// UnrecordedWaits returns the time in which a rank stood idle for another, on its own clock.
-func (g *Graph) UnrecordedWaits(rank int) *interval.Set {
-	l, waits := &g.lanes[rank], new(interval.Set)
+// UnrecordedWaits returns the time in which a rank stood idle for another, on its own clock,
+// and the part of it in which that one was in another stage.
+func (g *Graph) UnrecordedWaits(rank int) (waits, forStage *interval.Set) {
+	l := &g.lanes[rank]
+	waits, forStage = new(interval.Set), new(interval.Set)
 	for _, s := range l.seats {
 		if start := l.Events.Start[s.event]; !s.leads {
 			waits.Add(start-s.before, start-max(s.after, 0))
+			if s.forStage {
+				forStage.Add(start-s.before, start-max(s.after, 0))
+			}
 		}
 	}
-	return waits
+	return waits, forStage
 }

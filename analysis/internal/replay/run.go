@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -246,6 +247,10 @@ func (r *run) meet(l *lane, c *cursor, at time.Duration) (time.Duration, bool) {
 		default:
 			start = max(arrival(s), r.latest[id]+s.after)
 		}
+	}
+	// What other streams begin after the same wait follows it too.
+	if slices.ContainsFunc(l.seats[c.seat:end], func(s seat) bool { return !s.leads && s.before > 0 }) {
+		c.followed, c.ready = l.Events.Start[c.event], start
 	}
 	c.seat, c.skewed = end, false
 	return start, true

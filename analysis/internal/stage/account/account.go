@@ -108,7 +108,7 @@ func (a *Result) takeOutProfiler(times *steps.Result) {
 	}
 	var from []Line
 	for _, c := range []idle.Cause{
-		idle.Launching, idle.Sync, idle.HostCode, idle.BetweenSteps, idle.Unexplained, idle.BetweenKernels, idle.OtherRank,
+		idle.Launching, idle.Sync, idle.HostCode, idle.BetweenSteps, idle.Unexplained, idle.BetweenKernels, idle.OtherRank, idle.OtherStage,
 		idle.Collection, idle.Allocator, idle.StartUp, idle.HostCollective, idle.Input, idle.Missing,
 	} {
 		from = append(from, Idle(c))

@@ -48,7 +48,7 @@ func (l Line) Cause() (idle.Cause, bool) {
 }
 
 // Waiting lists the lines in which a rank is known to wait for another.
-func Waiting() []Line { return []Line{Bubble, SlowerRank, Idle(idle.OtherRank)} }
+func Waiting() []Line { return []Line{Bubble, SlowerRank, Idle(idle.OtherRank), Idle(idle.OtherStage)} }
 
 // The parts of a step, as trace.Split names them in JSON.
 const (
@@ -82,6 +82,7 @@ var idleNames = [idle.Causes]string{
 	idle.HostCode:       "host: other work",
 	idle.HostCollective: "host: collectives",
 	idle.OtherRank:      "waiting for another rank, unrecorded",
+	idle.OtherStage:     "waiting in the pipeline, unrecorded",
 	idle.BetweenKernels: "between kernels",
 	idle.Missing:        "work that was not recorded",
 	idle.Unexplained:    "unexplained",

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -15,7 +16,8 @@ import (
 // bubble explains the waiting between a pipeline's stages. No replay can add
 // microbatches, so the saving comes from the measured waits at the two ends of a step.
 func (j *job) bubble(found []candidate) []candidate {
-	waiting := j.lines[account.Bubble]
+	lines := []account.Line{account.Bubble, account.Idle(idle.OtherStage)}
+	waiting := j.lines.Sum(lines...)
 	if waiting == 0 {
 		return nil
 	}
@@ -25,12 +27,12 @@ func (j *job) bubble(found []candidate) []candidate {
 	if pipeline.BubbleShare.Known && pp.StartBubble.Known {
 		ends = min(pp.StartBubble.Value+pp.EndBubble.Value, replay.Scale(j.Step.Total, pipeline.BubbleShare.Value))
 	}
-	c := j.newCandidate(diagnose.PipelineBubble, slices.Concat(j.stages...), account.Bubble)
+	c := j.newCandidate(diagnose.PipelineBubble, slices.Concat(j.stages...), lines...)
 	if c.save(ends / 2); c.Share < thresholds.shared && j.shareOf(waiting) < thresholds.large {
 		return nil
 	}
 	c.Dimension = trace.PP.String()
-	c.evidencef("A rank waits %s a step for other stages.", rangeOf(j.ofRanks(slices.Concat(j.stages...), account.Bubble)))
+	c.evidencef("A rank waits %s a step for other stages.", rangeOf(j.ofRanks(slices.Concat(j.stages...), lines...)))
 	if pp.StartBubble.Known && pp.EndBubble.Known && pp.StartBubble.Value+pp.EndBubble.Value <= waiting {
 		c.evidencef("The mean rank waits %s for its first microbatch, and %s after its last.", text.Duration(pp.StartBubble.Value), text.Duration(pp.EndBubble.Value))
 	}

@@ -116,6 +116,8 @@ func (j *job) straggler(kind diagnose.Kind, ranks []int, saving time.Duration, o
 	if j.keepingUp() != nil {
 		least = thresholds.roughStraggler
 		c.doubt("Some of the waiting is for ranks that are missing or could not be matched, so the saving is rough.")
+	} else if j.graph.HandsOver {
+		c.doubt("The pipeline's sends were not recorded, so some waits for other stages stay fixed in the replay, and the saving may be larger.")
 	}
 	return c, c.Share >= least && len(ranks) > 0
 }

@@ -67,7 +67,7 @@ func (j *job) lateRanks(found []candidate) []candidate {
 }
 
 // mayWait lists the lines that hold waiting for peers, or may.
-var mayWait = append([]account.Line{account.Idle(idle.Unexplained), account.Idle(idle.Missing), account.Idle(idle.HostCollective)}, waitingLines...)
+var mayWait = append([]account.Line{account.Idle(idle.Unexplained), account.Idle(idle.Missing), account.Idle(idle.HostCollective), account.Idle(idle.OtherStage)}, waitingLines...)
 
 // hidesSaving reports whether the replay saves little of a suspect's excess only because it cannot see how
 // the others wait for it: they do idle for about that long, and it does not. Such a suspect is still named.

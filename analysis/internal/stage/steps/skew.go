@@ -56,7 +56,7 @@ func (s *Result) setAsideSkew(g *replay.Graph) {
 // recording's first step than the last of the ranks that it is tied to. Where hosts marked the
 // step they must show it too: a device that merely began late is slow, not early.
 func (s *Result) headStarts(g *replay.Graph) map[[2]int]time.Duration {
-	if !g.Joined() {
+	if !g.Joined() || g.HandsOver {
 		return nil
 	}
 	type opening struct {
@@ -107,7 +107,8 @@ func communicatesBefore(r *timeline.Rank, w int) bool {
 func trim(r *timeline.Rank, p Place, g *replay.Graph) {
 	w, left := &r.Windows[p.Window], p.Excess
 	var waits []capture.Span
-	for start, end := range g.UnrecordedWaits(p.Rank).All {
+	unrecorded, _ := g.UnrecordedWaits(p.Rank)
+	for start, end := range unrecorded.All {
 		waits = append(waits, capture.Span{Start: start, End: end})
 	}
 	for i, kind := range r.Events.Kind {

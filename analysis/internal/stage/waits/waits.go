@@ -41,6 +41,7 @@ func Run(ctx context.Context, ranks []*timeline.Rank, placed *layout.Placement) 
 	}
 	for i, judge := range r.Judges {
 		r.Judges[i] = judge.WithWaits(r.Graph.UnrecordedWaits(i))
+		r.Judges[i].Downstream = r.Graph.HandsOver && placed.Layout.Coord(ranks[i].ID).PP > 0
 	}
 	if n := r.Graph.Cycles; n > 0 {
 		r.Warnf("ranks wait for each other in a cycle, so the replay leaves %s unmatched and savings may be too low; check that the files come from one run",
