@@ -7,7 +7,6 @@ import (
 	planning "github.com/rankbook/rankbook/analysis/internal/stage/plan"
 	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
 	"github.com/rankbook/rankbook/analysis/plan"
-	"github.com/rankbook/rankbook/analysis/table"
 )
 
 // Plan says which layout to train a model in, on how many devices of which
@@ -58,6 +57,3 @@ func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection
 func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
 	return j.planner.capacity(ctx, j.planner.source, in, resultsOf(calibration))
 }
-
-// Memory returns each rank's peak use of device memory, and the room left.
-func (j *Job) Memory() *table.Table { return planning.Memory(j.results) }

@@ -42,6 +42,12 @@ func Phases(job *analysis.Job, ranks ...int) *Chart {
 	return &Chart{figure: jobchart.New(job).Phases(ranks)}
 }
 
+// Memory draws device memory over time on the given ranks or, given none, on the
+// fullest. One rank has its reserved memory beside what is allocated.
+func Memory(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{figure: jobchart.New(job).Memory(ranks)}
+}
+
 // Roofline draws the operators of the given ranks, or of all, by arithmetic
 // intensity and achieved rate, sized by their time, under the device's roofs.
 func Roofline(job *analysis.Job, ranks ...int) *Chart {

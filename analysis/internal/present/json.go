@@ -28,6 +28,7 @@ type document struct {
 	Findings []diagnose.Finding   `json:"findings"`
 	Replay   diagnose.Replay      `json:"replay"`
 	rooflineDocument
+	structureDocument
 	Serving     []serving.Figures `json:"serving,omitempty"`
 	Ranks       []rankDocument    `json:"ranks"`
 	Assumptions []string          `json:"assumptions"`
@@ -79,5 +80,6 @@ func (j View) JSON() ([]byte, error) {
 	}
 	j.describeTopology(&doc)
 	j.describeRoofline(&doc)
+	j.describeStructure(&doc)
 	return json.Marshal(doc)
 }

@@ -3,11 +3,13 @@ package relation
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/results"
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/internal/stage/modules"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -20,6 +22,7 @@ type device struct {
 	place   int
 	judged  *bounds.Rank
 	matched *match.Result
+	outline func() *modules.Outline
 }
 
 // Events returns the relation with a row for each device event.
@@ -29,7 +32,8 @@ func Events(job *results.Job) Named {
 		var ranks []*device
 		var summarised []int
 		for n, r := range job.Steps.Ranks {
-			ranks = append(ranks, &device{r, n, job.Bounds.Ranks[n], job.Comm.Matched})
+			ranks = append(ranks, &device{r, n, job.Bounds.Ranks[n], job.Comm.Matched,
+				sync.OnceValue(func() *modules.Outline { return modules.NewOutline(r.Rank) })})
 			if r.SummaryOnly() {
 				summarised = append(summarised, r.ID)
 			}
@@ -62,6 +66,10 @@ func eventFields() []field[*device] {
 			return nil
 		}},
 		{table.Column{Name: "module", Help: "The innermost nn.Module around its launch."}, func(d *device, i int) any { return d.scope(i, capture.ModuleSpan) }},
+		{table.Column{Name: "module_path", Help: "The row of the table modules that it counts towards, the backward pass included."}, func(d *device, i int) any {
+			path := d.outline().PathOfEvent(i)
+			return when(path != "", path)
+		}},
 		{table.Column{Name: "annotation", Help: "The innermost named host range around its launch."},
 			func(d *device, i int) any { return d.scope(i, capture.AnnotationSpan) }},
 		{table.Column{Name: "source", Help: "The line of Python that launched it."}, func(d *device, i int) any {

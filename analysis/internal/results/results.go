@@ -15,6 +15,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/comm"
 	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/memory"
 	"github.com/rankbook/rankbook/analysis/internal/stage/serving"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/internal/stage/waits"
@@ -42,6 +43,7 @@ type Job struct {
 	Waits     *waits.Result
 	Comm      *comm.Result
 	Bounds    *bounds.Result
+	Memory    *memory.Result
 	Serving   *serving.Result
 	Account   *account.Result
 	Diagnosis *diagnosis.Result
@@ -73,6 +75,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 			j.Bounds, err = bounds.Run(ctx, j.Steps, j.Layout, devices, options.Bounds)
 			return err
 		},
+		func() error { j.Memory = memory.Run(j.Steps, devices.OfRank); return nil },
 		func() error { j.Serving = serving.Run(j.Bounds); return nil },
 		func() (err error) {
 			j.Account, err = account.Run(ctx, j.Steps, j.Layout, j.Waits, j.Bounds)
@@ -105,5 +108,5 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 
 // ForDiagnosis returns the results that the diagnosis starts from.
 func (j *Job) ForDiagnosis() diagnosis.Input {
-	return diagnosis.Input{Steps: j.Steps, Placed: j.Layout, Waits: j.Waits, Comm: j.Comm, Bounds: j.Bounds, Account: j.Account}
+	return diagnosis.Input{Steps: j.Steps, Placed: j.Layout, Waits: j.Waits, Comm: j.Comm, Bounds: j.Bounds, Account: j.Account, Memory: j.Memory}
 }

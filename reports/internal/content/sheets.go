@@ -26,6 +26,7 @@ const (
 	StepsSheet         = "Steps"
 	CommunicationSheet = "Communication"
 	FiguresSheet       = "Dimension figures"
+	ModulesSheet       = "Modules"
 	OperatorsSheet     = "Operators"
 )
 
@@ -42,6 +43,7 @@ func (r *Report) Sheets() []Sheet {
 		{FiguresSheet, job.ProfileTime().Figures()},
 		{"Collectives", job.Collectives()},
 		{OperatorsSheet, job.Operators()},
+		{ModulesSheet, job.Modules()},
 		{"Memory", job.Memory()},
 	}
 }
@@ -60,6 +62,9 @@ func (r *Report) Appendix() []Sheet {
 		{"Serving", job.Serving()},
 		{"Phases", job.Phases()},
 		{"Annotations", job.Annotations()},
+		{"Sequences", job.Sequences()},
+		{"Memory at peak", job.MemoryAtPeak()},
+		{"Memory over time", job.MemoryOverTime()},
 		{"FSDP gathers", job.FSDPGathers()},
 		{"Source lines", job.SourceLines()},
 		{"Idle", job.Idle()},

@@ -21,6 +21,6 @@ func capacitySections(r *content.Report) []section {
 	notes := join(list("Cautions and assumptions", slices.Concat(c.Cautions, c.Assumptions)), list("Left out", c.LeftOut))
 	return []section{{
 		ID: "capacity", Menu: "Capacity", Title: "Capacity scenarios", Lead: lead,
-		Panels: []panel{whole(tabled(c.Brief()), foldedTable(all), folded("What the plan rests on", notes)), following(foldedTable(r.Job.Memory()))},
+		Panels: []panel{whole(tabled(c.Brief()), foldedTable(all), folded("What the plan rests on", notes))},
 	}}
 }

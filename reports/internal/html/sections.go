@@ -33,7 +33,7 @@ func newExplorer(job *analysis.Job) explorer {
 }
 
 func (e explorer) sections() []section {
-	return []section{e.bounds(), e.ranks(), e.communication(), e.steps(), e.timeline(), e.operators()}
+	return []section{e.bounds(), e.ranks(), e.communication(), e.steps(), e.timeline(), e.operators(), e.structure()}
 }
 
 func (e explorer) bounds() section {

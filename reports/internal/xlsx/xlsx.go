@@ -75,6 +75,8 @@ func layOut(sheets []content.Sheet) []dataSheet {
 		case content.TreeSheet:
 			s.shaded, s.oneScale = []string{"computing", "communication", "free"}, true
 			s.level, s.indented = func(r table.Row) int { return r.Int("depth") }, "node"
+		case content.ModulesSheet:
+			s.shaded, s.level = []string{"share"}, func(r table.Row) int { return r.Int("depth") }
 		case content.CommunicationSheet:
 			s.shaded, s.chart = []string{"blocking"}, communicationChart
 		case content.FiguresSheet:

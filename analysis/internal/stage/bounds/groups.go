@@ -82,7 +82,7 @@ func nested(sums []roofline.Breakdown, scopes []capture.Scope) Groups {
 	for key, b := range sums {
 		own := b.Total()
 		for s := int32(key - 1); b.Total() > 0 && s != capture.None; s = scopes[s].Parent {
-			if name := scopes[s].Name; scopes[s].Kind == capture.AnnotationSpan && countedFor[name] != key && !namesCollective(name) {
+			if name := scopes[s].Name; scopes[s].Kind == capture.AnnotationSpan && countedFor[name] != key && !NamesCollective(name) {
 				countedFor[name] = key
 				groups.Add(name, Group{b, own})
 				own = 0
@@ -95,8 +95,8 @@ func nested(sums []roofline.Breakdown, scopes []capture.Scope) Groups {
 	return groups
 }
 
-// namesCollective reports whether a range is the one that a backend puts around each of its collectives.
-func namesCollective(scope string) bool {
+// NamesCollective reports whether a range is the one that a backend puts around each of its collectives.
+func NamesCollective(scope string) bool {
 	backend, _, ok := strings.Cut(scope, ":")
 	return ok && (backend == "nccl" || backend == "gloo" || backend == "hccl" || backend == "xccl" || backend == "ucc" || backend == "mpi")
 }

@@ -34,7 +34,7 @@ func (res *Result) groupTable(g grouping, ranks []int) *table.Table {
 		}
 		columns = append(columns, table.Column{Name: "own", Unit: table.Duration, Help: "The part of per step that no range nested in it has."})
 	}
-	t, step := table.New(g.title, columns...), float64(res.stepOf(ranks))
+	t, step := table.New(g.title, columns...), float64(res.StepOf(ranks))
 	names, sum, note := res.addUpGroups(g, ranks)
 	for _, name := range names {
 		b := sum[name].Bounds
@@ -65,7 +65,7 @@ func (res *Result) addUpGroups(g grouping, ranks []int) (names []string, sum Gro
 	names = slices.SortedFunc(maps.Keys(sum), func(a, b string) int {
 		return cmp.Or(slices.Index(g.order, a)-slices.Index(g.order, b), cmp.Compare(sum[b].Bounds.Total(), sum[a].Bounds.Total()), cmp.Compare(a, b))
 	})
-	return names, sum, summaryNote(judged)
+	return names, sum, SummaryNote(judged)
 }
 
 // Phases divides a step of the given ranks, or of all, into forward, backward,
@@ -120,7 +120,7 @@ func (res *Result) FSDPGathers(ranks ...int) *table.Table {
 		table.Column{Name: "share", Title: "Share of step", Unit: table.Share, Help: "Exposed, over the same ranks' step time."},
 	)
 	judged, sum := res.Of(ranks), map[string]Gather{}
-	weights, step := Weights(judged), float64(res.stepOf(ranks))
+	weights, step := Weights(judged), float64(res.StepOf(ranks))
 	for n, gathers := range parallel.Map(len(judged), func(n int) map[string]Gather { return judged[n].FSDPGathers() }) {
 		for module, g := range gathers {
 			s, w := sum[module], weights[n]

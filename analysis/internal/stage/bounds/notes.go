@@ -158,8 +158,8 @@ func (res *Result) EvidenceNote() string {
 	return "Of computing time, " + strings.Join(parts, ", ") + "."
 }
 
-// summaryNote names the ranks that figures about kernels leave out.
-func summaryNote(ranks []*Rank) string {
+// SummaryNote names the ranks that figures about kernels leave out.
+func SummaryNote(ranks []*Rank) string {
 	var ids []int
 	for _, r := range ranks {
 		if r.Timeline.SummaryOnly() {

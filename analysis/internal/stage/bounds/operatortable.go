@@ -52,8 +52,8 @@ func (res *Result) OperatorTable(ranks ...int) *table.Table {
 // Tabulate lays out some operators of the given ranks.
 func (res *Result) Tabulate(operators []roofline.Operator, ranks []int) *table.Table {
 	t := table.New("Operators", operatorColumns...)
-	t.Note = summaryNote(res.Of(ranks))
-	step := float64(res.stepOf(ranks))
+	t.Note = SummaryNote(res.Of(ranks))
+	step := float64(res.StepOf(ranks))
 	for _, o := range operators {
 		counted := func(v float64, known bool) table.Maybe[float64] {
 			return table.Maybe[float64]{Value: v, Known: known, Reason: "it could not be counted from the capture"}

@@ -152,8 +152,8 @@ func withComputing(b roofline.Breakdown, computing time.Duration) roofline.Break
 	return b
 }
 
-// stepOf returns the usual step of the given ranks, or of all.
-func (res *Result) stepOf(ranks []int) time.Duration {
+// StepOf returns the usual step of the given ranks, or of all.
+func (res *Result) StepOf(ranks []int) time.Duration {
 	if len(ranks) == 0 {
 		return res.times.Split.Total
 	}

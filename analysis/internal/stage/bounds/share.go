@@ -19,6 +19,9 @@ func (r *Rank) shareComputing(give receiver) {
 // ShareComputing calls give with each kernel's part of a window's computing time. Kernels that run at once share it equally.
 func ShareComputing(r *Rank, give func(event, window int, d time.Duration)) { r.shareComputing(give) }
 
+// ShareExposed is ShareComputing for exposed communication.
+func ShareExposed(r *Rank, give func(event, window int, d time.Duration)) { r.shareExposed(give) }
+
 // shareExposed divides each window's exposed communication, less any start skew, among the communication events.
 func (r *Rank) shareExposed(give receiver) {
 	if r.Timeline.Split.Communication > 0 {

@@ -22,6 +22,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/internal/stage/comm"
 	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
+	"github.com/rankbook/rankbook/analysis/internal/stage/memory"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/internal/stage/waits"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
@@ -42,6 +43,7 @@ type Input struct {
 	Comm    *comm.Result
 	Bounds  *bounds.Result
 	Account *account.Result
+	Memory  *memory.Result
 }
 
 // Options holds what the user knows beyond the capture.

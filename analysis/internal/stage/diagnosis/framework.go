@@ -1,11 +1,11 @@
 package diagnosis
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stage/fusion"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -23,9 +23,6 @@ type framework struct {
 	torch bool
 }
 
-// compilerKernel matches the kernels that PyTorch's compiler generates.
-var compilerKernel = regexp.MustCompile(`^triton_(poi|red|per|tem|for|spl|unk)_fused|^triton_+\d*d`)
-
 // findFramework looks at one rank of each stage.
 func (j *job) findFramework() (f framework) {
 	signs := map[*bool][]string{
@@ -39,7 +36,7 @@ func (j *job) findFramework() (f framework) {
 		&f.torch:          {"aten::", "at::native"},
 	}
 	look := func(name string) {
-		f.compiled = f.compiled || compilerKernel.MatchString(name)
+		f.compiled = f.compiled || fusion.Compiled(name)
 		for sign, words := range signs {
 			*sign = *sign || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 		}

@@ -4,32 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/internal/stage/fusion"
 	"github.com/rankbook/rankbook/analysis/roofline"
-	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
-
-// fusible reports whether an operator streams through memory in a way that a compiler can join to its neighbours', and has not yet.
-func fusible(o *roofline.Operator) bool {
-	switch o.Work.Family {
-	case roofline.Elementwise, roofline.Norm, roofline.Softmax, roofline.Reduction, roofline.Copy:
-		return o.Bound == roofline.Memory && !compilerKernel.MatchString(o.Kernel) && !inLibrary.MatchString(o.Name) && !inLibrary.MatchString(o.Within)
-	}
-	return false
-}
-
-// inLibrary matches the operators whose helper kernels, such as changes of
-// layout, belong to a vendor's library and cannot be fused from outside it.
-var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn`)
 
 // A chain is the first few operators of a run of fusible ones, as places in Operators plus one.
 type chain [4]int
@@ -41,7 +26,7 @@ func (j *job) fusion() []candidate {
 	var spent, byName time.Duration
 	for i := range j.Operators {
 		o := &j.Operators[i]
-		if can[i] = fusible(o); can[i] {
+		if can[i] = fusion.Fusible(o); can[i] {
 			spent += o.PerStep
 			if o.Evidence <= roofline.ByName {
 				byName += o.PerStep
@@ -85,7 +70,7 @@ func (j *job) fusion() []candidate {
 		c.evidencef("Up to %s a step is in runs that begin: %s.", text.Duration(byText[run]/time.Duration(max(samples, 1))), run)
 	}
 	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
-		if fusible(o) {
+		if fusion.Fusible(o) {
 			return o.PerStep
 		}
 		return 0
@@ -105,21 +90,9 @@ func (j *job) fusion() []candidate {
 
 // fuse marks the events of a rank that fusing would absorb, and adds their time to gains.
 func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
-	// Compilers seldom put more than this many operators in one kernel.
-	const longestRun = 8
-	r := j.ranks[rank]
-	absorbed := make([]bool, r.Events.Len())
-	type stream struct {
-		id  int32
-		run []int
-	}
-	var streams []stream
-	finish := func(s *stream) {
-		run := s.run
-		if s.run = run[:0]; len(run) < 2 {
-			return
-		}
-		longest := slices.MaxFunc(run, func(a, b int) int { return cmp.Compare(r.Events.Dur[a], r.Events.Dur[b]) })
+	e := &j.ranks[rank].Events
+	absorbed := make([]bool, e.Len())
+	fusion.EachRun(e, func(i int) bool { op := j.OperatorOf(rank, i); return op >= 0 && can[op] }, func(run []int, longest int) {
 		var key chain
 		var gain time.Duration
 		for n, i := range run {
@@ -127,43 +100,12 @@ func (j *job) fuse(rank int, can []bool, gains map[chain]time.Duration) []bool {
 				key[n] = j.OperatorOf(rank, i) + 1
 			}
 			if i != longest {
-				absorbed[i], gain = true, gain+r.Events.Dur[i]
+				absorbed[i], gain = true, gain+e.Dur[i]
 			}
 		}
 		if _, ok := j.inStep(rank, longest); ok {
 			gains[key] += gain
 		}
-	}
-	for i, kind := range r.Events.Kind {
-		n := slices.IndexFunc(streams, func(s stream) bool { return s.id == r.Events.Stream[i] })
-		if n < 0 {
-			n, streams = len(streams), append(streams, stream{id: r.Events.Stream[i]})
-		}
-		s, op := &streams[n], j.OperatorOf(rank, i)
-		if kind != trace.Compute || op < 0 || !can[op] {
-			finish(s)
-			continue
-		}
-		if k := len(s.run); k > 0 && (k == longestRun || !j.adjoin(rank, s.run[k-1], i)) {
-			finish(s)
-		}
-		s.run = append(s.run, i)
-	}
-	for n := range streams {
-		finish(&streams[n])
-	}
+	})
 	return absorbed
-}
-
-// adjoin reports whether one kernel could do the work of two consecutive ones:
-// they are of one phase and step, the second did not wait for a communication,
-// and they are not two passes of one operator, which would be one if they could.
-func (j *job) adjoin(rank, a, b int) bool {
-	e := &j.ranks[rank].Events
-	for between := a + 1; between < b; between++ {
-		if !e.Kind[between].Computing() && e.End(between) <= e.Start[b] {
-			return false
-		}
-	}
-	return e.Phase[a] == e.Phase[b] && e.Step[a] == e.Step[b] && (e.Call[a] != e.Call[b] || e.Call[a] == capture.None)
 }

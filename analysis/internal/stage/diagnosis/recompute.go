@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -70,10 +69,8 @@ func (j *job) recomputation() []candidate {
 func (j *job) roomToKeepActivations() (free, capacity, kept float64) {
 	fullest := -1
 	for _, rank := range j.all(j.graph.Replayed) {
-		r := j.ranks[rank]
-		peak, size := float64(max(r.Memory.Allocated, r.Memory.Reserved)), cmp.Or(float64(r.Device.MemoryBytes), j.Bounds.Devices.OfRank[rank].MemoryBytes)
-		if peak > 0 && size > 0 && (fullest < 0 || size-peak < free) {
-			fullest, free, capacity = rank, max(0, size-peak), size
+		if m := j.Memory.Ranks[rank]; m.Headroom.Known && (fullest < 0 || float64(m.Headroom.Value) < free) {
+			fullest, free, capacity = rank, float64(max(0, m.Headroom.Value)), float64(m.Capacity.Value)
 		}
 	}
 	if fullest < 0 {

@@ -55,7 +55,7 @@ func (p *Process) Link(ctx context.Context, r *capture.Rank, device int, o reade
 		}
 		p.forget()
 	}
-	l := &linker{Process: p, rank: r, comms: map[commKey]int32{}, named: make([]int32, len(p.Symbols.names)), kept: make([]int32, len(p.signatures))}
+	l := &linker{Process: p, rank: r, comms: map[commKey]int32{}, named: make([]int32, len(p.names)), kept: make([]int32, len(p.signatures))}
 	if err := l.link(ctx, events); err != nil {
 		return err
 	}

@@ -32,20 +32,37 @@ func (l *list[T]) sorted(key func(*T) int64, tie func(a, b T) int) []T {
 			keys = append(keys, key(&part[i]))
 		}
 	}
-	all := inOrder(mergeOrder(keys), keys, func(i int32) T { return l.chunks[i/chunk][i%chunk] }, tie)
+	order, all := mergeOrder(keys), make([]T, l.n)
+	for i, from := range order {
+		all[i] = l.chunks[from/chunk][from%chunk]
+	}
 	*l = list[T]{}
+	breakTies(all, key, tie)
 	return all
 }
 
-// inOrder returns the items in the given order, with those of one key in order of tie if that is not nil.
-func inOrder[T any](order []int32, keys []int64, item func(int32) T, tie func(a, b T) int) []T {
-	all := make([]T, len(order))
-	for i, from := range order {
-		all[i] = item(from)
+// sortInPlace is sorted for a slice.
+func sortInPlace[T any](all []T, key func(*T) int64, tie func(a, b T) int) {
+	keys := make([]int64, len(all))
+	for i := range all {
+		keys[i] = key(&all[i])
 	}
+	order := mergeOrder(keys)
+	for first := range order {
+		displaced, to := all[first], first
+		for int(order[to]) != first { // round the cycle, marking each place as done
+			from := int(order[to])
+			all[to], order[to], to = all[from], int32(to), from
+		}
+		all[to], order[to] = displaced, int32(to)
+	}
+	breakTies(all, key, tie)
+}
+
+func breakTies[T any](all []T, key func(*T) int64, tie func(a, b T) int) {
 	for from := 0; tie != nil && from < len(all); {
 		to := from + 1
-		for to < len(all) && keys[order[to]] == keys[order[from]] {
+		for to < len(all) && key(&all[to]) == key(&all[from]) {
 			to++
 		}
 		if to-from > 1 {
@@ -53,7 +70,6 @@ func inOrder[T any](order []int32, keys []int64, item func(int32) T, tie func(a,
 		}
 		from = to
 	}
-	return all
 }
 
 // mergeOrder returns the indexes of keys in stable ascending order. A trace is

@@ -26,7 +26,7 @@ import (
 const (
 	// Longest is more than any event lasts, or lies from its launch.
 	Longest = 24 * time.Hour
-	// Latest, in the year 2116, bounds the size of every time that a Process is
+	// Latest is in the year 2116. It bounds the size of every time that a Process is
 	// given, so that the sum of a time and its base cannot overflow.
 	Latest = 1<<62 - 2*Longest
 )

@@ -53,7 +53,7 @@ func (p *Process) Describe(r *capture.Rank, o reader.Options) {
 	}
 	calls := p.callsByThread()
 	idle := idleTimes(&r.Events, p.Base)
-	var names capture.Interner[Name]
+	selections, kept := make([]selection, len(threads)), 0
 	for i, t := range threads {
 		thread := capture.Thread{ID: t.ID, Name: t.Name}
 		if t == main {
@@ -62,25 +62,30 @@ func (p *Process) Describe(r *capture.Rank, o reader.Options) {
 			thread.Role = capture.AutogradThread
 		}
 		h.Threads = append(h.Threads, thread)
-		s := selection{Process: p, all: o.AllHostSpans, thread: int16(i)}
-		if t == main || launches[i] > 0 { // what other threads do holds no launch up
-			s.idle = idle
+		s := &selections[i]
+		if *s = (selection{Process: p, thread: t, calls: calls[i]}); t == main || launches[i] > 0 { // what other threads do holds no launch up
+			s.idle.all = idle
 		}
-		s.gather(t, calls[i])
-		h.Omitted += s.omitted
-		first := int32(len(h.Spans))
-		for _, span := range nest(s.spans) {
-			span.Start, span.End, span.Name = p.Base+span.Start, p.Base+span.End, names.Index(Name(span.Name))
-			if span.Parent != none {
-				span.Parent += first
+		kept += s.choose(o.AllHostSpans)
+		h.Omitted += len(s.keep)
+	}
+	h.Omitted -= kept
+	h.Spans = slices.Grow(h.Spans, kept)
+	renamed := make([]int32, len(p.names)) // 1 + the index in h.Names, or 0
+	for _, s := range selections {
+		next := 0
+		s.each(func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
+			if next++; !s.keep[next-1] {
+				return
 			}
-			h.Spans = append(h.Spans, span)
-		}
+			if renamed[n] == 0 {
+				h.Names = append(h.Names, p.text(n))
+				renamed[n] = int32(len(h.Names))
+			}
+			h.Spans = append(h.Spans, capture.HostSpan{Start: p.Base + start, End: p.Base + end, Name: renamed[n] - 1, Thread: s.thread.Index(), Kind: kind, Flags: flags})
+		})
 	}
-	h.Spans = interleave(h.Spans)
-	for _, n := range names.Values {
-		h.Names = append(h.Names, p.text(n))
-	}
+	nest(h.Spans, len(threads))
 	p.countLaunches(r, calls)
 }
 
@@ -97,11 +102,15 @@ func (p *Process) callsByThread() [][]linkedCall {
 			work[c] = int32(i)
 		}
 	}
-	starts := make([]int64, len(p.calls))
+	starts, counts := make([]int64, len(p.calls)), make([]int, len(p.threads))
 	for i := range p.calls {
 		starts[i] = int64(p.calls[i].start)
+		counts[p.calls[i].thread]++
 	}
 	all := make([][]linkedCall, len(p.threads))
+	for t, n := range counts {
+		all[t] = make([]linkedCall, 0, n)
+	}
 	for _, i := range mergeOrder(starts) {
 		t := p.threads[p.calls[i].thread]
 		t = cmp.Or(t.alias, t)
@@ -169,62 +178,66 @@ func idleTimes(e *capture.Events, base time.Duration) []capture.Span {
 		case gap < keeping.longGap:
 			continue
 		}
-		times = append(times, capture.Span{Start: s.Start - keeping.slack - base, End: s.End + keeping.slack - base})
-	}
-	slices.SortFunc(times, spanOrder)
-	merged := times[:0]
-	for _, s := range times {
-		if last := len(merged) - 1; last >= 0 && s.Start <= merged[last].End {
-			merged[last].End = max(merged[last].End, s.End)
-		} else {
-			merged = append(merged, s)
+		s = capture.Span{Start: s.Start - keeping.slack - base, End: s.End + keeping.slack - base}
+		for last := len(times) - 1; last >= 0 && s.Start <= times[last].End; last-- {
+			s, times = capture.Span{Start: min(s.Start, times[last].Start), End: max(s.End, times[last].End)}, times[:last]
 		}
+		times = append(times, s)
 	}
-	return merged
+	return times
 }
 
 // A selection chooses one thread's spans. Whatever overlaps idle time or is long
 // has ancestors that do too. The ancestors of the rest are found by their anchors.
 type selection struct {
 	*Process
-	all     bool
-	thread  int16
-	idle    []capture.Span
-	anchors []time.Duration // the starts of the spans that are kept in any case, in order
-	spans   []capture.HostSpan
-	omitted int
+	thread *Thread
+	calls  []linkedCall
+	// anchors holds the first instant of each span that is kept in any case.
+	idle, anchors stretches
+	keep          []bool // for each range, in the order in which they are visited
 }
 
-func (s *selection) gather(t *Thread, calls []linkedCall) {
+// choose fills s.keep, and returns how many are kept.
+func (s *selection) choose(all bool) (kept int) {
 	// Every annotation is kept, as any may be the user's step, but for the one around each collective.
 	always := func(kind capture.SpanKind, n Name, flags capture.SpanFlags) bool {
 		return flags&capture.Blocking != 0 || kind == capture.AnnotationSpan && s.hostName(n).role != ncclCall
 	}
-	s.each(t, calls, func(start, _ time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
-		if always(kind, n, flags) {
-			s.anchors = append(s.anchors, start)
+	s.each(func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
+		anchored := always(kind, n, flags)
+		if anchored {
+			s.anchors.all = append(s.anchors.all, capture.Span{Start: start, End: start + 1})
 		}
+		s.keep = append(s.keep, all || anchored || end-start >= keeping.longSpan || s.idle.overlap(start, end))
 	})
-	slices.Sort(s.anchors)
-	s.each(t, calls, func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
-		if s.all || end-start >= keeping.longSpan || always(kind, n, flags) || s.wanted(start, end) {
-			s.spans = append(s.spans, capture.HostSpan{Start: start, End: end, Name: int32(n), Thread: s.thread, Kind: kind, Flags: flags})
-		} else {
-			s.omitted++
+	slices.SortFunc(s.anchors.all, spanOrder)
+	next := 0
+	s.each(func(start, end time.Duration, _ capture.SpanKind, _ Name, _ capture.SpanFlags) {
+		if s.keep[next] = s.keep[next] || s.anchors.overlap(start, end); s.keep[next] {
+			kept++
 		}
+		next++
 	})
+	return kept
 }
 
-func (s *selection) wanted(start, end time.Duration) bool {
-	if i := sort.Search(len(s.idle), func(i int) bool { return s.idle[i].End > start }); i < len(s.idle) && s.idle[i].Start < end {
-		return true
+// stretches is times in order. It remembers where it last looked, since ranges come mostly in order too.
+type stretches struct {
+	all []capture.Span
+	at  int
+}
+
+func (s *stretches) overlap(start, end time.Duration) bool {
+	if s.at > 0 && s.all[s.at-1].End > start || s.at < len(s.all) && s.all[s.at].End <= start {
+		s.at = sort.Search(len(s.all), func(i int) bool { return s.all[i].End > start })
 	}
-	i, _ := slices.BinarySearch(s.anchors, start)
-	return i < len(s.anchors) && s.anchors[i] < end
+	return s.at < len(s.all) && s.all[s.at].Start < end
 }
 
 // each visits a thread's ranges. Of two with the same times, the outer comes first.
-func (s *selection) each(t *Thread, calls []linkedCall, visit func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags)) {
+func (s *selection) each(visit func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags)) {
+	t := s.thread
 	for _, n := range t.annotations.nodes {
 		name := s.signatures[n.is.signature].name
 		visit(n.start, n.end, capture.AnnotationSpan, name, s.hostName(name).flags)
@@ -241,8 +254,8 @@ func (s *selection) each(t *Thread, calls []linkedCall, visit func(start, end ti
 		n := &t.operators.nodes[i]
 		visit(n.start, n.end, capture.OperatorSpan, s.signatures[n.is.signature].name, 0)
 	}
-	for _, linked := range calls {
-		c := &s.calls[linked.call]
+	for _, linked := range s.calls {
+		c := &s.Process.calls[linked.call]
 		flags := s.callName(c.name).flags
 		if linked.work != none && s.waitsForCopy(c, &s.events[linked.work]) {
 			flags |= capture.Synchronizes
@@ -257,25 +270,20 @@ func (p *Process) waitsForCopy(c *call, w *Work) bool {
 		(strings.Contains(p.text(w.Name), "-> Pageable") || c.end-c.start >= keeping.slowCopy && w.Start < c.end)
 }
 
-// nest orders one thread's spans and makes them nest strictly, by ending early
-// those that do not. They often do not: an annotation begins inside one Python
-// frame and ends inside another.
-func nest(spans []capture.HostSpan) []capture.HostSpan {
-	starts := make([]int64, len(spans))
-	for i := range spans {
-		starts[i] = int64(spans[i].Start)
-	}
-	spans = inOrder(mergeOrder(starts), starts, func(i int32) capture.HostSpan { return spans[i] },
-		func(a, b capture.HostSpan) int { return cmp.Compare(b.End, a.End) })
+// nest orders the spans and makes each thread's nest strictly, by ending early those
+// that do not. They often do not: an annotation begins inside one Python frame and ends inside another.
+func nest(spans []capture.HostSpan, threads int) {
+	sortInPlace(spans, func(s *capture.HostSpan) int64 { return int64(s.Start) }, func(a, b capture.HostSpan) int { return cmp.Compare(b.End, a.End) })
 	clip := func(s *capture.HostSpan, at time.Duration) {
 		if s.End-at > keeping.rounding {
 			s.Flags |= capture.Clipped
 		}
 		s.End = min(s.End, at)
 	}
-	var open []int32
+	opens := make([][]int32, threads)
 	for i := range spans {
 		s := &spans[i]
+		open := opens[s.Thread]
 		for s.Parent = none; len(open) > 0 && s.Parent == none; {
 			top := &spans[open[len(open)-1]]
 			inside, outside := top.End-s.Start, s.End-top.End
@@ -289,25 +297,6 @@ func nest(spans []capture.HostSpan) []capture.HostSpan {
 				open = open[:len(open)-1]
 			}
 		}
-		open = append(open, int32(i))
+		opens[s.Thread] = append(open, int32(i))
 	}
-	return spans
-}
-
-// interleave puts the spans of all threads in one order of start.
-func interleave(spans []capture.HostSpan) []capture.HostSpan {
-	if len(spans) == 0 {
-		return nil
-	}
-	starts := make([]int64, len(spans))
-	for i := range spans {
-		starts[i] = int64(spans[i].Start)
-	}
-	all, moved := make([]capture.HostSpan, len(spans)), make([]int32, len(spans))
-	for to, from := range mergeOrder(starts) {
-		if all[to], moved[from] = spans[from], int32(to); all[to].Parent != none {
-			all[to].Parent = moved[all[to].Parent]
-		}
-	}
-	return all
 }

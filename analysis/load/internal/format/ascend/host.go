@@ -51,6 +51,7 @@ const (
 	backward        role = iota // the autograd engine runs a node
 	checkpoint                  // a node that first runs its forward pass again
 	forwardOperator             // one that autograd records
+	numbered                    // any other that autograd numbers: a function of the user's, or a backward node itself
 	optimizer
 	label // any other name that a person or the framework gave
 	loading
@@ -124,6 +125,8 @@ func classify(name string, sequence int) (r hostRange, tells bool) {
 		r.role, r.name = optimizer, name
 	case begins("FSDP::"), strings.ContainsAny(name, ".# ") && !strings.Contains(name, "::"):
 		r.role, r.name = label, name
+	case sequence >= 0:
+		r.role, r.name = numbered, name
 	default:
 		return r, false
 	}
@@ -143,10 +146,10 @@ func (h *host) creditBackwards() {
 		switch {
 		case r.role == module && len(open) < mostOpenRanges:
 			open, names = append(open, r.Span), append(slices.Clip(names), r.name)
-		case r.role == forwardOperator && names != nil:
-			around[r.sequence] = names
-		case r.role == backward:
+		case r.role == numbered && strings.Contains(r.name, "Backward"):
 			r.modules = around[r.sequence]
+		case (r.role == forwardOperator || r.role == numbered) && names != nil:
+			around[r.sequence] = names
 		}
 	}
 }
@@ -222,6 +225,7 @@ func (h *host) place(launched []*task) {
 			switch r.role {
 			case backward:
 				t.Phase = trace.Backward
+			case numbered:
 				for _, name := range r.modules {
 					t.Scope = h.scopes.Index(capture.Scope{Name: name, Parent: t.Scope, Kind: capture.ModuleSpan})
 				}
