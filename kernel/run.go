@@ -58,6 +58,9 @@ func (usageError) Is(target error) bool { return target == ErrUsage }
 // options or by a cell's tag "raises-exception", are returned in a list.
 func Run(ctx context.Context, input, output string, options RunOptions) (allowed []*CellError, err error) {
 	format := strings.ToLower(filepath.Ext(output))
+	if format != ".html" && atomicfile.GuardOf(ctx).IsStream(output) {
+		format = ".ipynb"
+	}
 	if format != ".ipynb" && format != ".html" {
 		return nil, usageError{fmt.Errorf("the output %s must end in .ipynb or .html", output)}
 	}

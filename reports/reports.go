@@ -99,7 +99,7 @@ func (o Options) Write(ctx context.Context, job *analysis.Job, dir string) (Writ
 	if o.wants(CSV) {
 		files = append(files, csvFiles(r.AllSheets())...)
 	}
-	paths, err := writeFiles(ctx, dir, files)
+	paths, err := writeFiles(protecting(ctx, job), dir, files)
 	return Written{paths, warnings}, err
 }
 
@@ -160,10 +160,31 @@ func csvFiles(sheets []content.Sheet) []file {
 	return files
 }
 
+// protecting adds the files that a job was read from to those that are never overwritten.
+func protecting(ctx context.Context, job *analysis.Job) context.Context {
+	g := atomicfile.GuardOf(ctx)
+	g.Inputs = slices.Clip(g.Inputs)
+	for row := range job.Inputs().Rows() {
+		g.Inputs = append(g.Inputs, strings.Split(row.Text("files"), "; ")...)
+	}
+	return atomicfile.WithGuard(ctx, g)
+}
+
+// writeFiles writes none of the files if any would replace an input. A single one may go to a pipe or a device in place of dir.
 func writeFiles(ctx context.Context, dir string, files []file) (paths []string, err error) {
+	targets := []string{dir}
+	if len(files) > 1 || !atomicfile.GuardOf(ctx).IsStream(dir) {
+		targets = nil
+		for _, f := range files {
+			targets = append(targets, filepath.Join(dir, f.name))
+		}
+	}
+	if err := atomicfile.Prepare(ctx, targets...); err != nil {
+		return nil, err
+	}
 	for i, f := range files {
 		progress.Report(ctx, "writing", int64(i), int64(len(files)))
-		path := filepath.Join(dir, f.name)
+		path := targets[i]
 		if err := atomicfile.Write(ctx, path, f.write); err != nil {
 			return paths, err
 		}

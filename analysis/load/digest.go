@@ -30,6 +30,8 @@ type DigestOptions struct {
 	// Local says that the paths are on this host's own disk, so that the same
 	// path on another host is another trace.
 	Local bool
+	// Prune removes the digests whose traces are gone. Otherwise a warning names them.
+	Prune bool
 
 	// Ranks, Jobs, Memory, Strict and AllHostSpans are as in Options. An event table is
 	// digested whole if it has any of Ranks.
@@ -45,6 +47,7 @@ type DigestSummary struct {
 	Written int   // digests made
 	Current int   // digests that were up to date already
 	Bytes   int64 // the size of both together
+	Removed int   // digests whose traces are gone, with Prune
 	// Warnings tells of damage to the traces. The digests keep them too.
 	Warnings []string
 }
@@ -82,6 +85,8 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 	if len(traces) == 0 {
 		return summary, fmt.Errorf("%s has only digests, which every command reads as they are; name the traces", paths[0])
 	}
+	// A digest may replace a digest, but no other trace that a link leads to.
+	ctx = atomicfile.WithGuard(ctx, atomicfile.Guard{IsTrace: func(path string) bool { return digest.KeyOf(filepath.Base(path)) == "" && IsTrace(path) }})
 	w, err := newDigester(dir, traces, found.warnings, o.Local)
 	if err != nil {
 		return summary, err
@@ -107,6 +112,11 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 	for _, out := range outcomes {
 		summary.Written, summary.Current, summary.Bytes = summary.Written+out.Written, summary.Current+out.Current, summary.Bytes+out.Bytes
 		summary.Warnings, failure = append(summary.Warnings, out.Warnings...), cmp.Or(failure, out.failure)
+	}
+	if o.Shard == 0 {
+		if err := o.settleLeftovers(w, w.leftovers(found, o.Local), &summary); err != nil {
+			return summary, err
+		}
 	}
 	cleanAll(summary.Warnings)
 	// One shard's bad luck must not fail a job whose other shards have traces.
@@ -140,6 +150,7 @@ func share(units []*unit, shard, shards int) []*unit {
 // source, so a digester touches only its own sources' files and needs no lock.
 type digester struct {
 	dir      string
+	host     string // part of every key, where the traces are on its own disk
 	keys     map[*unit]string
 	existing map[string][]string // names, by key
 	notes    []string
@@ -160,10 +171,10 @@ func newDigester(dir string, units []*unit, notes []string, local bool) (*digest
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot write to %s: %w; name a folder that you can write to", dir, input.Plain(err))
 	}
-	w := &digester{dir: dir, keys: sourceKeys(units, host), existing: map[string][]string{}, notes: notes}
+	w := &digester{dir: dir, host: host, keys: sourceKeys(units, host), existing: map[string][]string{}, notes: notes}
 	for _, entry := range entries {
 		name := entry.Name()
-		whole, unfinished := unfinishedFile(name)
+		whole, unfinished := atomicfile.Unfinished(name)
 		if key := digest.KeyOf(whole); key != "" && (unfinished || entry.Type().IsRegular()) {
 			w.existing[key] = append(w.existing[key], name)
 		}
@@ -176,16 +187,23 @@ func sourceKeys(units []*unit, host string) map[*unit]string {
 	here, _ := os.Getwd() // without it a relative path still names one source
 	keys, seen := map[*unit]string{}, map[string]int{}
 	for _, u := range units {
-		place := u.Name
-		if !filepath.IsAbs(place) {
-			place = filepath.Join(here, place)
-		}
-		// One folder may hold several Ascend ranks.
-		place = fmt.Sprintf("%s\x00%s\x00%d", host, filepath.Clean(place), u.hinted)
-		keys[u] = shortHash(fmt.Sprint(place, "\x00", seen[place]))
-		seen[place]++
+		first := sourceKey(host, here, u.Name, u.hinted, 0)
+		keys[u] = sourceKey(host, here, u.Name, u.hinted, seen[first])
+		seen[first]++
 	}
 	return keys
+}
+
+// sourceKey takes the rank too, since one folder may hold several Ascend ranks.
+func sourceKey(host, here, name string, hinted, repeat int) string {
+	return shortHash(fmt.Sprintf("%s\x00%s\x00%d\x00%d", host, placeOf(here, name), hinted, repeat))
+}
+
+func placeOf(here, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(here, name)
 }
 
 func shortHash(s string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(s))) }

@@ -3,26 +3,11 @@ package load
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 )
-
-var unfinishedName = regexp.MustCompile(`^\.(.+)\.\d+\.part$`)
-
-// unfinishedFile recognises a file that atomicfile is writing, or was when its
-// process was killed, and returns the name that it would have had.
-func unfinishedFile(name string) (whole string, unfinished bool) {
-	if strings.HasSuffix(name, ".part") {
-		if m := unfinishedName.FindStringSubmatch(name); m != nil {
-			return m[1], true
-		}
-	}
-	return name, false
-}
 
 // withoutCopies leaves out the digests of traces that are themselves among the
 // units, as they are when digests are kept inside the traces' folder.

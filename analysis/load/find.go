@@ -15,6 +15,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/internal/atomicfile"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/text"
@@ -72,7 +73,7 @@ func (l *listing) close() { l.search.Close() }
 func newListing(sources []string) *listing {
 	l := &listing{sources: slices.Clone(sources)}
 	l.search.Skip = func(name string, folder bool) bool {
-		_, unfinished := unfinishedFile(path.Base(name))
+		_, unfinished := atomicfile.Unfinished(path.Base(name))
 		for _, r := range readers {
 			if s, ok := r.(reader.Skipper); ok && folder {
 				if why := s.Skip(name); why != "" {
@@ -220,8 +221,11 @@ func (l *listing) add(ctx context.Context, files []*input.File, used map[*input.
 		case !ids[i].archive:
 		case !f.Named && !namedLikeTrace(f):
 			unnamed = append(unnamed, f)
-		case loose && !f.Named && reader.RankInName(f.Base()) == capture.None && !strings.Contains(f.Base(), ".json") || depth == maxNesting:
-			l.warnings = append(l.warnings, f.Name+" was not opened, since it lies beside other traces or too deep in other archives; name it to read it")
+		case loose && !f.Named && reader.RankInName(f.Base()) == capture.None && !strings.Contains(f.Base(), ".json"):
+			l.warnings = append(l.warnings, f.Name+" was not opened, since it lies beside other traces; name it to read it")
+		case depth == maxNesting:
+			l.nearMiss = fmt.Sprintf("%s was not opened, since the limit is %d archives inside each other; unpack the outer ones", f.Name, maxNesting)
+			l.warnings = append(l.warnings, l.nearMiss)
 		default:
 			if err := l.addArchive(ctx, f, used, depth); err != nil {
 				return err

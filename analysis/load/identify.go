@@ -25,6 +25,8 @@ type identity struct {
 	damaged bool  // it is broken, and not simply some other kind of file
 	// nearMiss says that it may be what the user meant, so that its problem is worth telling if nothing else is found.
 	nearMiss bool
+	// unreadable says that it is of a known format or packing, in a form that cannot be read.
+	unreadable bool
 }
 
 func identify(ctx context.Context, f *input.File, readers []reader.Reader) identity {
@@ -42,7 +44,9 @@ func identify(ctx context.Context, f *input.File, readers []reader.Reader) ident
 	}
 	for i, r := range readers {
 		if c, ok := r.Claim(f, shown); ok {
-			return claimed(i, c)
+			id = claimed(i, c)
+			id.unreadable = c.Problem != nil
+			return id
 		}
 	}
 	switch packing := input.OtherPacking(head); {
@@ -52,6 +56,7 @@ func identify(ctx context.Context, f *input.File, readers []reader.Reader) ident
 		return id
 	case packing != nil:
 		id.problem, id.nearMiss, id.damaged = packing, true, errors.Is(packing, input.ErrUnpackFirst)
+		id.unreadable = id.damaged
 		return id
 	}
 	for i, r := range readers {

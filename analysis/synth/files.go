@@ -86,6 +86,7 @@ func clearJob(dir string) error {
 			return fmt.Errorf("%s is not from a synthetic job and would be overwritten; choose another folder", path)
 		}
 	}
+	atomicfile.Sweep(dir, func(name string) bool { return name == truthFile || ownName.MatchString(name) })
 	for _, e := range entries {
 		if e.Name() == truthFile || ownName.MatchString(e.Name()) {
 			if err := os.RemoveAll(filepath.Join(dir, e.Name())); err != nil {

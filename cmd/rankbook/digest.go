@@ -18,7 +18,7 @@ func newDigestCommand() *cobra.Command {
 	var in input
 	var dir string
 	var part shard
-	var local bool
+	var local, prune bool
 	var forLater []*pflag.Flag
 	cmd := &cobra.Command{
 		Use:   "digest PATH... -o DIR",
@@ -42,7 +42,7 @@ ranks; elsewhere, say which share with --shard.`,
 				paths = []string{load.DemoPath}
 			}
 			if !cmd.Flags().Changed("shard") {
-				if part, err = slurmShard(os.Getenv, local); err != nil {
+				if part, err = slurmShard(os.Getenv, onTerminal, local); err != nil {
 					return usagef("%v; say which share to take with --shard I/N", err)
 				}
 			}
@@ -58,7 +58,7 @@ ranks; elsewhere, say which share with --shard.`,
 			var done load.DigestSummary
 			err = withProgress(cmd, func(ctx context.Context) (err error) {
 				done, err = load.Digest(ctx, dir, paths, load.DigestOptions{
-					Shard: part.index, Shards: part.count, Local: local, Ranks: o.Ranks, Jobs: o.Jobs, Memory: o.Memory, Strict: o.Strict,
+					Shard: part.index, Shards: part.count, Local: local, Prune: prune, Ranks: o.Ranks, Jobs: o.Jobs, Memory: o.Memory, Strict: o.Strict,
 				})
 				return err
 			})
@@ -70,8 +70,12 @@ ranks; elsewhere, say which share with --shard.`,
 			if part.count > 1 {
 				who = "shard " + part.String() + ": "
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s%s written, %s up to date, %s in %s\n", who,
-				text.Plural(done.Written, "digest"), text.Integer(int64(done.Current)), text.Bytes(float64(done.Bytes)), text.Clean(dir))
+			removed := ""
+			if prune {
+				removed = text.Integer(int64(done.Removed)) + " removed, "
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s%s written, %s up to date, %s%s in %s\n", who,
+				text.Plural(done.Written, "digest"), text.Integer(int64(done.Current)), removed, text.Bytes(float64(done.Bytes)), text.Clean(dir))
 			return err
 		},
 	}
@@ -79,10 +83,11 @@ ranks; elsewhere, say which share with --shard.`,
 	flags.StringVarP(&dir, "output", "o", "", "the `DIR` to write to")
 	flags.Var(&part, "shard", "take only share I of N, counting from 0 (default: from Slurm, or all)")
 	flags.BoolVar(&local, "local", false, "PATH is on each node's own disk: take all of it, shared only among this node's tasks")
+	flags.BoolVar(&prune, "prune", false, "remove the digests whose traces are gone (default: warn of them)")
 	in.declare(cmd)
 	// A script may give every command the same flags, so those of the analysis are taken too.
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"output", "shard", "local", "demo", "ranks", "strict", "jobs", "memory"}, flag.Name) {
+		if !slices.Contains([]string{"output", "shard", "local", "prune", "demo", "ranks", "strict", "jobs", "memory"}, flag.Name) {
 			flag.Hidden, forLater = true, append(forLater, flag)
 		}
 	})

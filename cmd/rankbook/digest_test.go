@@ -21,6 +21,11 @@ func TestSlurmShard(t *testing.T) {
 		{"batch script", "PROCID=0 NTASKS=8 JOB_NODELIST=n1", false, "0/1"},
 		{"salloc", "PROCID=0 NTASKS=8 STEP_ID=4294967290", false, "0/1"},
 		{"srun --pty", step + "PROCID=0 NTASKS=8 PTY_PORT=5", false, "0/1"},
+		{"srun --pty, a later step", "STEP_ID=3 PROCID=0 NTASKS=8 PTY_PORT=5 TASK_PID=shell", false, "0/1"},
+		{"srun in a --pty shell", "STEP_ID=1 PROCID=2 STEP_NUM_TASKS=4 PTY_PORT=5", false, "2/4"},
+		{"its task 0", "STEP_ID=1 PROCID=0 STEP_NUM_TASKS=4 PTY_PORT=5", false, "0/4"},
+		{"its task 0, in salloc's shell", step + "PROCID=0 STEP_NUM_TASKS=4 PTY_PORT=5 TASK_PID=task", false, "0/4"},
+		{"array as a list", "ARRAY_TASK_MIN=0 ARRAY_TASK_MAX=4 ARRAY_TASK_STEP=1 ARRAY_TASK_COUNT=3 ARRAY_TASK_ID=4", false, "2/3"},
 		{"array", array + "PROCID=0 JOB_NODELIST=n1", false, "2/4"},
 		{"array with only a count", "ARRAY_TASK_ID=1 ARRAY_TASK_COUNT=3", false, "1/3"},
 		{"srun in an array", array + step + "PROCID=1 STEP_NUM_TASKS=3", false, "7/12"},
@@ -38,7 +43,8 @@ func TestSlurmShard(t *testing.T) {
 			name, value, _ := strings.Cut(pair, "=")
 			env["SLURM_"+name] = value
 		}
-		got, err := slurmShard(func(name string) string { return env[name] }, c.local)
+		onTerminal := func(pid string) (has, known bool) { return pid == "shell", pid != "" }
+		got, err := slurmShard(func(name string) string { return env[name] }, onTerminal, c.local)
 		if (err != nil) != (c.want == "") || err == nil && got.String() != c.want {
 			t.Errorf("%s: got %v, %v; want %q", c.name, got, err, c.want)
 		}

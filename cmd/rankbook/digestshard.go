@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -33,8 +35,9 @@ func (s *shard) Set(value string) error {
 
 // slurm reads the numbers in Slurm's environment, and keeps the first fault.
 type slurm struct {
-	getenv func(string) string
-	err    error
+	getenv     func(string) string
+	onTerminal func(pid string) (has, known bool)
+	err        error
 }
 
 func (s *slurm) number(name string, otherwise int) int {
@@ -52,8 +55,8 @@ func (s *slurm) number(name string, otherwise int) int {
 
 // slurmShard returns this process's share among the tasks of its step and the
 // jobs of its array or, if local, among the step's tasks on this node.
-func slurmShard(getenv func(string) string, local bool) (shard, error) {
-	s := &slurm{getenv: getenv}
+func slurmShard(getenv func(string) string, onTerminal func(pid string) (has, known bool), local bool) (shard, error) {
+	s := &slurm{getenv: getenv, onTerminal: onTerminal}
 	task, job := shard{0, 1}, shard{0, 1}
 	switch {
 	case !s.inStep():
@@ -75,7 +78,7 @@ func slurmShard(getenv func(string) string, local bool) (shard, error) {
 // batch script and an interactive shell are told how many tasks the job may
 // have, and that they are task 0, but run alone.
 func (s *slurm) inStep() bool {
-	if s.getenv("SLURM_PROCID") == "" || s.getenv("SLURM_PTY_PORT") != "" {
+	if s.getenv("SLURM_PROCID") == "" || s.inShell() {
 		return false
 	}
 	if id := s.getenv("SLURM_STEP_ID"); id != "" {
@@ -83,6 +86,29 @@ func (s *slurm) inStep() bool {
 		return err == nil
 	}
 	return s.getenv("ENVIRONMENT") != "BATCH" && s.getenv("SLURM_JOB_NODELIST") == ""
+}
+
+// inShell tells the shell of srun --pty from the tasks of an srun typed into it, which
+// inherit all its variables. The shell is task 0, and alone has a terminal.
+func (s *slurm) inShell() bool {
+	if s.getenv("SLURM_PTY_PORT") == "" || s.number("SLURM_PROCID", 0) > 0 {
+		return false
+	}
+	if has, known := s.onTerminal(s.getenv("SLURM_TASK_PID")); known {
+		return has
+	}
+	return cmp.Or(s.getenv("SLURM_STEP_ID"), "0") == "0" // the shell is mostly its job's first step
+}
+
+// onTerminal asks Linux whether a process has a controlling terminal.
+func onTerminal(pid string) (has, known bool) {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	_, _, named := bytes.Cut(stat, []byte(") "))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // state, parent, group, session, terminal
+	if !named || len(fields) < 5 {
+		return false, false
+	}
+	return string(fields[4]) != "0", true
 }
 
 // onNode reads a list such as "2(x3),1": two tasks on each of three nodes, then one.
@@ -108,9 +134,13 @@ func (s *slurm) onNode() shard {
 func (s *slurm) inArray() shard {
 	id, first := s.number("SLURM_ARRAY_TASK_ID", 0), s.number("SLURM_ARRAY_TASK_MIN", 0)
 	step, last := max(1, s.number("SLURM_ARRAY_TASK_STEP", 1)), s.number("SLURM_ARRAY_TASK_MAX", -1)
+	// A list such as 0,2,4 states no step. If it is uneven after all, some job falls between the steps and fails.
+	if gaps := s.number("SLURM_ARRAY_TASK_COUNT", 1) - 1; gaps > 0 && last > first && (last-first)%gaps == 0 {
+		step = (last - first) / gaps
+	}
 	spanned := (last-first)/step + 1
 	job := shard{(id - first) / step, s.number("SLURM_ARRAY_TASK_COUNT", spanned)}
-	if last >= 0 && job.count != spanned || id < first || job.index >= job.count {
+	if last >= 0 && job.count != spanned || id < first || (id-first)%step != 0 || job.index >= job.count {
 		s.err = cmp.Or(s.err, errors.New("the job array's indexes are not an evenly spaced range"))
 	}
 	return job

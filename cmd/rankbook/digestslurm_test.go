@@ -231,6 +231,21 @@ func TestDigestUnderSlurm(t *testing.T) {
 	c.succeed("sbatch", "--wait", "--array=1-2", "--ntasks=2", "--output=array%a.out", `--wrap="$RANKBOOK" digest traces -o array`)
 	sameAsAlone("array")
 
+	c.succeed("sbatch", "--wait", "--array=0,2,4", "--output=list%a.out", `--wrap="$RANKBOOK" digest traces -o list`)
+	sameAsAlone("list")
+
+	// A shell works alone though its job has two tasks, and an srun typed into it shares the work.
+	c.write("shell.sh", `[ "$SLURM_PROCID" = 0 ] || exit 0
+"$RANKBOOK" digest traces -o shell >shell.out 2>&1
+srun --overlap --ntasks=2 "$RANKBOOK" digest traces -o nested >nested.out 2>&1 </dev/null
+`)
+	testenv.Program(t, "script") // lends srun the terminal that --pty needs
+	c.succeed("script", "--quiet", "--return", "--command", "srun --ntasks=2 --pty sh shell.sh", "terminal.log")
+	if alone, nested := c.read("shell.out"), c.read("nested.out"); !strings.HasPrefix(alone, "8 digests written") || strings.Count(nested, "/2: 4 digests written") != 2 {
+		t.Errorf("in a --pty shell:\n%s\nand under srun inside it:\n%s", alone, nested)
+	}
+	sameAsAlone("nested")
+
 	if out := c.succeed("srun", "--ntasks=2", rankbook, "digest", "--local", "traces", "-o", "local"); strings.Count(out, "4 digests written") != 2 {
 		t.Errorf("the node's tasks did not share its traces:\n%s", out)
 	}

@@ -68,7 +68,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	defer cancel()
 	started := false
 	root := newRoot()
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		if cmd.Annotations[ownsSignals] == "" {
 			stopOnInterrupt(ctx, cancel)
 		}
-		return nil
+		return guardOutput(cmd, args)
 	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -88,7 +88,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "rankbook: interrupted")
 		return exitFailed
-	case !started || errors.As(err, new(usageError)):
+	case !started || errors.As(err, new(usageError)) || errors.Is(err, atomicfile.ErrProtected):
 		fmt.Fprintf(stderr, "rankbook: %s (see '%s --help')\n", oneLine(err), cmd.CommandPath())
 		return exitUsage
 	}

@@ -32,9 +32,12 @@ percentile(x, 99), median(x) and REGEXP. A column whose name ends in _ns is show
   rankbook query traces/ --sql "SELECT * FROM events" -o events.parquet
   rankbook query --demo --tables`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			write, err := tableWriter(output)
+			write, err := tableWriter(cmd.Context(), output)
 			if err != nil {
 				return err
+			}
+			if asJSON && atomicfile.GuardOf(cmd.Context()).IsStdout(output) {
+				return usagef("--json and -o %s would both print the rows; give one of them", output)
 			}
 			if !list {
 				// A slip in the syntax must not cost the minutes that reading takes.
@@ -55,9 +58,6 @@ percentile(x, 99), median(x) and REGEXP. A column whose name ends in _ns is show
 				}
 				return err
 			}
-			if err := checkNotAnInput(output, append(inputFiles(job), paths...)); err != nil {
-				return err
-			}
 			var result *table.Table
 			err = withProgress(cmd, func(ctx context.Context) (err error) {
 				if result, err = query.Run(ctx, job, sql); err != nil || write == nil {
@@ -74,7 +74,7 @@ percentile(x, 99), median(x) and REGEXP. A column whose name ends in _ns is show
 	cmd.Flags().StringVar(&sql, "sql", "", "the `QUERY`")
 	cmd.Flags().BoolVar(&list, "tables", false, "list the tables and their columns")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the rows as an array of objects")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write the rows to `FILE`, whose name ends in .csv or .parquet")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the rows to `FILE`, whose name ends in .csv or .parquet; - prints CSV")
 	cmd.MarkFlagsOneRequired("sql", "tables")
 	for _, other := range []string{"sql", "json", "output"} {
 		cmd.MarkFlagsMutuallyExclusive("tables", other)
@@ -83,15 +83,14 @@ percentile(x, 99), median(x) and REGEXP. A column whose name ends in _ns is show
 	return cmd
 }
 
-// tableWriter returns what writes a file of that name, or nil for no name.
-func tableWriter(path string) (func(io.Writer, *table.Table) error, error) {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".csv":
-		return func(w io.Writer, t *table.Table) error { return t.WriteCSV(w) }, nil
-	case ".parquet":
+// tableWriter returns what writes a file of that name, or nil for no name. A stream gets CSV.
+func tableWriter(ctx context.Context, path string) (func(io.Writer, *table.Table) error, error) {
+	switch ending := strings.ToLower(filepath.Ext(path)); {
+	case ending == ".parquet":
 		return query.WriteParquet, nil
-	}
-	if path == "" {
+	case ending == ".csv" || atomicfile.GuardOf(ctx).IsStream(path):
+		return func(w io.Writer, t *table.Table) error { return t.WriteCSV(w) }, nil
+	case path == "":
 		return nil, nil
 	}
 	return nil, usagef("the output %s must end in .csv or .parquet", text.Clean(path))
@@ -107,7 +106,7 @@ func showResult(cmd *cobra.Command, result *table.Table, asJSON bool, output str
 	case asJSON:
 		return printJSON(out, result)
 	case output != "":
-		_, err = fmt.Fprintf(out, "wrote %s to %s\n", text.Plural(result.Len(), "row"), text.Clean(output))
+		return sayWritten(cmd, output, fmt.Sprintf("wrote %s to %s", text.Plural(result.Len(), "row"), output))
 	default:
 		if result.Len() > mostRows {
 			result.Note = strings.TrimSpace("--json and -o give all the rows. " + result.Note)

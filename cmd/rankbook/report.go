@@ -1,13 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports"
 )
 
@@ -49,7 +48,7 @@ files, folders and .zip or .tar.gz archives.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&dir, "output", "o", "", "the folder `DIR` for the reports, made if need be")
+	flags.StringVarP(&dir, "output", "o", "", "the folder `DIR` for the reports, made if need be; with one --format, - is standard output")
 	flags.StringSliceVar(&formats, "format", nil, "a `LIST` of html, pdf, xlsx and csv (default html,pdf,xlsx)")
 	flags.StringVar(&options.Title, "title", "", "the reports' `TITLE`")
 	flags.StringVar(&options.Paper, "paper", "", "the paper `SIZE`: A4 or Letter (default A4)")
@@ -70,7 +69,7 @@ func writeReports(cmd *cobra.Command, write func(context.Context) (reports.Writt
 	})
 	printWarnings(cmd.ErrOrStderr(), written.Warnings)
 	for _, file := range written.Files {
-		fmt.Fprintln(cmd.OutOrStdout(), text.Clean(file))
+		err = cmp.Or(err, sayWritten(cmd, file, file))
 	}
 	return err
 }

@@ -56,13 +56,13 @@ and OUT holds the outputs so far. It needs Go and a C compiler.`,
 			case err != nil && ctx.Err() != nil:
 				return errors.New("interrupted")
 			case err == nil:
-				fmt.Fprintln(cmd.OutOrStdout(), text.Clean(output))
+				return sayWritten(cmd, output, output)
 			}
 			return err
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&output, "output", "o", "", "the `FILE` to write, ending in .ipynb or .html")
+	flags.StringVarP(&output, "output", "o", "", "the `FILE` to write, ending in .ipynb or .html; - prints the notebook")
 	flags.StringArrayVarP(&parameters, "parameter", "p", nil, "set a variable of the cell tagged \"parameters\", as `NAME=VALUE`; may be repeated")
 	flags.BoolVar(&options.AllowErrors, "allow-errors", false, "go on past cells that fail, and exit with 0")
 	flags.BoolVar(&options.HideCode, "hide-code", false, "leave the code out of an .html page")

@@ -65,6 +65,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 	res.Utilization = res.utilization(options)
 	res.noteWeakEvidence()
 	res.noteDoubtfulCounts()
+	res.refuseImpossibleMFU()
 	res.noteHiddenCollectives()
 	res.noteRegistered(analyzer.Estimators)
 	return res, nil

@@ -72,6 +72,15 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	return u
 }
 
+// refuseImpossibleMFU withholds an MFU that the user's count puts above the peak.
+func (res *Result) refuseImpossibleMFU() {
+	if mfu := &res.Utilization.MFU; res.FlopsGiven && mfu.Known && mfu.Value > 1 {
+		res.Warnf("--model-flops gives an MFU of %s, more than the devices can do, so MFU is left out; give the flops of one step of the whole job, and check the device and the number of ranks",
+			text.Percent(mfu.Value))
+		*mfu = table.Unknown[float64]("the model's flops as given are more than the devices can do in a step")
+	}
+}
+
 // knownMatrixShare counts kernels that nothing identifies as matrix time, since they may be.
 func (res *Result) knownMatrixShare() table.Maybe[float64] {
 	var known, all time.Duration

@@ -9,6 +9,7 @@ package sheet
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ const Absent Column = -1
 type Reader struct {
 	// Title holds the lines above the header.
 	Title []string
+	// AnyTimer says that the times may come from a coarse timer, so that starts
+	// which are all round to 10 µs earn a warning and are not refused.
+	AnyTimer bool
 
 	source    *lines
 	csv       *csv.Reader
@@ -85,10 +89,10 @@ type header struct {
 }
 
 // findHeader returns the line that has most of the required columns.
-func findHeader(sample []byte, required []string) header {
+func findHeader(sample []byte, required []string, mostTitle int) header {
 	best := header{missing: required}
 	var title []string
-	for start := 0; start < len(sample) && len(title) <= maxTitle; {
+	for start := 0; start < len(sample) && len(title) <= mostTitle; {
 		line, _, _ := bytes.Cut(sample[start:], []byte("\n"))
 		start = min(len(sample), start+len(line)+1)
 		for _, separator := range ",;\t|" {
@@ -132,7 +136,20 @@ func Missing(head []byte, columns ...string) []string {
 		return columns // it is not text
 	}
 	head, _ = io.ReadAll(&lines{r: bytes.NewReader(head)})
-	return findHeader(head, columns).missing
+	return findHeader(head, columns, maxTitle).missing
+}
+
+// HeaderTooLow returns an error if the text beginning with head has the columns, but below more lines than are allowed.
+func HeaderTooLow(head []byte, columns ...string) error {
+	const furthest = 2000 // lines; every file of no known format is searched so far
+	if bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0 {
+		return nil
+	}
+	head, _ = io.ReadAll(&lines{r: bytes.NewReader(head)})
+	if h := findHeader(head, columns, furthest); len(h.missing) == 0 && len(h.title) > maxTitle {
+		return fmt.Errorf("it has %d lines above its header, and the limit is %d; remove them", len(h.title), maxTitle)
+	}
+	return nil
 }
 
 // New finds the header, which must have the required columns.
@@ -140,7 +157,7 @@ func New(r io.Reader, required ...string) (*Reader, error) {
 	source := &lines{r: r}
 	buffered := bufio.NewReaderSize(source, sampleSize)
 	sample, _ := buffered.Peek(sampleSize) // source keeps the error
-	h := findHeader(sample, required)
+	h := findHeader(sample, required, maxTitle)
 	switch {
 	case len(h.missing) == 0:
 	case source.err != nil && !errors.Is(source.err, io.EOF):
@@ -148,7 +165,8 @@ func New(r io.Reader, required ...string) (*Reader, error) {
 	case len(bytes.TrimSpace(sample)) == 0:
 		return nil, errors.New("it is empty; copy or export it again")
 	default:
-		return nil, fmt.Errorf("it has no column %s; its header must name %s", strings.Join(h.missing, " or "), strings.Join(required, ", "))
+		return nil, cmp.Or(HeaderTooLow(sample, required...),
+			fmt.Errorf("it has no column %s; its header must name %s", strings.Join(h.missing, " or "), strings.Join(required, ", ")))
 	}
 	s := &Reader{Title: h.title, source: source, separator: h.separator, header: h.names, keys: keysOf(h.names), evidence: map[Column]evidence{}}
 	s.sample = slices.Clone(sample[h.end:max(h.end, bytes.LastIndexByte(sample, '\n'))])
@@ -205,6 +223,7 @@ func (s *Reader) Next() bool {
 			s.cutShort = true
 		case s.spansLines() && slices.ContainsFunc(row, s.holdsRows):
 			s.Fail(errors.New("a quote is never closed, and swallows the rows below; close or remove it"))
+		case s.rows <= 1 && s.contradictsUnits():
 		default:
 			s.rows++
 			return true
@@ -285,7 +304,7 @@ func (s *Reader) IsTotal() bool {
 
 // Err returns what ended the reading early, or made every row useless.
 func (s *Reader) Err() error {
-	if s.err == nil && s.roundStarts >= 5 && s.fineStarts == 0 {
+	if s.err == nil && s.coarseStarts() && !s.AnyTimer {
 		return s.firstRound
 	}
 	if s.err == nil && s.setAside > 0 && s.setAside >= s.rows {
@@ -294,11 +313,17 @@ func (s *Reader) Err() error {
 	return s.err
 }
 
+func (s *Reader) coarseStarts() bool { return s.roundStarts >= 5 && s.fineStarts == 0 }
+
 // Warnings tells what was lost in reading the named file.
 func (s *Reader) Warnings(name string) []string {
 	var warnings []string
 	if s.cutShort {
 		warnings = append(warnings, fmt.Sprintf("%s is cut short after %s, and the rest is lost; copy it again", name, text.Plural(s.rows, "row")))
+	}
+	if s.coarseStarts() {
+		warnings = append(warnings, name+": every start is a multiple of 10 µs, so shorter gaps and overlaps mean nothing; "+
+			"if its timer is finer, a spreadsheet has cut the last digit, so use the file as it was first written")
 	}
 	if s.setAside > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: %s of %s set aside, first %s", name, text.Integer(int64(s.setAside)), text.Plural(s.rows, "row"), s.firstAside))

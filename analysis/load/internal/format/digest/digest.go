@@ -81,6 +81,7 @@ func Sniff(head []byte) bool {
 }
 
 const (
+	sourceKey = "rankbook.source"
 	tablesKey = "rankbook.tables"
 	stampKey  = "rankbook.version" // metadata is sorted by key, so this comes last
 	sumDigits = 8
@@ -126,7 +127,7 @@ func encode(d *Digest, version int) ([]byte, error) {
 		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(1<<20), parquet.PageBufferSize(64<<10),
 		parquet.KeyValueMetadata("rankbook.host", d.Rank.Host),
 		parquet.KeyValueMetadata("rankbook.device", d.Rank.Device.Name),
-		parquet.KeyValueMetadata("rankbook.source", d.Source),
+		parquet.KeyValueMetadata(sourceKey, d.Source),
 		parquet.KeyValueMetadata("rankbook.synthetic", strconv.FormatBool(d.Rank.Synthetic)),
 		parquet.KeyValueMetadata(tablesKey, tables),
 		parquet.KeyValueMetadata(stampKey, fmt.Sprintf("%s version=%d crc32c=00000000", marker, version)))
@@ -165,6 +166,19 @@ func Read(data []byte) (*Digest, error) {
 		return nil, fmt.Errorf("%w (%w); %s", ErrDamaged, err, remedy)
 	}
 	return d, nil
+}
+
+// SourceOf returns the name of the input that a sound digest was made of, or "", without reading its rows.
+func SourceOf(data []byte) string {
+	if _, sumAt, ok := stamp(data); !ok || string(data[sumAt:sumAt+sumDigits]) != checksum(data, sumAt) {
+		return ""
+	}
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return ""
+	}
+	source, _ := file.Lookup(sourceKey)
+	return source
 }
 
 func parse(data []byte, version int) (*Digest, error) {

@@ -39,7 +39,7 @@ func Sniff(head []byte) bool {
 func Mistitled(head []byte) error {
 	missing := sheet.Missing(head, required...)
 	if len(missing) == 0 || len(missing) > len(required)/2 {
-		return nil
+		return sheet.HeaderTooLow(head, required...)
 	}
 	return fmt.Errorf("it has no column %s; an event table's header must name %s, with times in microseconds", strings.Join(missing, " or "), strings.Join(required, ", "))
 }
@@ -69,6 +69,7 @@ func Read(r io.Reader, name string) ([]*capture.Rank, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.AnyTimer = true
 	t := &parser{
 		Reader: s, ranks: map[int]*builder{}, groups: map[string]*group{},
 		start: s.Numbers("start_us"), duration: s.Numbers("duration_us"), bytes: s.Numbers("bytes"), flops: s.Numbers("flops"),

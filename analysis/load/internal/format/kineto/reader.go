@@ -51,11 +51,14 @@ var (
 	traceEvent  = regexp.MustCompile(`\{\s*"ph"\s*:\s*"X"\s*,\s*"cat"`)
 )
 
+// ErrExported is the problem of a timeline that rankbook wrote itself.
+var ErrExported = errors.New("it was written by rankbook export, for a timeline viewer; give the traces that it was made from")
+
 // Claim implements reader.Reader.
 func (Reader) Claim(_ *input.File, head []byte) (reader.Claim, bool) {
 	// People save our own timeline beside the traces.
 	if bytes.Contains(head[:min(len(head), 256)], []byte(`"written_by":"rankbook export"`)) {
-		return reader.Claim{Problem: errors.New("it was written by rankbook export, for a timeline viewer; give the traces that it was made from")}, true
+		return reader.Claim{Problem: ErrExported}, true
 	}
 	if !Sniff(head) {
 		return reader.Claim{}, false
