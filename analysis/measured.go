@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"github.com/rankbook/rankbook/analysis/internal/present"
+	"github.com/rankbook/rankbook/analysis/internal/stage/memory"
 	"github.com/rankbook/rankbook/internal/measured"
 )
 
@@ -30,4 +31,9 @@ func (j *Job) HostOf(rank int) string {
 		return j.results.Steps.Ranks[n].Host
 	}
 	return ""
+}
+
+// MemoryOf returns what Job.MemoryOverTime shows, and its note, for package charts.
+func MemoryOf(j *Job, ranks []int) (series []measured.Memory, note string) {
+	return memory.Series(j.results.Memory, ranks)
 }

@@ -30,3 +30,19 @@ type Phase struct {
 	Name   string
 	Bounds roofline.Breakdown
 }
+
+// Memory is one rank's device memory, in bytes.
+type Memory struct {
+	Rank               int
+	Peak               int64
+	Capacity, Headroom table.Maybe[int64]
+	Samples            []MemorySample // in order of time; never empty
+}
+
+// MemorySample is the allocator's counters at one time.
+type MemorySample struct {
+	Time      time.Duration // from the rank's first sample
+	Step      table.Maybe[int]
+	Allocated int64
+	Reserved  table.Maybe[int64]
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/modules"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/measured"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -73,17 +74,29 @@ func OverTime(res *Result, ids []int) *table.Table {
 		table.Column{Name: "allocated", Unit: table.Bytes, NoSum: true, Help: "What tensors held."},
 		table.Column{Name: "reserved", Unit: table.Bytes, NoSum: true, Help: "What the framework's allocator held."},
 	)
-	var ranks []*Rank
-	ranks, t.Note = res.chosen(ids)
-	for _, r := range ranks {
-		samples := r.Timeline.Memory.Samples
-		for _, s := range samples {
-			reserved := r.Reserved
-			reserved.Value = s.Reserved
-			t.Add(r.Timeline.ID, s.Time-samples[0].Time, stepAt(r.Timeline, s.Time), s.Allocated, reserved)
+	var series []measured.Memory
+	series, t.Note = Series(res, ids)
+	for _, m := range series {
+		for _, s := range m.Samples {
+			t.Add(m.Rank, s.Time, s.Step, s.Allocated, s.Reserved)
 		}
 	}
 	return t
+}
+
+// Series is OverTime as plain values.
+func Series(res *Result, ids []int) (series []measured.Memory, note string) {
+	ranks, note := res.chosen(ids)
+	for _, r := range ranks {
+		m, samples := measured.Memory{Rank: r.Timeline.ID, Peak: r.Allocated.Value, Capacity: r.Capacity, Headroom: r.Headroom}, r.Timeline.Memory.Samples
+		for _, s := range samples {
+			reserved := r.Reserved
+			reserved.Value = s.Reserved
+			m.Samples = append(m.Samples, measured.MemorySample{Time: s.Time - samples[0].Time, Step: stepAt(r.Timeline, s.Time), Allocated: s.Allocated, Reserved: reserved})
+		}
+		series = append(series, m)
+	}
+	return series, note
 }
 
 // A holder is who allocated some of the memory that is live at the peak.
