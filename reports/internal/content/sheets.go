@@ -27,6 +27,7 @@ const (
 	CommunicationSheet = "Communication"
 	FiguresSheet       = "Dimension figures"
 	ModulesSheet       = "Modules"
+	SequencesSheet     = "Sequences"
 	OperatorsSheet     = "Operators"
 )
 
@@ -62,7 +63,7 @@ func (r *Report) Appendix() []Sheet {
 		{"Serving", job.Serving()},
 		{"Phases", job.Phases()},
 		{"Annotations", job.Annotations()},
-		{"Sequences", job.Sequences()},
+		{SequencesSheet, job.Sequences()},
 		{"Memory at peak", job.MemoryAtPeak()},
 		{"Memory over time", job.MemoryOverTime()},
 		{"FSDP gathers", job.FSDPGathers()},

@@ -79,7 +79,7 @@ func layOut(sheets []content.Sheet) []dataSheet {
 			s.shaded, s.level = []string{"share"}, func(r table.Row) int { return r.Int("depth") }
 		case content.CommunicationSheet:
 			s.shaded, s.chart = []string{"blocking"}, communicationChart
-		case content.FiguresSheet:
+		case content.FiguresSheet, content.SequencesSheet:
 			s.wrapped = true
 		case content.OperatorsSheet:
 			s.shaded = []string{"share", "gain"}
