@@ -54,8 +54,9 @@ func (o Options) readUnits(ctx context.Context, units []*unit) ([]result, error)
 		ranks, err := units[i].load(ctx, reader.Options{AllHostSpans: o.AllHostSpans})
 		for _, r := range ranks {
 			if len(units) > 1 || len(ranks) > 1 {
-				shared.share(r)
+				shared.share(ctx, r)
 			}
+			spillColumns(ctx, r)
 		}
 		results[i] = result{units[i], ranks, err}
 		return nil

@@ -1,12 +1,15 @@
 package load
 
 import (
+	"context"
 	"hash/maphash"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/spill"
 )
 
 // sharing keeps one copy of what ranks have in common, which is much, as they
@@ -25,7 +28,7 @@ type sharing struct {
 	inputs   pool[trace.Arg]
 }
 
-func (s *sharing) share(r *capture.Rank) {
+func (s *sharing) share(ctx context.Context, r *capture.Rank) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.names == nil {
@@ -39,19 +42,19 @@ func (s *sharing) share(r *capture.Rank) {
 		}
 	})
 	for i := range r.Groups {
-		shareEqual(&s.members, &r.Groups[i].Members)
+		shareEqual(ctx, &s.members, &r.Groups[i].Members)
 	}
 	for i := range r.Ops {
 		op := &r.Ops[i]
 		s.inputs.share(&op.Inputs, hashArguments(op.Inputs), func(a, b []trace.Arg) bool { return slices.EqualFunc(a, b, sameArgument) })
 	}
-	shareEqual(&s.calls, &r.Calls)
-	shareEqual(&s.forwards, &r.Forwards)
+	shareEqual(ctx, &s.calls, &r.Calls)
+	shareEqual(ctx, &s.forwards, &r.Forwards)
 	// The other columns follow the order in which streams happened to run.
-	shareEqual(&s.columns, &r.Events.Source)
-	shareEqual(&s.columns, &r.Events.Step)
-	shareEqual(&s.threads, &r.Events.Thread)
-	shareEqual(&s.flags, &r.Events.Flags)
+	shareEqual(ctx, &s.columns, &r.Events.Source)
+	shareEqual(ctx, &s.columns, &r.Events.Step)
+	shareEqual(ctx, &s.threads, &r.Events.Thread)
+	shareEqual(ctx, &s.flags, &r.Events.Flags)
 }
 
 // A pool holds one slice for each hash. A slice that differs from it is simply not shared.
@@ -75,13 +78,32 @@ func (p *pool[T]) share(list *[]T, hash uint64, equal func(a, b []T) bool) {
 var hashSeed = maphash.MakeSeed()
 
 // shareEqual hashes only a sample of a long list, since it compares all of it anyway.
-func shareEqual[T comparable](p *pool[T], list *[]T) {
+func shareEqual[T comparable](ctx context.Context, p *pool[T], list *[]T) {
 	const samples = 256
 	hash := uint64(len(*list))
 	for i := 0; i < len(*list); i += 1 + len(*list)/samples {
 		hash = hash*31 + maphash.Comparable(hashSeed, (*list)[i])
 	}
-	p.share(list, hash, slices.Equal)
+	if kept, ok := (*p)[hash]; ok && slices.Equal(kept, *list) {
+		*list = kept
+		return
+	}
+	spill.Move(ctx, list)
+	p.share(list, hash, func(_, _ []T) bool { return false })
+}
+
+// spillColumns moves what grows with the length of a capture, and is not shared, off the heap.
+func spillColumns(ctx context.Context, r *capture.Rank) {
+	e := &r.Events
+	for _, column := range []*[]time.Duration{&e.Start, &e.Dur, &e.Launch} {
+		spill.Move(ctx, column)
+	}
+	for _, column := range []*[]int32{&e.Name, &e.Stream, &e.Call, &e.Scope, &e.Comm, &e.Detail} {
+		spill.Move(ctx, column)
+	}
+	spill.Move(ctx, &e.Kind)
+	spill.Move(ctx, &e.Phase)
+	spill.Move(ctx, &r.HostSide.Spans)
 }
 
 func hashArguments(args []trace.Arg) (hash uint64) {

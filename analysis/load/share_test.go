@@ -13,7 +13,7 @@ func TestOnlyEqualListsAreShared(t *testing.T) {
 	rank := func(op int32, format string) *capture.Rank {
 		r := &capture.Rank{Calls: make([]capture.Call, 1000, 2000), Ops: []trace.Op{{Inputs: []trace.Arg{{Dims: []int64{2}, Format: format}}}}}
 		r.Calls[1].Op = op // between the samples that are hashed
-		shared.share(r)
+		shared.share(t.Context(), r)
 		return r
 	}
 	a, b, c := rank(1, "ND"), rank(1, "ND"), rank(2, "NZ")

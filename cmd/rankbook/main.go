@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/spill"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/internal/version"
 )
@@ -81,7 +82,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(spill.With(ctx, os.TempDir()))
 	switch {
 	case err == nil:
 		return exitDone

@@ -27,6 +27,7 @@ const mib = 1 << 20
 type cost struct {
 	wall, cpu time.Duration
 	peak      float64 // resident bytes
+	anonymous float64 // the peak of those that no file backs, where the system tells; else the same
 }
 
 func (c cost) String() string {
@@ -42,7 +43,14 @@ func measure(command ...string) (cost, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", cores)), &stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	var anonymous float64
+	err := cmd.Start()
+	if err == nil {
+		stop := watchAnonymous(cmd.Process.Pid)
+		err = cmd.Wait()
+		anonymous = stop()
+	}
+	if err != nil {
 		return cost{}, fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, &stderr)
 	}
 	c := cost{wall: time.Since(start), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
@@ -51,7 +59,30 @@ func measure(command ...string) (cost, error) {
 			c.peak *= 1024
 		}
 	}
+	c.anonymous = cmp.Or(anonymous, c.peak)
 	return c, nil
+}
+
+// watchAnonymous samples a process's anonymous memory, of which Linux keeps no peak, until stop returns the most that it saw.
+func watchAnonymous(pid int) (stop func() float64) {
+	done, result := make(chan struct{}), make(chan float64)
+	go func() {
+		var most float64
+		for tick := time.Tick(10 * time.Millisecond); ; {
+			select {
+			case <-done:
+				result <- most
+				return
+			case <-tick:
+				status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+				_, rest, _ := strings.Cut(string(status), "RssAnon:")
+				var kib float64
+				_, _ = fmt.Sscan(rest, &kib)
+				most = max(most, kib*1024)
+			}
+		}
+	}()
+	return func() float64 { close(done); return <-result }
 }
 
 func command(words ...string) func() (cost, error) {

@@ -15,7 +15,7 @@ import (
 )
 
 // againstGzip times the analysis of one trace beside merely unpacking it.
-func (b *bench) againstGzip(trace string, rounds int) (cost, error) {
+func (b *bench) againstGzip(trace string, rounds int, target float64) (cost, error) {
 	size, err := unpackedSize(trace)
 	if err != nil {
 		return cost{}, err
@@ -25,12 +25,12 @@ func (b *bench) againstGzip(trace string, rounds int) (cost, error) {
 		return cost{}, err
 	}
 	fmt.Printf("  %s of JSON: gzip -dc %s; analyze %v, %s\n", text.Metric(size, "B"), text.Duration(gzip.wall), ours, text.Metric(size/ours.wall.Seconds(), "B/s"))
-	b.atMost("analyze over gzip -dc", ours.over(gzip), 1.5, "times")
+	b.atMost("analyze over gzip -dc", ours.over(gzip), target, "times")
 	return ours, nil
 }
 
 func (b *bench) speed() error {
-	_, err := b.againstGzip(b.trace, 15)
+	_, err := b.againstGzip(b.trace, 15, 1)
 	return err
 }
 
@@ -74,7 +74,7 @@ func (b *bench) large() error {
 	if err != nil {
 		return err
 	}
-	ours, err := b.againstGzip(trace, 1)
+	ours, err := b.againstGzip(trace, 1, 1.5)
 	if err == nil {
 		b.atMost("peak", ours.peak/mib, 1024, "MiB")
 	}

@@ -31,8 +31,7 @@ func measureQueue(j *Judge) (q Queue) {
 		}
 	}
 	slices.Sort(launches)
-	slices.Sort(delays)
-	q.MedianDelay, q.LongestDelay = stats.MedianOfSorted(delays), delays[len(delays)-1]
+	q.MedianDelay, q.LongestDelay = stats.MedianInPlace(delays), slices.Max(delays)
 	next, started, sum := 0, 0, 0
 	for launched, at := range launches {
 		for ; started < launched && e.Start[next] <= at; next++ {

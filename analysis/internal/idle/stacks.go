@@ -50,6 +50,13 @@ func newStacks(r *timeline.Rank) *stacks {
 			}
 		}
 	}
+	counts := make([]int, len(h.Threads))
+	for _, span := range h.Spans {
+		counts[span.Thread]++
+	}
+	for thread, n := range counts {
+		s.byThread[thread] = make([]segment, 0, 2*n) // each span is one, and parts its parent's in two
+	}
 	open, now := make([][]int32, len(h.Threads)), make([]time.Duration, len(h.Threads))
 	// advance gives a thread's time up to a moment to the spans that are open on it.
 	advance := func(thread int, to time.Duration) {
@@ -126,21 +133,28 @@ func (j *Judge) Stack(span int32) []Frame {
 	h, s := &j.rank.HostSide, j.stacks()
 	var frames []Frame
 	for i := span; i != capture.None && !s.isStep[i]; i = h.Spans[i].Parent {
-		f := Frame{h.Name(int(i)), h.Spans[i].Kind}
-		switch {
-		case f.Kind == capture.ModuleSpan:
-			f.Name = strings.TrimSuffix(strings.TrimRight(f.Name, "0123456789"), "_")
-		case f.Kind == capture.PythonSpan && strings.HasPrefix(f.Name, "<built-in") && i == span:
-			f.Name, _, _ = strings.Cut(f.Name, " object at 0x") // an address differs from call to call
-			f.Name = strings.TrimSuffix(f.Name, ">") + ">"
-		case f.Kind == capture.PythonSpan && !capture.UsersFrame(f.Name):
-			continue
+		if f, shown := frameOf(h, i, i == span); shown {
+			frames = append(frames, f)
 		}
-		frames = append(frames, f)
 	}
 	if span != capture.None && h.Threads[h.Spans[span].Thread].Role == capture.AutogradThread {
 		frames = append(frames, backwardPass)
 	}
 	slices.Reverse(frames)
 	return frames
+}
+
+// frameOf names one span of a stack, and reports whether the stack shows it.
+func frameOf(h *capture.HostSide, span int32, innermost bool) (f Frame, shown bool) {
+	f = Frame{h.Name(int(span)), h.Spans[span].Kind}
+	switch {
+	case f.Kind == capture.ModuleSpan:
+		f.Name = strings.TrimSuffix(strings.TrimRight(f.Name, "0123456789"), "_")
+	case f.Kind == capture.PythonSpan && strings.HasPrefix(f.Name, "<built-in") && innermost:
+		f.Name, _, _ = strings.Cut(f.Name, " object at 0x") // an address differs from call to call
+		f.Name = strings.TrimSuffix(f.Name, ">") + ">"
+	case f.Kind == capture.PythonSpan:
+		return f, capture.UsersFrame(f.Name)
+	}
+	return f, true
 }

@@ -24,6 +24,7 @@ type node struct {
 	Frame
 	total    time.Duration
 	byRank   []time.Duration
+	parent   *node
 	children map[Frame]*node
 }
 
@@ -61,25 +62,64 @@ func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool,
 	t.addSpans(place, j, bySpan, steps)
 }
 
+// addSpans adds each span's time along its Stack. Many thousand spans share a
+// few stacks, so each turn from a node to its child is worked out once.
 func (t *Tree) addSpans(place int, j *Judge, bySpan map[int32]time.Duration, steps int) {
+	type turn struct {
+		from      *node
+		name      int32
+		kind      capture.SpanKind
+		innermost bool
+	}
+	h, isStep := &j.rank.HostSide, j.stacks().isStep
+	turns, around := map[turn]*node{}, map[int32]*node{}
+	var find func(top *node, span int32, innermost bool) *node
+	find = func(top *node, span int32, innermost bool) *node {
+		if span == capture.None || isStep[span] {
+			return top
+		}
+		s := &h.Spans[span]
+		from := around[s.Parent]
+		if from == nil {
+			if from = find(top, s.Parent, false); s.Parent != capture.None {
+				around[s.Parent] = from
+			}
+		}
+		key := turn{from, s.Name, s.Kind, innermost}
+		to := turns[key]
+		if to == nil {
+			to = from
+			if f, shown := frameOf(h, span, innermost); shown {
+				to = t.child(from, f)
+			}
+			turns[key] = to
+		}
+		return to
+	}
 	for span, d := range bySpan {
 		d /= time.Duration(steps)
-		n, stack := &t.root, j.Stack(span)
-		if n.total += d; len(stack) == 0 {
+		n := &t.root
+		if span != capture.None && h.Threads[h.Spans[span].Thread].Role == capture.AutogradThread {
+			n = t.child(n, backwardPass)
+		}
+		if n = find(n, span, true); n == &t.root {
 			t.bare[place] += d
 		}
-		for _, frame := range stack {
-			if n.children[frame] == nil {
-				if n.children == nil {
-					n.children = map[Frame]*node{}
-				}
-				n.children[frame] = &node{Frame: frame, byRank: make([]time.Duration, t.ranks)}
-			}
-			n = n.children[frame]
+		for t.root.total += d; n != &t.root; n = n.parent {
 			n.total += d
 			n.byRank[place] += d
 		}
 	}
+}
+
+func (t *Tree) child(n *node, f Frame) *node {
+	if n.children[f] == nil {
+		if n.children == nil {
+			n.children = map[Frame]*node{}
+		}
+		n.children[f] = &node{Frame: f, parent: n, byRank: make([]time.Duration, t.ranks)}
+	}
+	return n.children[f]
 }
 
 // NoSpan names the time that the host spent in nothing that the capture recorded.

@@ -2,6 +2,7 @@
 package interval
 
 import (
+	"slices"
 	"sort"
 	"time"
 )
@@ -46,7 +47,15 @@ func (s *Set) Within(start, end time.Duration) time.Duration {
 	if end <= start {
 		return 0
 	}
-	return s.upTo(end) - s.upTo(start)
+	// Most questions are about a short gap that the set does not touch.
+	i, _ := slices.BinarySearch(s.starts, end)
+	if i--; i < 0 || s.ends[i] <= start {
+		return 0
+	}
+	if s.starts[i] <= start {
+		return min(end, s.ends[i]) - start
+	}
+	return s.before[i] + min(end, s.ends[i]) - s.starts[i] - s.upTo(start)
 }
 
 func (s *Set) upTo(t time.Duration) time.Duration {

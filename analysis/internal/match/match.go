@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/spill"
 )
 
 // Input is what Match works on.
@@ -85,14 +86,14 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takes
 				count++
 			}
 		}
-		res.links[n], events = make([]Link, 0, count), events+count
+		res.links[n], events = spill.Make[Link](ctx, count)[:0], events+count
 		complete := map[int]bool{}
 		for _, w := range r.Windows {
 			complete[renumbered(w.Number, m.ahead[n])] = w.Complete
 		}
 		m.completeSteps = append(m.completeSteps, complete)
 	}
-	res.members = make([]Member, 0, events)
+	res.members = spill.Make[Member](ctx, events)[:0]
 	// Sure channels go first, since they tell how the clocks of the others stand.
 	for _, sure := range []bool{true, false} {
 		for _, ch := range m.channels {
@@ -106,6 +107,7 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takes
 		}
 	}
 	res.Groups = m.groups
+	spill.Move(ctx, &res.Ops)
 	for _, links := range res.links {
 		slices.SortFunc(links, func(a, b Link) int { return cmp.Compare(a.Event, b.Event) })
 		if first := slices.IndexFunc(links, func(l Link) bool { return res.Ops[l.Op].count > 1 }); first >= 0 {

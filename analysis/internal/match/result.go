@@ -111,6 +111,9 @@ type Link struct {
 // Members returns an operation's members in order of rank. Do not change them.
 func (r *Result) Members(o *Op) []Member { return r.members[o.first : o.first+o.count] }
 
+// Events returns the number of members of all operations together.
+func (r *Result) Events() int { return len(r.members) }
+
 // Links returns a rank's communication events in order. Do not change them.
 func (r *Result) Links(rank int) []Link { return r.links[rank] }
 

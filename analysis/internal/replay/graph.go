@@ -22,6 +22,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/spill"
 )
 
 const (
@@ -123,6 +124,7 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	for i, r := range ranks {
 		g.lanes[i].Rank = r
 	}
+	g.Ops, g.members = spill.Make[Op](ctx, hints.Operations)[:0], spill.Make[Member](ctx, hints.Events)[:0]
 	for o := range operations {
 		first := int32(len(g.members))
 		g.members = append(g.members, o.Members...)
@@ -133,7 +135,7 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	}
 	g.numberSteps()
 	g.alignClocks()
-	g.linkOperations()
+	g.linkOperations(ctx)
 	err := parallel.Each(ctx, len(g.lanes), func(i int) error {
 		slices.SortFunc(g.lanes[i].links, func(a, b link) int { return cmp.Compare(a.event, b.event) })
 		return nil
@@ -210,13 +212,13 @@ func (g *Graph) numberSteps() {
 	g.Measured = g.result(lengths)
 }
 
-func (g *Graph) linkOperations() {
+func (g *Graph) linkOperations(ctx context.Context) {
 	counts := make([]int, len(g.lanes))
 	for _, m := range g.members {
 		counts[m.Rank]++
 	}
 	for i := range g.lanes {
-		g.lanes[i].links = make([]link, 0, counts[i])
+		g.lanes[i].links = spill.Make[link](ctx, counts[i])[:0]
 	}
 	for i := range g.Ops {
 		g.timeOperation(i)

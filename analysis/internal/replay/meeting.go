@@ -23,6 +23,8 @@ type Hints struct {
 	// Readiness says until when a rank held itself up in a gap: for certain, and
 	// counting host code that may be a barrier. Nil stands for no time at all.
 	Readiness func(rank int, g timeline.Gap) (surely, perhaps time.Duration)
+	// Operations and Events, their members in all, say how much room to make. They may be 0.
+	Operations, Events int
 	// Layout may be nil.
 	Layout *ranktree.Layout
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/spill"
 )
 
 // Options holds what the user knows of the job's work.
@@ -49,6 +50,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 			lender = append(from.Of([]int{times.Ranks[n].ID}), from.Ranks[0])[0]
 		}
 		res.Ranks[n] = analyzer.judge(times.Ranks[n], devices.OfRank[n], lender)
+		spill.Move(ctx, &res.Ranks[n].marks)
 		return nil
 	})
 	if err != nil {

@@ -33,7 +33,7 @@ func Run(ctx context.Context, ranks []*timeline.Rank, placed *layout.Placement) 
 	r := &Result{Matched: matched, Notes: stage.Notes{Warnings: matched.Warnings, Assumptions: matched.Assumptions}}
 	r.Judges = parallel.Map(len(ranks), func(i int) *idle.Judge { return idle.NewJudge(ranks[i]) })
 	r.Graph, err = replay.Build(ctx, ranks, operations(matched), replay.Hints{
-		Layout:    placed.Layout,
+		Layout: placed.Layout, Operations: len(matched.Ops), Events: matched.Events(),
 		Readiness: func(rank int, g timeline.Gap) (surely, perhaps time.Duration) { return r.Judges[rank].Readiness(g) },
 	})
 	if err != nil {
