@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/rankbook/rankbook/internal/browsertest"
+	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/testenv"
 )
 
@@ -105,6 +106,10 @@ func TestChartsInJupyterLab(t *testing.T) {
 	open()
 	do(`jupyterapp.commands.execute("notebook:run-all-cells")`)
 	await(chartsDrawn, "2")
+
+	// JupyterLab announces a theme before its colours have loaded.
+	do(`jupyterapp.commands.execute("apputils:change-theme", {theme: "JupyterLab Dark"})`)
+	await(`document.querySelector(".rb-chart").style.getPropertyValue("--rb-ink")`, string(palette.OnDark()[palette.Ink]))
 
 	// No chart may depend on another cell's output.
 	do(panel + ".content.widgets[0].model.clearExecution()")

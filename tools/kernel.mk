@@ -1,4 +1,4 @@
-.PHONY: notebook bench-kernel
+.PHONY: notebook bench-kernel bench-query
 
 # JupyterLab on the example notebooks, with this checkout's kernel.
 notebook: build
@@ -13,3 +13,7 @@ notebook: build
 # The time of a warm cell, a loop against a compiled program, and memory over 200 cells.
 bench-kernel:
 	$(GO) test ./kernel/internal/session -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+# SQL over a million events, against reading them.
+bench-query:
+	$(GO) test ./analysis/query -run '^$$' -bench . -benchtime 1x -v

@@ -39,6 +39,7 @@ type Run struct {
 // Line is one line of a run's account.
 type Line struct {
 	Line, Part string
+	Note       string        // with no time, why the line is unknown
 	Time       time.Duration `json:"ns"`
 }
 
@@ -109,7 +110,8 @@ func (r Run) timeOf(line string) table.Maybe[time.Duration] {
 		return table.Unknown[time.Duration]("the run was saved by a release without the account")
 	}
 	if at := slices.IndexFunc(r.Account, func(l Line) bool { return l.Line == line }); at >= 0 {
-		return table.Known(r.Account[at].Time)
+		l := r.Account[at]
+		return table.Maybe[time.Duration]{Value: l.Time, Known: l.Time != 0 || l.Note == "", Reason: l.Note}
 	}
 	return table.Known[time.Duration](0)
 }

@@ -43,6 +43,7 @@ func BenchmarkWarmCell(b *testing.B) {
 		{"table", "job.Bounds()"},
 		{"function", "func ranks() int { return len(job.Ranks()) }\nranks()"},
 		{"chart", "charts.Bounds(job)"},
+		{"sql", "%%sql\nSELECT * FROM times"},
 		{"names-load", "load.DemoPath"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
