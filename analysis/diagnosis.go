@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/internal/notice"
 )
 
 // Diagnosis returns the findings, largest saving first. Savings overlap: never add them up.
@@ -13,7 +14,8 @@ func (j *Job) Diagnosis() []diagnose.Finding {
 	all := slices.Clone(j.results.Diagnosis.Findings)
 	for i := range all {
 		f := &all[i]
-		f.Evidence, f.Caveats = slices.Clone(f.Evidence), slices.Clone(f.Caveats)
+		f.Text, f.Remedy = notice.Reword(f.Text), notice.Reword(f.Remedy)
+		f.Evidence, f.Caveats = slices.Clone(f.Evidence), reworded(f.Caveats)
 		f.Ranks, f.Steps, f.Places = slices.Clone(f.Ranks), slices.Clone(f.Steps), slices.Clone(f.Places)
 		f.Lines, f.Causes = slices.Clone(f.Lines), copyCauses(f.Causes)
 		for p := range f.Places {

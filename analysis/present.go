@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/present"
+	"github.com/rankbook/rankbook/internal/notice"
 )
 
 // String returns the summary for a screen of 100 columns and 40 lines.
@@ -14,7 +15,7 @@ func (j *Job) String() string { return j.Summary(100, 40) }
 // Summary returns what is wrong with the job and where its time goes, in as
 // much detail as fits a screen of that size. It needs about 80 by 22.
 func (j *Job) Summary(columns, lines int) string {
-	return present.Of(j.results).Summary(columns, lines)
+	return notice.Reword(present.Of(j.results).Summary(columns, lines))
 }
 
 // HTML returns the summary for a notebook.

@@ -228,8 +228,12 @@ func TestEveryResultIsATable(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, m := range regexp.MustCompile(`(?m)^(\w+) +(\w+)`).FindAllStringSubmatch(listed, -1) {
-		if first := run(t, d, "SELECT * FROM "+m[1]).Columns()[0].Key(); first != m[2] {
+		all := run(t, d, "SELECT * FROM "+m[1])
+		if first := all.Columns()[0].Key(); first != m[2] {
 			t.Errorf("%s begins with %s, and is listed with %s", m[1], first, m[2])
+		}
+		if strings.HasSuffix(all.Note, " has no rows.") {
+			t.Errorf("%s is empty, and does not say why", m[1])
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -72,10 +73,10 @@ func (t *Table) footnotes(shown *Table) []string {
 		}
 	}
 	if len(reasons) > 0 {
-		lines = append(lines, text.Unknown+" is unknown: "+strings.Join(reasons, "; "))
+		lines = append(lines, text.Unknown+" is unknown: "+notice.Reword(strings.Join(reasons, "; ")))
 	}
 	if t.Note != "" {
-		lines = append(lines, t.Note)
+		lines = append(lines, notice.Reword(t.Note))
 	} else if t.Len() == 0 {
 		lines = append(lines, "No rows.")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -40,7 +41,7 @@ func (m Maybe[T]) String() string {
 	case m.Known:
 		return fmt.Sprint(m.Value)
 	case m.Reason != "":
-		return "unknown (" + m.Reason + ")"
+		return "unknown (" + notice.Reword(m.Reason) + ")"
 	}
 	return "unknown"
 }

@@ -10,8 +10,8 @@ import (
 )
 
 func TestNotebooksNameAnOptionForEveryFlag(t *testing.T) {
-	notice.Show = func(string) {}
-	defer func() { notice.Show = nil }()
+	notice.Listen(func(string) {})
+	defer notice.Listen(nil)
 	cmd := &cobra.Command{}
 	new(input).declareOptions(cmd)
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {

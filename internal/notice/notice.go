@@ -5,17 +5,31 @@ package notice
 import (
 	"cmp"
 	"regexp"
-	"sync"
 )
 
-// Show is set by the notebook's worker before any cell runs. It is nil in other programs.
-var Show func(message string)
+// These are nil outside a notebook. As values, they also keep their code out of every cell's link.
+var (
+	show   func(message string)
+	reword func(message string) string
+)
+
+// Listen is called by the notebook's worker before any cell runs. Nil stops it again.
+func Listen(f func(message string)) {
+	if show, reword = f, nil; f == nil {
+		return
+	}
+	// A quoted command line is matched whole, so that the flags in it stay as they are.
+	flags := regexp.MustCompile(`(?:'|&#39;)rankbook [^'&\n]*|\B--[a-z][a-z-]*`)
+	reword = func(message string) string {
+		return flags.ReplaceAllStringFunc(message, func(flag string) string { return cmp.Or(options[flag], flag) })
+	}
+}
 
 // Warn tells of an argument that is probably a mistake, where the function has
 // no error to return and its result may be summed or counted without being looked at.
 func Warn(message string) {
-	if Show != nil {
-		Show(message)
+	if show != nil {
+		show(message)
 	}
 }
 
@@ -30,16 +44,11 @@ var options = map[string]string{
 	"--font": "reports.Options.Font",
 }
 
-// flags also matches a quoted command line, so that the flags in one stay as they are.
-var flags = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:'|&#39;)rankbook [^'&\n]*|\B--[a-z][a-z-]*`)
-})
-
 // Reword returns a message that names options in place of command-line flags,
 // if it is to be read in a notebook, and otherwise the message as it is.
 func Reword(message string) string {
-	if Show == nil {
+	if reword == nil {
 		return message
 	}
-	return flags().ReplaceAllStringFunc(message, func(flag string) string { return cmp.Or(options[flag], flag) })
+	return reword(message)
 }

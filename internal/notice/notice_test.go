@@ -7,8 +7,8 @@ func TestReword(t *testing.T) {
 	if got := Reword(message); got != message {
 		t.Errorf("outside a notebook: %s", got)
 	}
-	Show = func(string) {}
-	defer func() { Show = nil }()
+	Listen(func(string) {})
+	defer Listen(nil)
 	want := "give Options.StepTime (or Options.TP, Options.CommRules); 'rankbook digest --ranks 0' and zstd --long and a--device stay"
 	if got := Reword(message); got != want {
 		t.Errorf("got %s", got)

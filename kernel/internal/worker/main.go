@@ -37,7 +37,7 @@ func main() {
 	}
 	w := &worker{output: newOutput()}
 	rt.Host, outlet.Send = w, w.send
-	notice.Show = w.notice
+	notice.Listen(w.notice)
 
 	// A cell that signals its own process is interrupted, as Ctrl-C would.
 	signals := make(chan os.Signal, 1)
