@@ -11,11 +11,15 @@ import (
 // by nn.Module. It is a tree: each row is followed by those inside it, and Where("depth", 0, 1, 2)
 // folds it. Repeated layers are grouped, and the backward pass counts towards its forward
 // module. Annotations stand in where the capture has no modules.
-func (j *Job) Modules(ranks ...int) *table.Table { return modules.Table(j.results.Bounds, ranks) }
+func (j *Job) Modules(ranks ...int) *table.Table {
+	return j.ofRanks(modules.Table(j.results.Bounds, ranks), ranks)
+}
 
 // Sequences lists the sequences of memory-bound kernels that repeat in one step
 // of the given ranks, or of all, with what fusing each would save.
-func (j *Job) Sequences(ranks ...int) *table.Table { return fusion.Table(j.results.Bounds, ranks) }
+func (j *Job) Sequences(ranks ...int) *table.Table {
+	return j.ofRanks(fusion.Table(j.results.Bounds, ranks), ranks)
+}
 
 // Memory gives each rank's peak of device memory, its headroom, its fragmentation and its growth from step to step.
 func (j *Job) Memory() *table.Table { return memory.Table(j.results.Memory) }
@@ -23,9 +27,11 @@ func (j *Job) Memory() *table.Table { return memory.Table(j.results.Memory) }
 // MemoryOverTime gives allocated and reserved device memory over time on the
 // given ranks or, given none, on the fullest. charts.Memory draws it.
 func (j *Job) MemoryOverTime(ranks ...int) *table.Table {
-	return memory.OverTime(j.results.Memory, ranks)
+	return j.ofRanks(memory.OverTime(j.results.Memory, ranks), ranks)
 }
 
 // MemoryAtPeak divides the peak of device memory by the operator, module and phase that
 // allocated it, on the given ranks or, given none, on the fullest.
-func (j *Job) MemoryAtPeak(ranks ...int) *table.Table { return memory.AtPeak(j.results.Memory, ranks) }
+func (j *Job) MemoryAtPeak(ranks ...int) *table.Table {
+	return j.ofRanks(memory.AtPeak(j.results.Memory, ranks), ranks)
+}

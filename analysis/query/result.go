@@ -20,6 +20,8 @@ func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error)
 	err := r.db.Run(r.body, len(columns), bound(args), func(row []any) {
 		for i, cell := range row {
 			switch v := cell.(type) {
+			case nil:
+				kinds[i].null = true
 			case []byte:
 				row[i], kinds[i].text = hex.EncodeToString(v), true
 			case string:
@@ -79,8 +81,8 @@ func cellOf(v any) table.Value {
 
 // seen is what a column of a result held.
 type seen struct {
-	text, number bool
-	largest      float64
+	text, number, null bool
+	largest            float64
 }
 
 // unitInName matches a plain name that ends in a unit, but not "flops/duration_ns".
@@ -118,6 +120,9 @@ func (r *run) describe(name string, from engine.Column, held seen) table.Column 
 			origin := t.Columns[at]
 			if origin.Name, origin.Title = name, name; origin.Key() == name {
 				c = origin
+			}
+			if remedy := t.Remedies[from.Origin]; remedy != "" && held.null && !held.text && !held.number {
+				r.note("No row has a known " + from.Origin + "; " + remedy + ".")
 			}
 		}
 	}

@@ -39,6 +39,10 @@ func Events(job *results.Job) Named {
 			}
 		}
 		events := overRanks(fields, ranks, func(d *device) int { return d.Events.Len() })
+		how := ranks[0].Format.HowTo
+		events.Remedies = map[string]string{
+			"module": how.Stacks, "module_path": how.Stacks, "source": how.Stacks, "operator": how.Operators, "flops": how.Shapes,
+		}
 		if len(summarised) > 0 {
 			events.Note = "No kernels were recorded on " + text.Ranks(summarised) + "."
 		}
@@ -65,7 +69,7 @@ func eventFields() []field[*device] {
 			}
 			return nil
 		}},
-		{table.Column{Name: "module", Help: "The innermost nn.Module around its launch."}, func(d *device, i int) any { return d.scope(i, capture.ModuleSpan) }},
+		{table.Column{Name: "module", Help: "The innermost nn.Module around its launch. A backward pass has none: see module_path."}, func(d *device, i int) any { return d.scope(i, capture.ModuleSpan) }},
 		{table.Column{Name: "module_path", Help: "The row of the table modules that it counts towards, the backward pass included."}, func(d *device, i int) any {
 			path := d.outline().PathOfEvent(i)
 			return when(path != "", path)

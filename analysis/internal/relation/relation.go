@@ -15,7 +15,9 @@ type Relation struct {
 	Columns []table.Column
 	// Note is what a reader of any result drawn from it must know.
 	Note string
-	Len  int
+	// Remedies says, by column, how to record what it holds. A result in which that is all null passes it on.
+	Remedies map[string]string
+	Len      int
 	// Cell returns a string, an int64, a float64, or nil for what is unknown.
 	Cell func(row, column int) any
 }
