@@ -4,9 +4,10 @@
 //
 // A path is a file, a folder, which is searched to any depth, or a .zip or
 // .tar.gz archive, which is read where it lies. The formats are PyTorch
-// profiler traces, Ascend profiler output, event tables and digests; they are
-// told by content, and other files are passed over. Ranks are read in
-// parallel, and each is reduced to its device events as soon as it is read.
+// profiler traces, the output of Nsight Systems, XLA, rocprofv3 and Ascend's
+// profiler, event tables and digests; they are told by content, and other files
+// are passed over. Ranks are read in parallel, and each is reduced to its
+// device events as soon as it is read.
 //
 // Damage costs as little as it can. A rank that cannot be read is marked
 // missing, and the job's Warnings say what was lost.

@@ -43,9 +43,9 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rankbook",
 		Short: "Find where a training job's accelerator time goes",
-		Long: `rankbook reads the profiler traces of a multi-rank training job (PyTorch on
-NVIDIA and AMD; Huawei Ascend) and says where the accelerators' time goes, what
-is wrong, and what mending it is worth.`,
+		Long: `rankbook reads the profiler traces of a multi-rank training job (PyTorch,
+Nsight Systems, XLA, rocprofv3 or Huawei Ascend) and says where the
+accelerators' time goes, what is wrong, and what fixing it is worth.`,
 		Example: `  rankbook analyze --demo
   rankbook report traces/ -o out`,
 		Version:       version.Number,

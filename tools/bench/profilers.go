@@ -15,7 +15,7 @@ import (
 	"github.com/rankbook/rankbook/internal/text"
 )
 
-// profilers sets each other profiler's files beside a gzipped PyTorch trace of as many device events, about a million.
+// profilers sets each other profiler's files beside a gzipped PyTorch trace of as many device events, some 1.5 million.
 func (b *bench) profilers() error {
 	trace, err := b.oneRank("million", 310)
 	if err != nil {

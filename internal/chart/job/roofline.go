@@ -46,7 +46,7 @@ func rooflineOf(operators []roofline.Operator, limit int) model.Figure {
 	case len(placed) == 0 && slices.ContainsFunc(operators, func(o roofline.Operator) bool { return o.Shapes != "" }):
 		return model.Empty(title, "No operator's flops and bytes could be counted from its shapes.")
 	case len(placed) == 0:
-		return model.Empty(title, "No operator's flops and bytes are known, because the capture has no shapes for them. With the PyTorch profiler, pass record_shapes=True.")
+		return model.Empty(title, "No operator's flops and bytes are known, because the capture has no shapes for them. Its warnings say how to record them.")
 	}
 	profile := commonest(placed, func(o roofline.Operator) (*device.Profile, bool) { return o.Device, true })[0]
 	all := len(placed)
