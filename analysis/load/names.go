@@ -18,6 +18,13 @@ func namedLikeTrace(f *input.File) bool {
 	if namedLikeArchive(f) {
 		return true
 	}
+	ends := func(endings ...string) bool {
+		return slices.ContainsFunc(endings, func(e string) bool { return strings.HasSuffix(base, e) })
+	}
+	// Other programs keep databases and results too, so only an empty one is taken for a lost profile.
+	if ends(".xplane.pb", ".nsys-rep") || f.Size == 0 && ends(".sqlite", "_results.db", "_results.json", "kernel_trace.csv") {
+		return true
+	}
 	if strings.HasSuffix(base, ".parquet") || strings.HasSuffix(base, ".csv") {
 		return f.Size == 0 && reader.RankInName(base) != capture.None
 	}

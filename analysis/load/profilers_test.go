@@ -3,10 +3,12 @@ package load
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +38,37 @@ func TestPublishedProfilerCaptures(t *testing.T) {
 			t.Errorf("rank %d has %d events on %q, want %s on %q", r.ID, r.Events.Len(), r.Device.Name, want[1], want[0])
 		}
 	})
+}
+
+func TestWhatIsFoundInPublishedProfiles(t *testing.T) {
+	for name, want := range map[string]struct {
+		steps, tp, dp int
+		shapes        float64
+	}{
+		"xplane/tpu-v6e-4chip": {100, 4, 2, 0.99}, "xplane/tpu-v6e-4chip-json": {100, 4, 2, 0.99}, "xplane/mi300-8gpu-jax08": {5, 1, 8, 0.99},
+		"xplane/tpu-vllm-json-a": {1, 2, 1, 0.7}, // the rest is paged attention, whose work depends on the data
+		"nsight/a100-cudagraph":  {10, 1, 1, 0}, "rocprof/gfx1151-decode-csv": {1, 1, 1, 0},
+	} {
+		job := open(t, testenv.Shared(t, "traces/"+name))
+		var out struct {
+			Ranks []struct {
+				Evidence struct{ Shapes float64 } `json:"evidence_ns"`
+			}
+		}
+		data, err := json.Marshal(job)
+		must(t, errors.Join(err, json.Unmarshal(data, &out)))
+		shapes, layout := out.Ranks[0].Evidence.Shapes/float64(splitOf(t, job, 0).Computing), job.Layout()
+		if len(job.OneOffList()) > 0 && strings.Contains(name, "tpu") {
+			t.Errorf("%s has the one-offs %v", name, job.OneOffList())
+		}
+		steps := 1
+		if _, note, inferred := strings.Cut(strings.Join(job.Assumptions(), " "), "much the same sequence of "); inferred {
+			steps, _ = strconv.Atoi(strings.Fields(note)[3]) // "3 kernels repeats 100 times"
+		}
+		if steps != want.steps || layout.TP != want.tp || layout.DP != want.dp || shapes < want.shapes {
+			t.Errorf("%s has %d steps, the layout %v and %.2f from shapes, want %+v", name, steps, layout.Sizes, shapes, want)
+		}
+	}
 }
 
 func formsWith(t *testing.T, kernels int, check func(t *testing.T, path string)) {
@@ -225,6 +258,15 @@ func TestOneOfSeveralFormsIsRead(t *testing.T) {
 		if r := set.Ranks[0]; len(set.Ranks) != 1 || len(set.Warnings) > 0 || !slices.Equal(r.Files, []string{filepath.Join(dir, want)}) {
 			t.Errorf("read %q with the warnings %q, want only %s", r.Files, set.Warnings, want)
 		}
+	}
+}
+
+func TestAnEmptyProfileIsNotPassedOver(t *testing.T) {
+	dir := twoWorkers(t)
+	must(t, os.WriteFile(filepath.Join(dir, "c.sqlite"), nil, 0o644))
+	set, err := read(t, Options{}, dir)
+	if must(t, err); len(set.Warnings) != 1 || !containsAll(set.Warnings[0], "c.sqlite|empty") {
+		t.Errorf("the warnings are %q", set.Warnings)
 	}
 }
 

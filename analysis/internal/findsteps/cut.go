@@ -13,8 +13,7 @@ type opening []string
 
 // cut divides the sequence into steps. It sets first to their opening unless that is set already.
 func (s *sequence) cut(p *period, first **opening) []step {
-	n, end := len(s.names), int(p.anchors[p.usual+1])
-	begin := s.find(*first, p)
+	n, begin := len(s.names), s.find(*first, p)
 	if begin < 0 {
 		begin = s.beginning(p)
 	}
@@ -24,29 +23,7 @@ func (s *sequence) cut(p *period, first **opening) []step {
 			**first = append(**first, s.rank.Names[s.cyclic(p, begin+j)])
 		}
 	}
-	var cuts []int
-	for _, anchor := range p.anchors[1:] {
-		if at := s.locate(p, begin, int(anchor)-(end-begin)); len(cuts) == 0 || at > cuts[len(cuts)-1] {
-			cuts = append(cuts, at)
-		}
-	}
-	// Steps go on beyond the anchors at either end for as long as they are whole and alike.
-	beyond := func(from, by int) (int, bool) {
-		if from+by < -p.wholeSlack() || from+by > n+p.wholeSlack() {
-			return 0, false
-		}
-		at := s.locate(p, begin, from+by)
-		return at, p.tally.missedBy(s.names[min(at, from):max(at, from)]) <= p.slack()
-	}
-	var earlier []int
-	for at, ok := beyond(cuts[0], -p.length); ok; at, ok = beyond(at, -p.length) {
-		earlier = append(earlier, at)
-	}
-	slices.Reverse(earlier)
-	cuts = append(earlier, cuts...)
-	for at, ok := beyond(cuts[len(cuts)-1], p.length); ok; at, ok = beyond(at, p.length) {
-		cuts = append(cuts, at)
-	}
+	cuts := s.cuts(p, begin)
 	if len(cuts) < 2 {
 		return nil
 	}
@@ -66,6 +43,38 @@ func (s *sequence) cut(p *period, first **opening) []step {
 	}
 	steps[len(steps)-1].CutShort = partial
 	return steps
+}
+
+// cuts returns the positions between whole steps, given one of them in the usual repeat.
+func (s *sequence) cuts(p *period, begin int) (cuts []int) {
+	// next moves by one step, if that is whole and like the others.
+	next := func(from, by int) (int, bool) {
+		if from+by < -p.wholeSlack() || from+by > len(s.names)+p.wholeSlack() {
+			return 0, false
+		}
+		at := s.locate(p, begin, from+by)
+		return at, p.tally.missedBy(s.names[min(at, from):max(at, from)]) <= p.slack()
+	}
+	// Steps go on where anchors are lacking: at either end, and where two kernels changed places.
+	fill := func(limit int) {
+		for at, ok := next(cuts[len(cuts)-1], p.length); ok && at <= limit; at, ok = next(at, p.length) {
+			cuts = append(cuts, at)
+		}
+	}
+	lead := int(p.anchors[p.usual+1]) - begin
+	for at, ok := s.locate(p, begin, int(p.anchors[1])-lead), true; ok; at, ok = next(at, -p.length) {
+		cuts = append(cuts, at)
+	}
+	slices.Reverse(cuts)
+	for _, anchor := range p.anchors[2:] {
+		// An anchor that comes too soon is a stray.
+		if at := s.locate(p, begin, int(anchor)-lead); 2*(at-cuts[len(cuts)-1]) > p.length {
+			fill(at - p.length + p.slack())
+			cuts = append(cuts, at)
+		}
+	}
+	fill(len(s.names))
+	return cuts
 }
 
 // cyclic returns the name at a position of the usual repeat, as if that repeat went on for ever.

@@ -43,7 +43,7 @@ func Infer(ranks []*capture.Rank) Result {
 	var first *opening
 	for i, r := range ranks {
 		steps, why := stepsOf(r, &first)
-		if why == "" && i > 0 && !sameLength(steps, all[0]) {
+		if why == "" && i > 0 && len(steps) != len(all[0]) && !sameLength(steps, all[0]) {
 			why = fmt.Sprintf("the kernels repeat at another rate than rank %d's", ranks[0].ID)
 		}
 		if why != "" {
@@ -70,7 +70,7 @@ func Infer(ranks []*capture.Rank) Result {
 		result.Ranks = append(result.Ranks, withSteps(r, all[i]))
 	}
 	whole := slices.DeleteFunc(all[0], func(s step) bool { return s.CutShort })
-	result.Note = fmt.Sprintf("No steps are marked, so they are inferred: a sequence of about %s repeats %d times. If that is not the step, --step-name takes a range of your own.",
+	result.Note = fmt.Sprintf("No steps are marked, so they are inferred: much the same sequence of %s repeats %d times. If that is not the step, --step-name takes a range of your own.",
 		text.Plural(median(whole, func(s step) int { return s.kernels }), "kernel"), len(whole))
 	return result
 }

@@ -52,11 +52,13 @@ func TestInfer(t *testing.T) {
 		"recording begins and ends midway": {program: "dattn dqkv adam " + times(pass+"adam ", 3) + "embed " + layers, want: []int{3, 46, 46, 46, -25}},
 		"start-up work":                    {program: times("fill rand ", 30) + times(pass+"adam ", 3), want: []int{60, 46, 46, 46}},
 		"logging is no longer period":      {program: times(times(pass+"adam ", 2)+pass+"sum adam ", 3), want: []int{0, 46, 46, 47, 46, 46, 47, 46, 46, 47}},
+		"kernels change places":            {program: times("a b c ", 5) + "c b a " + times("a b c ", 5), want: append([]int{0}, slices.Repeat([]int{3}, 11)...)},
 		"decoding":                         {program: times(decode, 5), want: []int{0, 27, 27, 27, 27, 27}},
 		"only a pause marks the seam":      {program: times(times("norm mlp ", 6)+"| ", 3), want: []int{0, 12, 12, 12}},
 		"one pass":                         {program: decode, refusal: "one layer"},
 		"one step of several passes":       {program: times(pass, 8) + "adam", refusal: "no update of the weights"},
 		"layers and a head":                {program: times("conv relu ", 20) + "pool fc", refusal: "only a part"},
+		"one kernel":                       {program: times("gemm ", 9), refusal: "one kernel"},
 		"no period":                        {program: "a b c a c b b d e a", refusal: "no sequence"},
 		"no kernels":                       {refusal: "no sequence"},
 	} {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 )
 
 // A period divides a sequence into repeats, each from one occurrence of an
@@ -192,6 +194,8 @@ func (s *sequence) try(anchors []int32) (p *period, doubt string) {
 		return nil, ""
 	case s.together(from, to):
 		return nil, "the kernels repeat only within one launched program"
+	case p.length == 1 && s.to-s.from < 2*n && s.rank.Events.Flags[s.events[from]]&capture.FromGraph == 0:
+		return nil, "one kernel runs again and again, with no input or result copied between"
 	case updates > 0:
 		return p, "" // two updates of the weights are two steps
 	case s.updates[n] > 0:

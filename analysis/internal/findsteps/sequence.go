@@ -23,7 +23,7 @@ type sequence struct {
 	updates []int32 // how many of the first i kernels update weights
 	// work is the time of the first i kernels, each at the mean for its name, so that it shows what ran and not how fast.
 	work []float64
-	// attention numbers the attention kernels among the rank's names from 1, and is 0 for the others.
+	// attention numbers the kernels of attention, or of what takes its place in a layer, among the rank's names from 1, and is 0 for the others.
 	attention []int32
 }
 
@@ -78,7 +78,7 @@ func (s *sequence) readNames(count []float64) []bool {
 		// Sharded data parallelism copies lists of tensors in every layer.
 		updates[i] = has("adam", "sgd", "adagrad", "rmsprop") || has("multi_tensor_apply") && !has("copy")
 		softmax[i], product[i] = has("softmax"), has("gemm", "gemv", "nvjet", "cijk_", "xmma", "cutlass", "matmul")
-		if has("attention", "attn", "flash", "fmha", "sdpa", "softmax") {
+		if has("attention", "attn", "flash", "fmha", "sdpa", "softmax", "delta_net", "delta_rule", "selective_scan", "ssm_", "mamba") {
 			s.attention[i] = 1 + stems.Index(strings.TrimRight(name, ".0123456789")) // XLA numbers each layer's
 		}
 	}

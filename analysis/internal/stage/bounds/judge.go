@@ -178,7 +178,7 @@ func (j *judge) decide(q question) roofline.Verdict {
 // plain reports whether an operator does the one thing that its name says, so
 // that its kernels are best listed under that name.
 func (j *judge) plain(op *trace.Op) bool {
-	return j.capture.Format.Has(capture.KernelOperators) || strings.HasPrefix(op.Name, "aten::")
+	return j.capture.Format.Has(capture.KernelOperators) || strings.HasPrefix(op.Name, "aten::") || strings.HasPrefix(op.Name, "xla::")
 }
 
 // statedWork is that of an event table's row. Flops are matrix flops unless the name says otherwise.

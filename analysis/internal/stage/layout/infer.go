@@ -49,6 +49,9 @@ func (f *finder) infer(o *observation) ranktree.Sizes {
 		assume(&guess.TP, f.crossedGroupSize(pipeline), "Groups of %d neighbouring ranks, crossed by other groups, are taken to be tensor parallel.")
 	}
 	assume(&guess.TP, f.spacing(), "The ranks that communicate are %d apart, so one rank in %[1]d is taken to be recorded, and tp to be %[1]d.")
+	if pipeline == nil && filled(guess).World() == 1 {
+		assume(&guess.TP, f.stridedGroups(), "Every group joins ranks that are %d apart, so the ranks between are taken to be tensor parallel.")
+	}
 	assume(&guess.EP, f.expertGroupSize(), "Groups of %d ranks that run all-to-alls are taken to be expert parallel.")
 	if guess.PP == 0 && guess.DP > 0 && f.recorded > 0 {
 		guess.PP = f.recorded / filled(guess).World()
@@ -157,6 +160,22 @@ func (f *finder) crossedGroupSize(pipeline *chains) int {
 		}
 	}
 	return 0
+}
+
+// stridedGroups returns k if every group in use takes each kth rank of the whole
+// job, or else 0. Data parallelism over all ranks would have no such groups.
+func (f *finder) stridedGroups() (k int) {
+	for i, g := range f.Groups.Groups {
+		if use := f.traffic.groups[i]; !use.others && !use.allToAll || g.Size == 1 {
+			continue
+		} else if !g.Whole() || use.allToAll || use.hooks || len(use.purposes(g)) > 0 {
+			return 0
+		}
+		if k = cmp.Or(k, strideOf(g.Members)); strideOf(g.Members) != k || g.Size*k != f.recorded {
+			return 0
+		}
+	}
+	return k
 }
 
 // holds reports whether the ranks, which are in order, are all stages of one pipeline.

@@ -54,8 +54,6 @@ const (
 	peakGigabytes
 	startTime
 	programProto
-
-	statCount
 )
 
 func statNamed(name []byte) stat {

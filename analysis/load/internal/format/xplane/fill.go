@@ -96,7 +96,8 @@ func (f *filler) describe(o *operation, v variant) *filled {
 		out.source = f.names.Index(o.source)
 	}
 	if o.op != nil {
-		key, ok := fmt.Sprint(*o.op), false
+		key := fmt.Sprint(*o.op)
+		var ok bool
 		if out.op, ok = f.ops[key]; !ok {
 			out.op = int32(len(f.rank.Ops))
 			f.ops[key], f.rank.Ops = out.op, append(f.rank.Ops, *o.op)
@@ -112,6 +113,9 @@ func (f *filler) describe(o *operation, v variant) *filled {
 		c := capture.NoComm()
 		if c.Collective, c.In, c.Out, c.Type = o.collective, size(o.in), size(o.out), o.element; o.groups != "" {
 			c.Group = f.groups.Index(o.groups)
+		}
+		if o.sumsProducts() {
+			c.Dimension, c.HasDimension = trace.TP, true
 		}
 		if out.comm = c; o.collective != trace.UnknownCollective {
 			out.comm.Label = f.names.Index(stem(o.instruction))

@@ -98,9 +98,10 @@ func parseNode(message []byte, earlier map[int64]*node) (n *node, id int64) {
 			global = f.number != 0
 		case 87:
 			for f := range fields(f.bytes) {
-				if f.id == 1 {
+				switch f.id {
+				case 1:
 					n.devices.lists = append(n.devices.lists, repeated(f.bytes, 1))
-				} else if f.id == 2 {
+				case 2:
 					n.devices.size, n.devices.dims, n.devices.transpose = int64(child(f.bytes, 2).number), repeated(f.bytes, 3), repeated(f.bytes, 4)
 				}
 			}

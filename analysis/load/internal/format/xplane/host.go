@@ -1,9 +1,12 @@
 package xplane
 
 import (
+	"bytes"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/alloc"
@@ -19,9 +22,12 @@ type hostName struct {
 	function  link.Signature // for the call of a compiled function: its bare name
 }
 
+// tracerThreads begins the names of the lines on which ROCm's tracer puts the launches.
+const tracerThreads = "Host Threads"
+
 // runtimeThreads and runtimeEvents are how the names of XLA's own threads and events begin.
 var (
-	runtimeThreads = []string{"Host Threads", "py_xla_", "tfrt-", "pjrt-", "tf_", "switchto-", "futex-", "EventFD"}
+	runtimeThreads = []string{tracerThreads, "py_xla_", "tfrt-", "pjrt-", "tf_", "switchto-", "futex-", "EventFD"}
 	runtimeEvents  = []string{
 		"Wait for ", "ParseArguments", "PJRT_", "PjRt", "shard_args", "DevicePut", "batched_device_put", "Handle ", "Allocate", "Acquire ", "Release ",
 		"LoadProgram", "Memory", "ArrayImpl.", "np.asarray", "RecordUsage", "Resolve ", "Build ", "MakeOutput", "ThenExecute", "ComputeSemaphore", "XlaLinearize",
@@ -60,16 +66,67 @@ func frameName(name string) string {
 	return "<built-in function " + function + ">"
 }
 
+// A hostThread is one of the host's lines.
+type hostThread struct {
+	*link.Thread
+	programs []capture.Span // the times at which it launched a program's kernels, in order
+	launches []launch       // on a line of the tracer's, until placeLaunches
+}
+
+type launch struct {
+	start, end  time.Duration
+	correlation int64
+	name        link.Name
+}
+
+// placeLaunches gives the tracer's launches to the thread that made them, which
+// XLA numbers otherwise. Only its spans can say why a launch came late.
+func (p *profile) placeLaunches() {
+	const samples = 64
+	for _, line := range p.threads {
+		if len(line.launches) == 0 {
+			continue
+		}
+		maker, most := line, 0
+		for _, t := range p.threads {
+			held, tried := 0, 0
+			for i := 0; len(t.programs) > 0 && i < len(line.launches); i += 1 + len(line.launches)/samples {
+				at := line.launches[i].start
+				n := sort.Search(len(t.programs), func(n int) bool { return t.programs[n].Start > at }) - 1
+				if tried++; n >= 0 && at <= t.programs[n].End {
+					held++
+				}
+			}
+			if held == most { // two threads fit alike
+				maker = line
+			} else if held > most && 2*held > tried {
+				maker, most = t, held
+			}
+		}
+		for _, l := range line.launches {
+			maker.Call(l.start, l.end, l.name, l.correlation)
+		}
+		line.launches = nil
+	}
+}
+
 func (p *profile) hostLine(name string, id int64) func(*event) {
-	t, internal := p.process.NewThread(id), beginsWithAny(name, runtimeThreads)
+	own, internal := &hostThread{Thread: p.process.NewThread(id)}, beginsWithAny(name, runtimeThreads)
+	t, apart := own.Thread, strings.HasPrefix(name, tracerThreads)
 	t.Name, _, _ = strings.Cut(name, "/")
+	p.threads = append(p.threads, own)
 	return func(e *event) {
+		if bytes.HasSuffix(e.name, []byte("::ExecuteThunks")) {
+			own.programs = append(own.programs, capture.Span{Start: e.start, End: e.end})
+		}
 		switch h := p.hostName(e.name); {
 		case e.stats.has(allocated):
 			p.addMemory(e, t)
+		case e.stats.has(correlation) && apart:
+			own.launches = append(own.launches, launch{e.start, e.end, e.stats.number(correlation), h.name})
 		case e.stats.has(correlation):
 			t.Call(e.start, e.end, h.name, e.stats.number(correlation))
-		case e.stats.has(run) && e.stats.has(ordinal):
+		case e.stats.has(run) && e.stats.has(ordinal) && bytes.Contains(e.name, []byte("Enqueue")): // its completion has them too
 			t.Call(e.start, e.end, h.name, runOn(int(e.stats.number(ordinal)), e.stats.number(run)))
 		case e.stats.has(stepNumber):
 			t.Annotation(e.start, e.end, p.process.Signature("ProfilerStep#"+strconv.FormatInt(e.stats.number(stepNumber), 10), nil))

@@ -243,3 +243,10 @@ func (o *operation) describeCommunication(in *instruction) {
 		o.out = o.in / members
 	}
 }
+
+// sumsProducts reports whether the compiler added this collective to sum the parts of a
+// forward matrix product, which is tensor parallelism. In the backward pass it may as well sum gradients.
+func (o *operation) sumsProducts() bool {
+	return (o.collective == trace.AllReduce || o.collective == trace.ReduceScatter) && strings.HasSuffix(o.scope, "/dot_general") &&
+		!strings.Contains(o.scope, "transpose(")
+}

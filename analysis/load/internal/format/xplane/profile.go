@@ -32,6 +32,8 @@ type profile struct {
 	variants   capture.Interner[variant]
 	hostNames  map[string]*hostName
 
+	threads []*hostThread
+
 	python   bool           // Python's frames were recorded
 	unread   map[string]int // the events of other kinds of device and core
 	mistimed int
@@ -95,6 +97,7 @@ func (p *profile) ranks(ctx context.Context, o reader.Options) (ranks []*capture
 	for _, index := range slices.Sorted(maps.Keys(p.devices)) {
 		p.devices[index].finishAsync()
 	}
+	p.placeLaunches()
 	uses := p.process.Devices()
 	others := slices.Sorted(maps.Keys(p.unread))
 	switch {
@@ -124,7 +127,7 @@ func (p *profile) ranks(ctx context.Context, o reader.Options) (ranks []*capture
 	for _, kind := range others {
 		p.warnf("left out %s of %s, which rankbook does not support", text.Plural(p.unread[kind], "event"), text.Truncate(kind, 40))
 	}
-	ranks[0].Warnings = append(p.warnings, screen.Tally{Mistimed: p.mistimed}.Warnings(p.file.Name)...)
+	ranks[0].Warnings = slices.Concat(p.warnings, screen.Tally{Mistimed: p.mistimed}.Warnings(p.file.Name))
 	return ranks, nil
 }
 

@@ -72,6 +72,7 @@ func tpuSpace() []byte {
 	python := host.Line("python")
 	python("train", 100, 900, intStat("step_num", 3))
 	python("DoEnqueueProgram", 200, 300, intStat("run_id", 4), intStat("device_ordinal", 0))
+	python("CompleteCallbacks", 1650, 1660, intStat("run_id", 4), intStat("device_ordinal", 0))
 	return testprofile.Space(tpu, host)
 }
 
@@ -195,4 +196,15 @@ func FuzzInstruction(f *testing.F) {
 			t.Errorf("device 1 is not in its group %v", members)
 		}
 	})
+}
+
+func TestROCmLaunchesJoinTheThreadThatMadeThem(t *testing.T) {
+	gpu, host := &plane{Name: "/device:GPU:0"}, &plane{Name: "/host:CPU"}
+	gpu.Line("Stream #1")("add.kd", 500, 600, intStat("correlation_id", 3))
+	host.Line("Host Threads/583")("hipModuleLaunchKernel", 110, 120, intStat("correlation_id", 3))
+	host.Line("other/1")("GpuExecutable::ExecuteThunks", 300, 400)
+	host.Line("py_xla_execute/2")("GpuExecutable::ExecuteThunks", 100, 200)
+	if r := readOne(t, testprofile.Space(gpu, host)); r.Name(0) != "add" || r.HostSide.Threads[r.Events.Thread[0]].Name != "py_xla_execute" {
+		t.Errorf("%s was launched by thread %d of %+v", r.Name(0), r.Events.Thread[0], r.HostSide.Threads)
+	}
 }
