@@ -31,6 +31,11 @@ func Steps(job *analysis.Job, ranks ...int) *Chart {
 	return &Chart{figure: jobchart.New(job).Steps(ranks)}
 }
 
+// Account draws the usual step of the given ranks, or of all, as a waterfall from the hardware's peak down to useful work.
+func Account(job *analysis.Job, ranks ...int) *Chart {
+	return &Chart{figure: jobchart.New(job).Account(ranks)}
+}
+
 // Idle draws the free time of the given ranks, or of all, by its cause.
 func Idle(job *analysis.Job, ranks ...int) *Chart {
 	return &Chart{figure: jobchart.New(job).Idle(ranks)}

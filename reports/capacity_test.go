@@ -300,7 +300,7 @@ func TestEveryReportGivesThePlan(t *testing.T) {
 	in.Start = planStart
 	want := must(job.Capacity(t.Context(), in))(t)
 	dir := write(t, reports.Options{Formats: []reports.Format{reports.HTML, reports.PDF, reports.CSV}, Plan: in}, job)
-	checkPages(t, dir)
+	checkPages(t, filepath.Join(dir, "report.pdf"), 2, 8)
 	read := func(name string) string { return string(must(os.ReadFile(filepath.Join(dir, name)))(t)) }
 	sized := fmt.Sprintf("The goal takes %d x B200", want.Plan.Devices)
 	for _, c := range []struct{ name, got, want string }{

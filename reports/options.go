@@ -3,7 +3,6 @@ package reports
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -39,7 +38,7 @@ type Options struct {
 	Date time.Time
 
 	// Price is that of one device for one hour, and Currency a symbol or code to
-	// show with it. Without a price, the reports give no money.
+	// show with it: "$" unless given. Without a price, the reports give no money.
 	Price    float64
 	Currency string
 
@@ -56,8 +55,6 @@ type Options struct {
 	// print, such as Chinese. Without it, one is looked for on the system.
 	Font string
 }
-
-var errNoComparisonPDF = errors.New("a comparison has no PDF; choose from html, xlsx and csv")
 
 // Check returns the error that Write would give for these options, so that a
 // mistake shows before a long load.
@@ -125,5 +122,8 @@ func (o Options) content(ctx context.Context, job *analysis.Job, s content.Setti
 	s.Price = capacity.Devices[0].Price.Value // it may have been given under the device's name
 	r := content.New(job, s)
 	r.Capacity = capacity
-	return r, nil
+	if fixed, ok := r.InputsAfterFixes(); ok && (o.wants(PDF) || o.wants(HTML)) {
+		r.Fixed, err = job.Capacity(ctx, fixed, o.Calibration...)
+	}
+	return r, err
 }

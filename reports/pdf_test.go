@@ -6,23 +6,27 @@ import (
 	"image"
 	"image/png"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/synth"
 	"github.com/rankbook/rankbook/internal/testenv"
 	"github.com/rankbook/rankbook/internal/testjob"
+	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports"
 )
 
 var onlyPDF = []reports.Format{reports.PDF}
 
 // checkPages fails on what gofpdf lets pass: words on top of each other or off the page.
-func checkPages(t *testing.T, dir string) {
+func checkPages(t *testing.T, path string, least, most int) {
 	t.Helper()
 	type word struct {
 		Left   float64 `xml:"xMin,attr"`
@@ -38,10 +42,10 @@ func checkPages(t *testing.T, dir string) {
 			Words  []word  `xml:"word"`
 		} `xml:"body>doc>page"`
 	}
-	if err := xml.Unmarshal([]byte(pdfText(t, dir, "-bbox")), &doc); err != nil {
+	if err := xml.Unmarshal(must(exec.Command(testenv.Program(t, "pdftotext"), "-bbox", path, "-").Output())(t), &doc); err != nil {
 		t.Fatal(err)
 	}
-	if n := len(doc.Pages); n < 2 || n > 8 {
+	if n := len(doc.Pages); n < least || n > most {
 		t.Errorf("the PDF has %d pages", n)
 	}
 	const margin, slack = 20, 2.5
@@ -85,15 +89,53 @@ func TestPagesAreCleanAndThePlainPageIsPlain(t *testing.T) {
 			// Letter is the shorter paper, and a price and a long title make the first page fullest.
 			options := reports.Options{Formats: onlyPDF, Paper: "Letter", Price: 2.5, Currency: "USD", Title: strings.Repeat("A long title ", 30)}
 			dir := write(t, options, open(t))
-			checkPages(t, dir)
+			checkPages(t, filepath.Join(dir, "report.pdf"), 2, 8)
 			first := pdfText(t, dir, "-l", "1")
-			if word := jargon.FindString(first); word != "" {
+			// The program's own names are quoted, and settings are as they must be typed.
+			if word := jargon.FindString(regexp.MustCompile(`“[^”]*”|--\S+`).ReplaceAllString(first, "")); word != "" {
 				t.Errorf("the first page says %q", word)
 			}
 			if !strings.Contains(first, "All this rests on") {
 				t.Error("the first page does not say what it rests on")
 			}
 		})
+	}
+}
+
+func TestTheFullestFirstPageKeepsItsGoalAndItsFoot(t *testing.T) {
+	job := testjob.New(t, synth.Config{DP: 2, PP: 2, Layers: 2, Microbatches: 2, Steps: 2, Format: synth.Table, Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 1, Factor: 2}}})
+	dir := write(t, reports.Options{
+		Formats: onlyPDF, Paper: "Letter", Price: 2, Title: strings.Repeat("A long title ", 30), Date: time.Date(2026, 3, 9, 0, 0, 0, 0, time.UTC),
+		Plan: plan.Inputs{TokensPerStep: 1e5, TotalTokens: 2e12, Days: 10, Target: plan.Target{GrowBatch: true}},
+	}, job)
+	checkPages(t, filepath.Join(dir, "report.pdf"), 2, 8)
+	first := pdfText(t, dir, "-l", "1")
+	for _, want := range []string{"Goal: 2 trillion tokens in 10 days", "After the fixes", "Finishes", "Total cost", "worth $", "Rank 1 ", "Who", "All this rests on"} {
+		if !strings.Contains(first, want) {
+			t.Errorf("the first page lacks %q:\n%s", want, first)
+		}
+	}
+}
+
+func TestAComparisonIsOnePage(t *testing.T) {
+	config := synth.Config{TP: 2, DP: 2, Layers: 2, Steps: 2, Format: synth.Table}
+	after := testjob.New(t, config)
+	config.Faults = []synth.Fault{{Kind: synth.SlowRank, Rank: 1, Factor: 2}}
+	for name, before := range map[string]*analysis.Job{"Estimated": testjob.New(t, config), "Nothing changed": after, "What changed": oddJob(t)} {
+		dir, c := t.TempDir(), must(analysis.Compare(before, after))(t)
+		must(reports.Options{Formats: onlyPDF, Paper: "Letter"}.WriteComparison(t.Context(), c, dir))(t)
+		path := filepath.Join(dir, "compare.pdf")
+		checkPages(t, path, 1, 1)
+		page := string(must(exec.Command(testenv.Program(t, "pdftotext"), path, "-").Output())(t))
+		wanted := []string{name, "Synthetic job", text.Duration(c.Before.StepTime), text.Duration(c.After.StepTime), "usual step"}
+		if name == "Estimated" {
+			wanted = append(wanted, text.Duration(c.Savings[0].Estimated.Value), text.Duration(c.Savings[0].Real), "gone")
+		}
+		for _, want := range wanted {
+			if !strings.Contains(page, want) {
+				t.Errorf("%s: the page lacks %q", name, want)
+			}
+		}
 	}
 }
 

@@ -103,24 +103,28 @@ func (o Options) Write(ctx context.Context, job *analysis.Job, dir string) (Writ
 	return Written{paths, warnings}, err
 }
 
-// WriteComparison writes compare.html and compare.xlsx in dir, which is made if need be.
+// WriteComparison writes compare.html, compare.pdf and compare.xlsx in dir, which is made if need be.
 func WriteComparison(ctx context.Context, comparison *diagnose.Comparison, dir string) (Written, error) {
 	return Options{}.WriteComparison(ctx, comparison, dir)
 }
 
-// WriteComparison writes the chosen reports of a comparison in dir. It has no PDF.
+// WriteComparison writes the chosen reports of a comparison in dir.
 func (o Options) WriteComparison(ctx context.Context, comparison *diagnose.Comparison, dir string) (Written, error) {
 	settings, err := o.settings()
 	if err != nil {
 		return Written{}, err
 	}
-	if len(o.Formats) > 0 && o.wants(PDF) {
-		return Written{}, errNoComparisonPDF
-	}
 	c := content.NewComparison(comparison, settings)
 	var files []file
 	if o.wants(HTML) {
 		files = append(files, file{"compare.html", func(w io.Writer) error { return html.WriteComparison(ctx, w, c) }})
+	}
+	var warnings []string
+	if o.wants(PDF) {
+		files = append(files, file{"compare.pdf", func(w io.Writer) (err error) {
+			warnings, err = pdf.WriteComparison(ctx, w, c)
+			return err
+		}})
 	}
 	if o.wants(XLSX) {
 		files = append(files, file{"compare.xlsx", func(w io.Writer) error { return xlsx.WriteComparison(ctx, w, c) }})
@@ -129,7 +133,7 @@ func (o Options) WriteComparison(ctx context.Context, comparison *diagnose.Compa
 		files = append(files, csvFiles(c.Sheets())...)
 	}
 	paths, err := writeFiles(ctx, dir, files)
-	return Written{Files: paths}, err
+	return Written{paths, warnings}, err
 }
 
 // WriteRuns writes compare.html and compare.csv in dir, for the table of load.CompareRuns or analysis.CompareRuns.

@@ -83,7 +83,7 @@ func summaryNumber(t *testing.T, book *excelize.File, label string) float64 {
 func TestEveryReportGivesTheKeyFiguresOfTheJSON(t *testing.T) {
 	job := testjob.New(t, smallJob)
 	var doc struct {
-		Step        struct{ Median float64 }           `json:"step_ns"`
+		Step        struct{ Mean float64 }             `json:"step_ns"`
 		Split       struct{ Total, Computing float64 } `json:"step_split_ns"`
 		Utilization struct{ HFU float64 }
 		Findings    []struct {
@@ -108,7 +108,7 @@ func TestEveryReportGivesTheKeyFiguresOfTheJSON(t *testing.T) {
 	}{
 		{"computing_share", "Time spent computing", text.Percent(computing), computing},
 		{"peak_share", "Peak arithmetic used", text.Percent(doc.Utilization.HFU), doc.Utilization.HFU},
-		{"step_time", "Time for one step", text.Duration(time.Duration(doc.Step.Median)), doc.Step.Median / 1e6},
+		{"step_time", "Time for one step", text.Duration(time.Duration(doc.Step.Mean)), doc.Step.Mean / 1e6},
 		{"lost_device_hours", "Device-hours lost", text.Number(lost), lost},
 		{"lost_money", "Cost of lost time", fmt.Sprintf("%.0f", 2*lost), 2 * lost},
 		{"", doc.Findings[0].Title, text.Duration(time.Duration(doc.Findings[0].Saving)), doc.Findings[0].Saving / 1e6},

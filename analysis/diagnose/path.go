@@ -93,6 +93,8 @@ type Timeline struct {
 	Length time.Duration
 	Ranks  []int
 	Slices []Slice // rank by rank, in order of start
+	// Host is what the hosts were inside while their devices idled, rank by rank, in order of start.
+	Host []HostSlice
 	// Note says what a reader must know, such as that clocks could not be aligned.
 	Note string
 }
@@ -108,8 +110,20 @@ type Slice struct {
 	Bound string
 	// Wait is the opening part of a communication that was spent waiting for its last member.
 	Wait time.Duration
+	// WaitUnknown marks a communication none of whose other members is in the capture.
+	WaitUnknown bool
 	// Critical says that the event is on the step's critical path.
 	Critical bool
+}
+
+// HostSlice is a stretch of an idle gap that the launching thread spent in one span.
+type HostSlice struct {
+	Rank            int
+	Start, Duration time.Duration
+	// Spans names that span and those around it, outermost first. The first Labelled of them
+	// lead down to the innermost annotation, module or line of Python. Slices share it: do not change it.
+	Spans    []string
+	Labelled int
 }
 
 // Table returns the slices.

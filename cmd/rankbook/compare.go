@@ -80,7 +80,7 @@ RUN that is the saved output of 'analyze --json'.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")
-	cmd.Flags().StringVarP(&dir, "output", "o", "", "also write compare.html and compare.xlsx (for many runs, compare.csv) in the folder `DIR`")
+	cmd.Flags().StringVarP(&dir, "output", "o", "", "also write compare.html, .pdf and .xlsx (for many runs, .html and .csv) in the folder `DIR`")
 	cmd.Flags().Var(&limit, "fail-over", "exit with 1 if the last run's step is slower than the first's by more than this, such as 5%")
 	in.declareOptions(cmd)
 	for _, ofOneRun := range []string{"step-time", "tokens-per-step"} {

@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/rankbook/rankbook/internal/testenv"
 )
@@ -155,5 +156,29 @@ func (b *Browser) Point(selector string, across, down float64) (x, y float64) {
 // Click clicks the middle of an element with the mouse.
 func (b *Browser) Click(selector string) {
 	b.tb.Helper()
-	b.Run(chromedp.MouseClickXY(b.Point(selector, 0.5, 0.5)))
+	b.ClickAt(selector, 0.5, 0.5)
+}
+
+// ClickAt clicks a place in an element, given as for Point.
+func (b *Browser) ClickAt(selector string, across, down float64) {
+	b.tb.Helper()
+	b.Run(chromedp.MouseClickXY(b.Point(selector, across, down)))
+}
+
+// Focus gives an element the keyboard.
+func (b *Browser) Focus(selector string) {
+	b.tb.Helper()
+	b.Text(fmt.Sprintf("document.querySelector(%q).focus()", selector))
+}
+
+// Press types characters, or the keys of package kb.
+func (b *Browser) Press(keys string) {
+	b.tb.Helper()
+	b.Run(chromedp.KeyEvent(keys))
+}
+
+// PressWithShift is Press with Shift held.
+func (b *Browser) PressWithShift(keys string) {
+	b.tb.Helper()
+	b.Run(chromedp.KeyEvent(keys, chromedp.KeyModifiers(kb.ModifierShift)))
 }

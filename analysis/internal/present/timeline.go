@@ -132,6 +132,9 @@ func (j View) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) {
 		s.Start -= line.Origin
 		line.Length = max(line.Length, s.Start+s.Duration)
 	}
+	for _, rank := range places {
+		line.Host = j.appendHostSlices(line.Host, rank, line)
+	}
 	return line, nil
 }
 
@@ -154,7 +157,12 @@ func (j View) slice(rank, event int, critical map[[2]int]bool) diagnose.Slice {
 	}
 	s.Operator, s.Bound = j.label(rank, event)
 	if s.Kind == trace.Communication {
-		s.Wait = g.Wait(rank, event)
+		// The wait is the account's. The replay's leaves out the operations that it does not tie ranks together by.
+		if n, ok := j.Comm.Matched.OpAt(rank, event); ok && j.Comm.Matched.Ops[n].WaitKnown() {
+			s.Wait = max(0, s.Duration-j.Comm.Matched.Ops[n].Transfer)
+		} else {
+			s.WaitUnknown = !ok || j.Comm.Matched.Groups[j.Comm.Matched.Ops[n].Group].Size != 1
+		}
 	}
 	return s
 }

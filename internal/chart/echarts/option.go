@@ -85,8 +85,9 @@ type seriesExtra struct {
 }
 
 type mark struct {
-	Tip  string `json:"tip"`
-	Link string `json:"link,omitempty"`
+	Tip   string `json:"tip"`
+	Link  string `json:"link,omitempty"`
+	Label string `json:"label,omitempty"`
 }
 
 // JSON returns the figure's description. It holds no "<", so it may stand inside a script element.

@@ -27,6 +27,13 @@ func (s *spec) describeBars(b *model.Bars) {
 		stack = "all"
 	}
 	s.Thickness = b.Thickness()
+	if b.Offsets != nil { // ECharts has no floating bars, so they stand on one that cannot be seen
+		data := make([]opts.BarData, len(b.Offsets))
+		for i, v := range b.Offsets {
+			data[i].Value = value(v, scale)
+		}
+		all, s.Series = []series{{Name: "offset", Type: types.ChartBar, Stack: stack, Color: "transparent", Data: data}}, []seriesExtra{{}}
+	}
 	for n, from := range b.Series {
 		data := make([]opts.BarData, len(from.Values))
 		extra := seriesExtra{Hatched: from.Hatched, Ink: from.Color.Ink()}
@@ -117,7 +124,7 @@ func (s *spec) describePoints(p *model.Points) {
 	for _, set := range p.Sets {
 		extra := seriesExtra{Hatched: set.Hatched}
 		for _, pt := range set.Points {
-			extra.Marks = append(extra.Marks, mark(pt.Mark))
+			extra.Marks = append(extra.Marks, mark{pt.Tip, pt.Link, pt.Label})
 		}
 		kind := types.ChartScatter
 		if set.Joined {
@@ -152,7 +159,7 @@ func (s *spec) describeHeat(h *model.Heat) {
 			n, level, s.Ramp.Missing = 1, 0, h.Missing
 		}
 		data[n] = append(data[n], opts.HeatMapData{Value: []float64{float64(cell.Column), float64(cell.Row), level}})
-		s.Series[n].Marks = append(s.Series[n].Marks, mark(cell.Mark))
+		s.Series[n].Marks = append(s.Series[n].Marks, mark{Tip: cell.Tip, Link: cell.Link})
 		s.Series[n].Captions = append(s.Series[n].Captions, cell.Name+"\n"+h.Value.Format(cell.Value))
 	}
 	s.Option = optionOf(bandAxis(h.Columns), turned(bandAxis(h.Rows)),

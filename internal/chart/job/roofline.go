@@ -3,9 +3,11 @@ package job
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
@@ -61,12 +63,15 @@ func rooflineOf(operators []roofline.Operator, limit int) model.Figure {
 		Y: model.Axis{Title: "Achieved rate", Unit: table.FlopRate, Log: true},
 	}
 	var shown time.Duration
+	labels := gainLabels(placed)
 	for _, category := range []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown} {
 		for _, c := range []palette.Category{category, category.Guessed()} {
 			set := model.Set{Category: c}
-			for _, o := range placed {
+			for i, o := range placed {
 				if operatorCategory(o) == c {
-					set.Points, shown = append(set.Points, operatorPoint(o, placed[0].Computing, computing)), shown+o.Computing
+					pt := operatorPoint(o, placed[0].Computing, computing)
+					pt.Label = labels[i]
+					set.Points, shown = append(set.Points, pt), shown+o.Computing
 				}
 			}
 			if len(set.Points) > 0 {
@@ -79,6 +84,9 @@ func rooflineOf(operators []roofline.Operator, limit int) model.Figure {
 	if p.Guides = roofs(profile, placed); p.Guides == nil {
 		return model.New("Roofline: each operator's speed and intensity", note+" The device's peaks are not known, so there are no roofs: name it with --device.", p)
 	}
+	if len(labels) > 0 {
+		note += " Labels give the most to gain in a step."
+	}
 	if mixed {
 		note += " Operators on other kinds of device are left out."
 	}
@@ -86,6 +94,29 @@ func rooflineOf(operators []roofline.Operator, limit int) model.Figure {
 		note += " One above its roof found its data in a cache, or its work is miscounted."
 	}
 	return model.New("Roofline: each operator's speed against the peaks of "+profile.Name, note, p)
+}
+
+// gainLabels returns, by place, labels for the few operators whose tuning would save most.
+func gainLabels(operators []roofline.Operator) map[int]string {
+	const most, labelWidth, worthSaying = 4, 26, 500 // one part in so many of their time
+	var all time.Duration
+	order := make([]int, len(operators))
+	for i, o := range operators {
+		order[i], all = i, all+o.PerStep
+	}
+	gain := func(i int) time.Duration { return operators[i].GainPerStep().Value }
+	order = slices.DeleteFunc(order, func(i int) bool { return gain(i) <= all/worthSaying || operators[i].Doubt != "" })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(gain(b), gain(a)) })
+	labels := map[int]string{}
+	for _, i := range order[:min(most, len(order))] {
+		labels[i] = text.Short(operators[i].Name, labelWidth) + ": " + text.Duration(gain(i))
+	}
+	return labels
+}
+
+// OperatorLink returns what ties an operator's circle to its row in the table of operators.
+func OperatorLink(name, shapes, kernel string) string {
+	return "op-" + strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(text.Clean(name+" "+shapes+" "+kernel)))), 36)
 }
 
 // withoutSpecks drops the operators that are far slower than the rest and take
@@ -118,7 +149,7 @@ func operatorPoint(o roofline.Operator, longest, computing time.Duration) model.
 	const smallest, largest = 1.8, 13
 	pt := model.Point{X: o.Intensity().Value, Y: o.FlopRate().Value}
 	pt.Radius = max(smallest, largest*math.Sqrt(float64(o.Computing)/float64(max(1, longest))))
-	pt.Tip = text.Short(o.Name, nameWidth)
+	pt.Tip, pt.Link = text.Short(o.Name, nameWidth), OperatorLink(o.Name, o.Shapes, o.Kernel)
 	if o.Shapes != "" {
 		pt.Tip += "\n" + text.Truncate(text.Clean(o.Shapes), 2*nameWidth)
 	}
@@ -128,6 +159,9 @@ func operatorPoint(o roofline.Operator, longest, computing time.Duration) model.
 		model.TipLine("Intensity", text.Number(pt.X)+" FLOP/B")
 	if e := o.Efficiency(); e.Known {
 		pt.Tip += model.TipLine("Efficiency", text.Percent(e.Value))
+	}
+	if gain := o.GainPerStep(); gain.Known {
+		pt.Tip += model.TipLine("To gain in a step", text.Duration(gain.Value))
 	}
 	pt.Tip += model.TipLine("Bound", operatorCategory(o).Label)
 	return pt

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
@@ -34,12 +35,16 @@ func (v *View) Timeline(step int, ranks []int, limit int) model.Figure {
 		if n < 0 {
 			n = len(rest)
 		}
+		b.addHost(rest[0].Rank, line.Host)
 		b.addRank(append(criticalGaps(rest[:n], path), rest[:n]...), line.Length)
 		rest = rest[n:]
 	}
 	b.orderKinds()
 	note := model.Sentences(line.Note, v.guessNote(line.Ranks))
-	if len(line.Slices) > limit {
+	if len(line.Host) > 0 {
+		note = model.Sentences(note, "The host's lanes show what it was inside while the device idled for 50 µs or more.")
+	}
+	if b.spans() > limit {
 		note = model.Sentences(note, b.merge(limit, line.Length))
 	}
 	return model.New(title, note, b.lanes)
@@ -100,7 +105,9 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 		}
 		switch e.Kind {
 		case trace.Communication:
-			lane, category = &lanes[1], palette.Transfer
+			if lane, category = &lanes[1], palette.Transfer; e.WaitUnknown {
+				category = palette.TransferOrWait
+			}
 			if e.Wait > 0 {
 				lane.Spans = append(lane.Spans, model.Span{Start: e.Start, Length: e.Wait, Name: span.Name, Kind: b.kind(palette.Wait)})
 				span.Start, span.Length = e.Start+e.Wait, e.Duration-e.Wait
@@ -113,6 +120,10 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 		span.Kind = b.kind(category)
 		lane.Spans = append(lane.Spans, span)
 	}
+	b.addLanes(rank, lanes[:]...)
+}
+
+func (b *laneBuilder) addLanes(rank int, lanes ...model.Lane) {
 	for _, lane := range lanes {
 		if len(lane.Spans) > 0 {
 			slices.SortStableFunc(lane.Spans, byStart)
@@ -120,6 +131,54 @@ func (b *laneBuilder) addRank(events []diagnose.Slice, length time.Duration) {
 			b.lanes.Lanes = append(b.lanes.Lanes, lane)
 		}
 	}
+}
+
+// addHost gives a rank a lane for the program's own labels over its gaps, and one for the calls within them.
+func (b *laneBuilder) addHost(rank int, all []diagnose.HostSlice) {
+	labels, calls := model.Lane{Label: "host"}, model.Lane{Label: "host calls"}
+	add := func(lane *model.Lane, s diagnose.HostSlice, spans []string, c palette.Category) {
+		span := model.Span{Start: s.Start, Length: s.Duration, Kind: b.kind(c), Name: b.hostName(spans)}
+		if last := len(lane.Spans) - 1; last >= 0 && lane.Spans[last].Name == span.Name && lane.Spans[last].Start+lane.Spans[last].Length == span.Start {
+			lane.Spans[last].Length += span.Length
+		} else {
+			lane.Spans = append(lane.Spans, span)
+		}
+	}
+	for _, s := range all {
+		if s.Rank == rank && s.Labelled > 0 {
+			add(&labels, s, s.Spans[:s.Labelled], palette.HostLabel)
+		}
+		if s.Rank == rank && s.Labelled < len(s.Spans) {
+			add(&calls, s, s.Spans, palette.HostCall)
+		}
+	}
+	b.addLanes(rank, labels, calls)
+}
+
+// hostName names the last of some nested spans, with the nearest of those around it.
+func (b *laneBuilder) hostName(spans []string) int {
+	const mostAround = 4
+	spans = spans[max(0, len(spans)-1-mostAround):]
+	key := [2]string{"\x00host", strings.Join(spans, "\x00")}
+	if _, ok := b.names[key]; !ok {
+		var tip string
+		for i, span := range slices.Backward(spans) {
+			if name := text.Span(span, nameWidth); i == len(spans)-1 {
+				tip = name
+			} else {
+				tip += model.TipLine("Within", name)
+			}
+		}
+		b.names[key], b.lanes.Names = len(b.lanes.Names), append(b.lanes.Names, tip)
+	}
+	return b.names[key]
+}
+
+func (b *laneBuilder) spans() (n int) {
+	for _, lane := range b.lanes.Lanes {
+		n += len(lane.Spans)
+	}
+	return n
 }
 
 func byStart(a, b model.Span) int { return cmp.Compare(a.Start, b.Start) }
@@ -135,7 +194,7 @@ func (b *laneBuilder) kind(c palette.Category) int {
 // orderKinds puts the legend in the order that other charts have.
 func (b *laneBuilder) orderKinds() {
 	found := b.lanes.Kinds
-	b.lanes.Kinds = slices.DeleteFunc(append(palette.Bounds(), palette.Transfer, palette.Wait), func(c palette.Category) bool { return !slices.Contains(found, c) })
+	b.lanes.Kinds = slices.DeleteFunc(append(palette.Bounds(), palette.Transfer, palette.Wait, palette.TransferOrWait, palette.HostLabel, palette.HostCall), func(c palette.Category) bool { return !slices.Contains(found, c) })
 	for _, lane := range b.lanes.Lanes {
 		for i, s := range lane.Spans {
 			lane.Spans[i].Kind = b.kind(found[s.Kind])

@@ -22,7 +22,7 @@ func (b *Bars) Legend() []palette.Category {
 // Each calls f with the ends of every bar, or part of a bar, that has a value.
 func (b *Bars) Each(f func(label, series int, from, to float64)) {
 	for i := range b.Labels {
-		var above, below float64
+		above, below := b.offset(i), 0.0
 		for n, s := range b.Series {
 			switch v := s.Values[i]; {
 			case !Finite(v) || v == 0 || v < 0 && b.Value.Log:
@@ -37,6 +37,13 @@ func (b *Bars) Each(f func(label, series int, from, to float64)) {
 			}
 		}
 	}
+}
+
+func (b *Bars) offset(label int) float64 {
+	if b.Offsets == nil {
+		return 0
+	}
+	return b.Offsets[label]
 }
 
 // Scale returns the value axis, which includes zero unless it is logarithmic.
@@ -91,7 +98,7 @@ func (b *Bars) ShowsTotals() bool { return !b.Upright && (b.Stacked || len(b.Ser
 
 // End returns the value at which a label's bar ends on the right, and its total as text.
 func (b *Bars) End(label int) (at float64, total string) {
-	total = text.Unknown
+	at, total = b.offset(label), text.Unknown
 	for _, s := range b.Series {
 		if v := s.Values[label]; Finite(v) {
 			at, total = at+max(0, v), b.Value.Format(b.Total(label))

@@ -67,6 +67,8 @@ type Bars struct {
 	Value   Axis
 	Series  []Series
 	Stacked bool
+	// Offsets is nil, or the value at which each label's stack begins, as in a waterfall.
+	Offsets []float64
 	// Shares writes in each part of a stack its share of the stack, in place of its value.
 	Shares bool
 	// Upright stands the bars side by side, which suits many short labels.
@@ -100,6 +102,7 @@ type Set struct {
 type Point struct {
 	X, Y   float64
 	Radius float64 // in points; 0 is the usual size
+	Label  string  // written beside it, where there is room
 	Mark
 }
 

@@ -87,6 +87,12 @@ var (
 	Hidden   = Category{Key: "hidden", Label: "Hidden under computing", Color: "#f7d5ae"}
 	Transfer = Category{Key: "transfer", Label: "Transfer", Color: "#ea8f3c"}
 	Wait     = Category{Key: "wait", Label: "Waiting for other ranks", Color: "#962f1c"}
+	// TransferOrWait is communication whose other members were not recorded.
+	TransferOrWait = Category{Key: "transfer_or_wait", Label: "Transfer or waiting", Color: "#bf6a3a"}
+
+	// HostLabel and HostCall are what a host was inside while its device idled.
+	HostLabel = Category{Key: "host_label", Label: "Host: label, module or line", Color: "#cfc3ea"}
+	HostCall  = Category{Key: "host_call", Label: "Host: operator or call", Color: "#8670bd"}
 
 	// Faster and Slower are the two directions of a change in time.
 	Faster = Category{Key: "faster", Label: "Less time after", Color: "#8fcf9b"}

@@ -2,6 +2,7 @@ package svg
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rankbook/rankbook/internal/chart/model"
@@ -46,6 +47,7 @@ func drawPoints(p *model.Points, c Canvas, box Box) {
 		at     Point
 		radius float64
 		style  Style
+		label  string
 	}
 	var dots []dot
 	for _, s := range p.Sets {
@@ -58,7 +60,7 @@ func drawPoints(p *model.Points, c Canvas, box Box) {
 		}
 		for _, pt := range s.Points {
 			if p.Shows(pt) {
-				dots = append(dots, dot{place(pt), s.Size(pt), style})
+				dots = append(dots, dot{place(pt), s.Size(pt), style, pt.Label})
 			}
 		}
 	}
@@ -68,11 +70,40 @@ func drawPoints(p *model.Points, c Canvas, box Box) {
 		c.Circle(d.at, d.radius, d.style)
 		covered[i] = Box{X: d.at.X - d.radius, Y: d.at.Y - d.radius, W: 2 * d.radius, H: 2 * d.radius}
 	}
-	labelGuides(p, c, area, place, covered)
+	labels := labelGuides(p, c, area, place, covered)
+	for _, d := range dots {
+		if d.label != "" {
+			labels = labelDot(c, area, d.at, d.radius, d.label, labels, covered)
+		}
+	}
+}
+
+// labelDot writes a label as near to its dot as it can without touching another, with a line to it.
+// It returns the labels with this one.
+func labelDot(c Canvas, area Box, at Point, radius float64, label string, labels, dots []Box) []Box {
+	const height = labelLine - 1
+	font := Font{Size: labelSize, Color: palette.Ink}
+	width := c.Width(label, font)
+	for _, clearOf := range [][]Box{dots, nil} {
+		for _, distance := range []float64{5, 14, 26, 40, 56, 74} {
+			for _, way := range []Point{{1, 0}, {0.7, 0.7}, {0, 1}, {-0.7, 0.7}, {-1, 0}, {-0.7, -0.7}, {0, -1}, {0.7, -0.7}} {
+				end := Point{X: at.X + way.X*(radius+distance), Y: at.Y + way.Y*(radius+distance)}
+				b := Box{X: end.X - width*(1-math.Round(way.X))/2, Y: end.Y - height*(1-math.Round(way.Y))/2, W: width, H: height}
+				if b.X < area.X || b.Right() > area.Right() || b.Y < area.Y || b.Bottom() > area.Bottom() ||
+					slices.ContainsFunc(labels, b.Overlaps) || slices.ContainsFunc(clearOf, b.Overlaps) {
+					continue
+				}
+				c.Line([]Point{{X: at.X + way.X*radius, Y: at.Y + way.Y*radius}, end}, Style{Stroke: palette.Muted, Width: 0.5})
+				c.Text(Point{X: b.X, Y: b.Y + labelSize}, label, font)
+				return append(labels, b)
+			}
+		}
+	}
+	return labels
 }
 
 // labelGuides writes each label beside its line where no other is, and clear of the dots if it can be.
-func labelGuides(p *model.Points, c Canvas, area Box, place func(model.Point) Point, dots []Box) {
+func labelGuides(p *model.Points, c Canvas, area Box, place func(model.Point) Point, dots []Box) []Box {
 	const height = labelLine - 1
 	var labels []Box
 	font := Font{Size: labelSize, Color: palette.Ink, Align: End}
@@ -101,4 +132,5 @@ func labelGuides(p *model.Points, c Canvas, area Box, place func(model.Point) Po
 		c.Text(Point{X: b.Right(), Y: b.Y + labelSize}, g.Label, font)
 		labels = append(labels, b)
 	}
+	return labels
 }

@@ -1,10 +1,13 @@
 package content
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -22,8 +25,12 @@ func (r *Report) restsOn() string {
 	case world == 1:
 		who = "one accelerator"
 	}
+	steps := text.Plural(r.Job.StepTime().Count, "step")
+	if n := len(r.OneOffs); n > 0 {
+		steps = text.Plural(r.Job.StepTime().Count, "usual step") + " and " + text.Plural(n, "one-off")
+	}
 	sentence := fmt.Sprintf("All this rests on %s seconds of recording (%s) from %s.",
-		text.Number(r.recorded().Seconds()), text.Plural(r.Job.StepTime().Count, "step"), who)
+		text.Number(r.recorded().Seconds()), steps, who)
 	if n := len(r.Warnings); n > 0 {
 		sentence += fmt.Sprintf(" The recording has %s, listed at the end of this report.", text.Plural(n, "flaw"))
 	}
@@ -45,8 +52,15 @@ func (r *Report) basis() []Fact {
 		{"Device", r.device()},
 		{"Evidence", r.evidence()},
 	}
-	for _, o := range job.OneOffList() {
-		facts = append(facts, Fact{"One-off", o.String()})
+	const mostOneOffs = 5 // more would crowd the warnings off the PDF's page
+	oneOffs := job.OneOffList()
+	slices.SortStableFunc(oneOffs, func(a, b diagnose.OneOff) int { return cmp.Compare(b.Time, a.Time) })
+	for i, o := range oneOffs {
+		if i == mostOneOffs {
+			facts = append(facts, Fact{"One-offs", "The HTML report lists " + text.Plural(len(oneOffs)-i, "shorter one") + " under its account."})
+			break
+		}
+		facts = append(facts, Fact{"One-off", Quoted(o.String())})
 	}
 	if u := job.Utilization(); u.HFU.Known {
 		facts = append(facts, Fact{"Peak", fmt.Sprintf("%s, %s; flops are known for %s of matrix time",

@@ -4,14 +4,13 @@
 package content
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
-	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/plan"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -36,20 +35,27 @@ type Report struct {
 	Subtitle  string
 	Synthetic bool
 
-	// Verdict, Figures, Parts, Actions and RestsOn stand alone, in plain words.
+	// Verdict, Figures, Waterfall, Actions, OneOffs and RestsOn stand alone, in plain words.
 	Verdict string
 	Figures []Figure
-	// Parts is where the time of a step goes, and PartsNote what to know about that.
+	// Waterfall is the account from the hardware's peak down, and WaterfallNote what to know about it.
+	Waterfall     []jobchart.Drop
+	WaterfallNote string
+	// Parts is a step by what limits it, and PartsNote what to know about that.
 	Parts     []Part
 	PartsNote string
-	// Actions are the most valuable findings. ActionsNote follows them, or stands in their place.
-	Actions     []Action
-	ActionsNote string
-	RestsOn     string
+	// Findings begins with those about the largest loss. Actions is its first few.
+	// ActionsNote follows them, or stands in their place.
+	Findings, Actions []Finding
+	ActionsNote       string
+	OneOffs           []OneOff
+	RestsOn           string
 
 	// Capacity is the plan and its scenarios. Where there is none, NoCapacity says why.
 	Capacity   *plan.Capacity
 	NoCapacity string
+	// Fixed is the plan for InputsAfterFixes, where there are such.
+	Fixed *plan.Capacity
 
 	Basis       []Fact
 	Assumptions []string
@@ -74,10 +80,12 @@ func New(job *analysis.Job, settings Settings) *Report {
 		r.Subtitle += " (" + device.Name + ")"
 	}
 	step := unprofiledStep(job)
-	r.Verdict = r.verdict(step)
+	r.Waterfall, r.WaterfallNote = jobchart.Waterfall(job.Account()), step.idleNote()
+	r.addFindings()
+	r.OneOffs = r.oneOffs()
+	r.Verdict = r.verdict(step) + r.longOneOff(step)
 	r.Figures = r.figures(step)
 	r.Parts, r.PartsNote = r.parts(step)
-	r.Actions, r.ActionsNote = r.actions()
 	r.RestsOn = r.restsOn()
 	r.Basis = r.basis()
 	return r
@@ -103,20 +111,4 @@ func name(sources []string, synthetic bool) string {
 		base = strings.TrimSuffix(base, ending)
 	}
 	return base
-}
-
-// Comparison is what the reports of two compared runs say.
-type Comparison struct {
-	*diagnose.Comparison
-	Settings
-	Synthetic bool
-}
-
-// NewComparison adds a title to a comparison.
-func NewComparison(c *diagnose.Comparison, settings Settings) *Comparison {
-	if settings.Title == "" {
-		settings.Title = fmt.Sprintf("What changed from %s to %s",
-			name(c.Before.Sources, c.Before.Synthetic), name(c.After.Sources, c.After.Synthetic))
-	}
-	return &Comparison{Comparison: c, Settings: settings, Synthetic: c.Before.Synthetic || c.After.Synthetic}
 }

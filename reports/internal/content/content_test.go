@@ -43,7 +43,7 @@ func TestTheProfilersOwnCostNeverBecomesMoney(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := New(job, Settings{Price: 10, Currency: "$"})
+		r := New(job, Settings{Price: 10})
 		if money, computing := r.Figures[4].Shown(), r.Figures[0].Number.Value; money != c.money || math.Abs(computing-c.computing) > 1e-9 {
 			t.Errorf("%s: %s lost a day and %v computing; want %s and %v", c.name, money, computing, c.money, c.computing)
 		}

@@ -47,6 +47,9 @@ func computingFigure(s step) Figure {
 	if s.overhead > 0 {
 		f.Note = "of a step without recording"
 	}
+	if s.missing > s.Total()/100 {
+		f.Qualifier, f.Note = "at least", "some work was not recorded"
+	}
 	return f
 }
 
@@ -64,6 +67,9 @@ func (r *Report) peakFigure() Figure {
 		f.Note = "unknown: the recording lacks the detail"
 	case u.KnownShare.Known && u.KnownShare.Value < 0.99:
 		f.Qualifier = "at least"
+	}
+	if u.HFU.Known && u.MFU.Known && text.Percent(u.HFU.Value) != text.Percent(u.MFU.Value) {
+		f.Note = "counting work that is done twice"
 	}
 	if u.HFU.Known {
 		f.Help += " The peak is that of " + u.PeakName + "."
@@ -98,6 +104,14 @@ func (r *Report) lossFigure(s step) Figure {
 		Help: "Hours a day in which the job's accelerators do not compute, if it runs all day as it did in the recording. Not all of it can be won back.",
 	}
 	lost := s.Communication + s.Copy + s.Free
+	unsure := s.missing + s.startUp
+	if !s.idleUnpriced && unsure > 0 {
+		lost -= unsure
+		f.Help += " Start-up, and work that was not recorded, are left out."
+		if unsure > s.Total()/100 {
+			f.Note += ", not counting start-up or unrecorded work"
+		}
+	}
 	switch {
 	case s.idleUnpriced:
 		lost -= s.Free
@@ -109,7 +123,10 @@ func (r *Report) lossFigure(s step) Figure {
 	}
 	hours := r.hoursPerDay(s.share(lost))
 	f.Value, f.Number = rounded(hours), table.Maybe[float64]{Value: hours, Known: s.Total() > 0}
-	if s.idleUnpriced && s.Free > lost {
+	switch {
+	case unsure > s.Total()/4:
+		f.Number, f.Note = table.Unknown[float64]("the recording does not show the running job"), "unknown: record the job again"
+	case s.idleUnpriced && s.Free > lost:
 		f.Number, f.Note = table.Unknown[float64]("idle time may be the profiler's"), "unknown: recording itself slowed the job"
 	}
 	return f

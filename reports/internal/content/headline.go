@@ -2,7 +2,7 @@ package content
 
 import (
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -11,8 +11,8 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 	"github.com/rankbook/rankbook/internal/chart/palette"
-	"github.com/rankbook/rankbook/internal/ranking"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -20,6 +20,8 @@ import (
 type step struct {
 	roofline.Breakdown
 	overhead time.Duration
+	// missing and startUp are the parts of the free time that a running job is not known to lose.
+	missing, startUp time.Duration
 	// idleInDoubt says that free time may be the profiler's, and idleUnpriced that it most likely is.
 	idleInDoubt, idleUnpriced bool
 }
@@ -31,6 +33,14 @@ func unprofiledStep(job *analysis.Job) step {
 		idleInDoubt: !o.PerStep.Known, idleUnpriced: !o.PerStep.Known && o.WithStack,
 	}
 	s.Free -= s.overhead
+	for _, line := range job.Account() {
+		switch line.Name {
+		case jobchart.MissingLine:
+			s.missing = line.Time
+		case jobchart.StartUpLine:
+			s.startUp = line.Time
+		}
+	}
 	return s
 }
 
@@ -44,32 +54,131 @@ func wholePercent(share float64) string {
 	return fmt.Sprintf("%.0f%%", 100*share)
 }
 
+// largestLoss returns the step of the waterfall that most deserves the headline, if any is worth a mention.
+// Computing is mostly needed, so it counts only as far as a finding calls it lost.
+func (r *Report) largestLoss() (largest jobchart.Drop, ok bool) {
+	const worthSaying = 0.02 // of a step
+	var most time.Duration
+	for _, d := range r.Waterfall {
+		loss := d.Time
+		if !d.Use.Lost() {
+			loss = 0
+			for _, f := range r.Findings {
+				if explains(f.Finding, d) && !f.Straggler { // what a straggler costs shows as the others' waiting
+					loss = max(loss, min(f.Loss, d.Time))
+				}
+			}
+		}
+		if loss > most && d.Share*float64(loss)/float64(d.Time) >= worthSaying {
+			largest, most = d, loss
+		}
+	}
+	return largest, most > 0
+}
+
+func explains(f diagnose.Finding, d jobchart.Drop) bool {
+	return f.Loss > 0 && slices.ContainsFunc(f.Lines, func(line string) bool { return slices.Contains(d.Lines, line) })
+}
+
+// thin reports whether the capture is too small to speak for the job: one step, or at most half of the ranks.
+func (r *Report) thin() bool {
+	return r.Job.StepTime().Count <= 1 || 2*len(r.Job.Ranks()) <= r.Job.Layout().World
+}
+
+// verdict is about the largest loss, and quotes the waterfall's own figure for it.
 func (r *Report) verdict(s step) string {
 	subject := "The accelerators compute"
 	if len(r.Job.Ranks()) == 1 {
 		subject = "The recorded accelerator computes"
 	}
-	sentence := fmt.Sprintf("%s for %s of the time", subject, wholePercent(s.share(s.Computing())))
-	if s.idleUnpriced && s.share(s.Free) > 0.25 {
-		return sentence + ", but the way this job was recorded slows it greatly, so record it again before acting on the idle time."
+	opening := fmt.Sprintf("%s for %s of the time", subject, text.Percent(s.share(s.Computing())))
+	loss, ok := r.largestLoss()
+	is := func(doubt bool) string {
+		if doubt || r.thin() {
+			return "seems to be"
+		}
+		return "is"
 	}
-	findings := r.Job.Diagnosis()
-	if len(findings) == 0 {
-		return sentence + ", and no single cause of lost time stands out."
+	switch { // idle time, where there is any, is the waterfall's first step
+	case s.missing > s.Total()/4:
+		return fmt.Sprintf("Work seems to be missing from this recording: it shows nothing for %s of a step, though for much of that the program "+
+			"waits for the accelerator to finish. Record the job again before acting on it.", text.Percent(r.Waterfall[0].Share))
+	case s.startUp > s.Total()/4:
+		return fmt.Sprintf("This recording seems to show the program starting up, which happens only once, and nothing runs for %s of it. "+
+			"Record the job again after it has warmed up.", text.Percent(r.Waterfall[0].Share))
+	case s.idleUnpriced && s.share(s.Free) > 0.25:
+		return opening + ", but the way this job was recorded slows it greatly, so record it again before acting on the idle time."
+	case !ok && len(r.Findings) > 0 && r.Findings[0].Loss == 0:
+		return opening + ", and " + lowerFirst(r.Findings[0].Title) + "."
+	case !ok:
+		return opening + ", and no single cause of lost time stands out."
 	}
-	f := findings[ranking.ByImportance(findings)[0]]
-	if f.Loss == 0 {
-		return sentence + ", and " + lowerFirst(f.Title) + "."
+
+	var cause *Finding
+	if len(r.Findings) > 0 && explains(r.Findings[0].Finding, loss) {
+		cause = &r.Findings[0]
 	}
-	opening := "the main problem is"
-	if f.Tentative {
-		opening = "the main problem seems to be"
+	if !loss.Use.Lost() {
+		return fmt.Sprintf("%s. The largest loss %s within that computing: %s%s.", opening, is(cause.Tentative), lowerFirst(cause.Title), r.fixing(cause, loss))
 	}
-	worth := fmt.Sprintf("and fixing it would save %s%s", upTo(f), wholePercent(f.Share))
-	if f.Saving == 0 {
-		worth = "which takes " + wholePercent(s.share(f.Loss))
+	verdict := fmt.Sprintf("%s. The largest loss, %s, %s %s", opening, text.Percent(loss.Share), is(false), lowerFirst(loss.Label))
+	if _, turn := jobchart.UseOf(jobchart.BubbleLine); strings.TrimPrefix(loss.Detail, "mostly ") == turn {
+		verdict += " in the pipeline"
 	}
-	return fmt.Sprintf("%s; %s that %s, %s of each step.", sentence, opening, lowerFirst(strings.TrimSuffix(f.Title, ".")), worth)
+	if cause == nil {
+		return verdict + "."
+	}
+	switch cause.Kind {
+	case diagnose.Unexplained:
+		return verdict + ", and the recording does not show why."
+	case diagnose.PipelineBubble, diagnose.ExposedCommunication, diagnose.ExposedCopy, diagnose.LargeLine: // their titles would say the same again
+		return verdict + r.fixing(cause, loss) + "."
+	default:
+	}
+	which, what := "The main cause", lowerFirst(cause.Title)
+	if 2*cause.Loss < loss.Time {
+		which = "One cause"
+	}
+	if cause.Kind == diagnose.SlowHost && len(cause.Causes) > 0 && cause.Causes[0].Kind != "span" {
+		what += ", most of all in " + programPart(cause.Causes[0])
+	}
+	return fmt.Sprintf("%s. %s %s that %s%s.", verdict, which, is(cause.Tentative), what, r.fixing(cause, loss))
+}
+
+// longOneOff mentions a one-off that is too long to leave to the foot of the page.
+func (r *Report) longOneOff(s step) string {
+	if len(r.OneOffs) == 0 || 2*r.OneOffs[0].Time < s.Total() {
+		return ""
+	}
+	return " A one-off delay of " + text.Duration(r.OneOffs[0].Time) + " is counted apart."
+}
+
+// fixing ends a sentence with what a finding's fix is worth, if that is known.
+func (r *Report) fixing(f *Finding, loss jobchart.Drop) string {
+	if f.Saving == 0 || f.Unpriced {
+		return ""
+	}
+	would := "would"
+	if f.Tentative || r.thin() {
+		would = "might"
+	} else if f.UpperBound {
+		would = "could"
+	}
+	clause := fmt.Sprintf("; a fix %s save %s of each step", would, f.Worth)
+	if f.Saving <= loss.Time {
+		return clause
+	}
+	// A saving above the loss that was just named needs its reason.
+	for _, other := range r.Waterfall {
+		switch {
+		case other.Use == loss.Use || !explains(f.Finding, other):
+		case other.Use.Lost():
+			return clause + ", as it also cuts the time spent " + lowerFirst(other.Label)
+		default:
+			return clause + ", as it also shortens the computing"
+		}
+	}
+	return clause
 }
 
 func upTo(f diagnose.Finding) string {
@@ -107,95 +216,22 @@ func (r *Report) parts(s step) ([]Part, string) {
 	add(palette.Copy, "Copying data", s.Copy, false)
 	add(palette.Free, "Idle", s.Free, false)
 
-	var notes []string
-	switch {
-	case s.overhead > 0:
-		notes = append(notes, fmt.Sprintf("Recording added %s of idle time to each step, which is left out here.", text.Duration(s.overhead)))
-	case s.idleUnpriced:
-		notes = append(notes, "This kind of recording slows a job greatly and shows as idle time, so idle time is given no cost.")
-	case s.idleInDoubt && s.share(s.Free) >= 0.05:
-		notes = append(notes, "Recording slows a job, so some of the idle time may not be there in a normal run.")
-	}
+	notes := []string{s.idleNote()}
 	if c := r.Job.Coverage(); float64(c.Name) >= 0.1*float64(c.Total()) && c.Name > 0 {
 		notes = append(notes, fmt.Sprintf("The kind of computing is a best guess for %s of it.", wholePercent(float64(c.Name)/float64(c.Total()))))
 	}
-	return parts, strings.Join(notes, " ")
+	return parts, strings.TrimSpace(strings.Join(notes, " "))
 }
 
-// Action is a finding as a manager reads it.
-type Action struct {
-	Finding      int // its index in Job.Diagnosis
-	Title, Text  string
-	Worth        string   // as in "up to 13%", of the step
-	WorthInUnits []string // the same in time, device-hours and money
-	Doubt        string   // why to check it first, if there is a reason
-}
-
-func (r *Report) actions() ([]Action, string) {
-	const most = 3
-	var actions []Action
-	findings := r.Job.Diagnosis()
-	for _, i := range ranking.ByImportance(findings)[:min(most, len(findings))] {
-		f := findings[i]
-		a := Action{Finding: i, Title: f.Title, Text: f.Action, Worth: upTo(f) + wholePercent(f.Share)}
-		a.WorthInUnits = []string{text.Duration(f.Saving) + " a step"}
-		switch {
-		case f.Saving == 0:
-			a.Worth, a.WorthInUnits, a.Doubt = text.Unknown, nil, "No saving can be estimated from this recording."
-		case f.Unpriced:
-			a.Doubt = "Given no cost, as the recording itself may be the cause."
-		case f.Tentative:
-			a.Doubt = "This is uncertain: have it confirmed before acting on it."
-		}
-		if !f.Unpriced {
-			hours := r.hoursPerDay(f.Share)
-			a.WorthInUnits = append(a.WorthInUnits, rounded(hours)+" device-hours a day")
-			if r.Price > 0 {
-				a.WorthInUnits = append(a.WorthInUnits, "worth "+r.money(amount(hours*r.Price))+" a day")
-			}
-		}
-		actions = append(actions, a)
-	}
-	switch len(actions) {
-	case 0:
-		return nil, "Nothing in this recording costs enough to be worth acting on."
-	case 1:
-		return actions, ""
-	}
-	return actions, "Each saving is for that change alone. They overlap, so do not add them up."
-}
-
-// hoursPerDay turns a share of the step into device-hours for a job that runs all day.
-func (r *Report) hoursPerDay(share float64) float64 {
-	return share * 24 * float64(r.Job.Layout().World)
-}
-
-// rounded keeps three significant digits: more would claim what a short capture cannot give.
-func rounded(v float64) string {
-	if v >= 1000 {
-		unit := math.Pow(10, math.Floor(math.Log10(v))-2)
-		v = math.Round(v/unit) * unit
-	}
-	return text.Number(v)
-}
-
-// amount spells money in whole units, or with two decimals when it is small.
-func amount(v float64) string {
+// idleNote says what recording did to the idle time.
+func (s step) idleNote() string {
 	switch {
-	case v == 0:
-		return "0"
-	case v < 9.995:
-		return fmt.Sprintf("%.2f", v)
-	case v < 1000:
-		return text.Integer(int64(math.Round(v)))
+	case s.overhead > 0:
+		return fmt.Sprintf("Recording added %s of idle time to each step, which is left out here.", text.Duration(s.overhead))
+	case s.idleUnpriced:
+		return "This kind of recording slows a job greatly and shows as idle time, so idle time is given no cost."
+	case s.idleInDoubt && s.share(s.Free) >= 0.05:
+		return "Recording slows a job, so some of the idle time may not be there in a normal run."
 	}
-	return rounded(v)
-}
-
-// money puts a symbol before an amount, and a code after it.
-func (r *Report) money(amount string) string {
-	if last, _ := utf8.DecodeLastRuneInString(r.Currency); unicode.Is(unicode.Sc, last) {
-		return r.Currency + amount
-	}
-	return strings.TrimSpace(amount + " " + r.Currency)
+	return ""
 }

@@ -67,7 +67,8 @@ func TestExploring(t *testing.T) {
 	b := browsertest.Start(t)
 	b.Open(url)
 	wantDrawn(b, "all")
-	b.Want(`[...document.querySelectorAll(".chart[data-drawn]")].map((c) => c.dataset.drawn)`, "bars,bars,heat,bars,bars,bars,lanes,points,bars")
+	b.Want(`["#bounds", "#ranks", "#communication", "#steps", "#idle", "#timeline", "#operators"].map((s) => document.querySelector(s + " .chart").dataset.drawn)`,
+		"bars,heat,bars,bars,bars,lanes,points")
 
 	t.Log("a finding leads to its rank, and the rest follows")
 	b.Click(`.finding a[data-choose="rank-5"]`)
@@ -87,18 +88,19 @@ func TestExploring(t *testing.T) {
 	b.Want(textOf(".chosen p"), "Showing Replica 1 · ranks 2, 3, 6, 7")
 	b.Click(`#ranks label:nth-of-type(3)`)
 	b.Want(textOf("#ranks .options > :not([hidden]) .rb-title"), "Waiting for other ranks per step on each rank, by stage and replica")
-	b.Run(chromedp.MouseClickXY(b.Point("#ranks .options > :not([hidden]) .rb-plot", 0.95, 0.15)))
+	b.ClickAt("#ranks .options > :not([hidden]) .rb-plot", 0.95, 0.15)
 	wantDrawn(b, "rank-3")
 	b.Click(`.chosen a`)
 	wantDrawn(b, "all")
 
 	t.Log("the keyboard alone")
-	b.Run(chromedp.Focus(chromedp.CSS("#bounds .rb-plot")), chromedp.KeyEvent(kb.ArrowDown+kb.ArrowDown))
+	b.Focus("#bounds .rb-plot")
+	b.Press(kb.ArrowDown + kb.ArrowDown)
 	b.Want(textOf("#bounds .rb-tip strong"), "Rank 1")
-	b.Run(chromedp.KeyEvent(kb.Enter))
+	b.Press(kb.Enter)
 	b.Want(`[`+showing+`, document.activeElement.className]`, "rank-1,rb-plot")
-	b.Run(chromedp.Focus(chromedp.CSS(`[data-figure="step_time"] [data-help]`)))
-	b.Want(textOf("#help:not([hidden])")+`.includes("median")`, "true")
+	b.Focus(`[data-figure="step_time"] [data-help]`)
+	b.Want(textOf("#help:not([hidden])")+`.includes("usual steps")`, "true")
 
 	t.Log("the operator table sorts and searches, and the roofline names operators")
 	b.Open(url + "#operators/stage-1")
@@ -106,19 +108,22 @@ func TestExploring(t *testing.T) {
 	const operators = `#operators table[aria-label="Operators"]`
 	b.Click(operators + " th:nth-child(4) button")
 	b.Want(`[...document.querySelectorAll('`+operators+` td:nth-child(4)')].map((c) => +c.dataset.v).every((v, i, all) => !i || v <= all[i - 1])`, "true")
-	b.Run(chromedp.SendKeys(chromedp.CSS(`#operators input[type=search]`), "GELU backward"))
+	b.Focus(`#operators input[type=search]`)
+	b.Press("GELU backward")
 	b.Want(`[...document.querySelectorAll('`+operators+` tbody tr:not([hidden])')].map((r) => r.cells[0].firstChild.textContent.trim())`, "aten::gelu_backward")
-	b.Run(chromedp.Focus(chromedp.CSS("#operators .rb-plot")), chromedp.KeyEvent(kb.ArrowRight))
+	b.Focus("#operators .rb-plot")
+	b.Press(kb.ArrowRight)
 	b.Want(textOf("#operators .rb-tip")+`.match(/^aten::.*Achieved rate.*FLOP\/s/) !== null`, "true")
 
 	t.Log("the timeline zooms until kernels have names")
 	const named = `[...document.querySelectorAll(".timeline svg text")].filter((e) => e.textContent.startsWith("aten")).length`
 	before := b.Text(named)
-	b.Run(chromedp.Focus(chromedp.CSS(".timeline .rb-plot")), chromedp.KeyEvent("+++"))
+	b.Focus(".timeline .rb-plot")
+	b.Press("+++")
 	b.Want(named+" > "+before, "true")
-	b.Run(chromedp.KeyEvent(kb.ArrowRight))
+	b.Press(kb.ArrowRight)
 	b.Want(textOf(".timeline .rb-tip")+`.includes("Starts at")`, "true")
-	b.Run(chromedp.KeyEvent("0"))
+	b.Press("0")
 	b.Want(named, before)
 
 	t.Log("dark, narrow, and in print")
@@ -156,12 +161,16 @@ func TestNamesAppearAsText(t *testing.T) {
 	b.Want(textOf(".chosen span")+`.includes("</script><!--<script><img")`, "true")
 	b.Click(`#operators td [data-full]`)
 	b.Want(textOf(`#operators td span`), hostile)
+	b.Focus(`#operators td [data-full]`)
+	b.Press(kb.Enter)
+	b.Want(textOf(`#operators td span`)+`.length < `+fmt.Sprint(len([]rune(hostile))), "true")
 	b.Click(`#operators td [data-full*="WWW"]`)
 	b.Want(sideways, "false")
 	for _, plot := range []string{"#operators .rb-plot", ".timeline .rb-plot", "#ranks .rb-plot"} {
-		b.Run(chromedp.Focus(chromedp.CSS(plot)), chromedp.KeyEvent(kb.ArrowRight))
+		b.Focus(plot)
+		b.Press(kb.ArrowRight)
 		if !strings.HasPrefix(plot, ".timeline") {
-			b.Run(chromedp.KeyEvent(kb.ArrowRight))
+			b.Press(kb.ArrowRight)
 		}
 		b.Want(textOf(plot+" .rb-tip")+`.includes("</script><!--<script><img")`, "true")
 	}
@@ -184,14 +193,14 @@ func TestNamesAppearAsText(t *testing.T) {
 func TestPackedPartsUnfold(t *testing.T) {
 	job := testjob.New(t, synth.Config{DP: 200, Layers: 1, Microbatches: 1, Steps: 1, Format: synth.Table})
 	b := browsertest.Start(t)
-	b.Open(save(t, render(t, content.New(job, content.Settings{}))) + "#/rank-150")
-	wantDrawn(b, "rank-150")
+	b.Open(save(t, render(t, content.New(job, content.Settings{}))) + "#/rank-151")
+	wantDrawn(b, "rank-151")
 	b.Want(`document.querySelectorAll("#bounds details:first-child > [data-packed]").length`, "1")
 	b.Click("#bounds summary")
-	b.Want(`[...document.querySelectorAll("#bounds [open] tr[data-rank]:not([hidden])")].map((r) => r.dataset.rank)`, "150")
+	b.Want(`[...document.querySelectorAll("#bounds [open] tr[data-rank]:not([hidden])")].map((r) => r.dataset.rank)`, "151")
 	b.Click(`#ranks label:nth-of-type(2)`)
 	b.Want(`document.querySelector("#ranks .options > :not([hidden]) .chart")?.dataset.drawn`, "heat")
-	b.Want(textOf(".timeline .absent:not([hidden]) var"), "150")
+	b.Want(textOf(".timeline .absent:not([hidden]) var"), "151")
 }
 
 func TestRealCaptures(t *testing.T) {

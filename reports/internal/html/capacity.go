@@ -8,7 +8,7 @@ import (
 )
 
 func capacitySections(r *content.Report) []section {
-	c := r.Capacity
+	c := r.ShownCapacity()
 	if c == nil {
 		return nil
 	}
@@ -23,4 +23,19 @@ func capacitySections(r *content.Report) []section {
 		ID: "capacity", Menu: "Capacity", Title: "Capacity scenarios", Lead: lead,
 		Panels: []panel{whole(tabled(c.Brief()), foldedTable(all), folded("What the plan rests on", notes))},
 	}}
+}
+
+func goalTable(g *content.Goal) markup {
+	var b strings.Builder
+	b.WriteString("<h3>" + escape(g.Title) + `</h3><div class="scroll"><table><tr><td>`)
+	for _, column := range g.Columns {
+		b.WriteString(`<th scope="col">` + escape(column))
+	}
+	for _, row := range g.Rows {
+		b.WriteString(`<tr><th scope="row">` + escape(row.Label))
+		for _, cell := range row.Cells {
+			b.WriteString("<td>" + escape(cell))
+		}
+	}
+	return markup(b.String() + `</table></div><p class="note">` + escape(g.Note) + "</p>")
 }

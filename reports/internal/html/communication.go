@@ -32,11 +32,10 @@ func (e explorer) communication() section {
 		s.Lead = ""
 		return s
 	}
-	byRank := collectivesByRank(e.model.Collectives)
 	s.Panels = append(s.Panels,
 		scoped(func(s scope) markup { return tabled(e.communicationOf(s).Table()) }),
 		scoped(func(s scope) markup { return figuresOfDimensions(e.communicationOf(s).Figures()) }),
-		scoped(func(s scope) markup { return e.collectives(s, byRank) }),
+		scoped(e.collectives),
 	)
 	if e.job.FSDPGathers().Len() > 0 {
 		s.Panels = append(s.Panels, scoped(func(s scope) markup { return s.foldedTable(e.job.FSDPGathers(s.Ranks...)) }))
@@ -95,21 +94,26 @@ func collectivesByRank(all []profiletime.Collective) map[int][]int {
 	return places
 }
 
-func (e explorer) collectives(s scope, byRank map[int][]int) markup {
-	const mostCollectives = 200
-	model := *e.model
-	chosen := model.Collectives
-	if !s.isJob() {
-		places := slices.Clone(byRank[anyRank])
-		for _, rank := range s.Ranks {
-			places = append(places, byRank[rank]...)
-		}
-		slices.Sort(places)
-		chosen = nil
-		for _, i := range slices.Compact(places) {
-			chosen = append(chosen, model.Collectives[i])
-		}
+// collectivesIn returns the collectives that the scope's ranks take part in. Do not change them.
+func (e explorer) collectivesIn(s scope) []profiletime.Collective {
+	if s.isJob() {
+		return e.model.Collectives
 	}
+	places := slices.Clone(e.collectivesOfRank[anyRank])
+	for _, rank := range s.Ranks {
+		places = append(places, e.collectivesOfRank[rank]...)
+	}
+	slices.Sort(places)
+	var chosen []profiletime.Collective
+	for _, i := range slices.Compact(places) {
+		chosen = append(chosen, e.model.Collectives[i])
+	}
+	return chosen
+}
+
+func (e explorer) collectives(s scope) markup {
+	const mostCollectives = 200
+	model, chosen := *e.model, e.collectivesIn(s)
 	model.Collectives = chosen[:min(len(chosen), s.rows, mostCollectives)]
 	more := len(chosen) - len(model.Collectives)
 	t := only(model.CollectivesTable(), "group", "ranks", "dimension", "kind", "bytes", "count", "total", "transfer", "wait",
@@ -120,5 +124,9 @@ func (e explorer) collectives(s scope, byRank map[int][]int) markup {
 	if more > 0 {
 		t.Note += fmt.Sprintf(" Left out: %s with less time.", text.Plural(more, "row"))
 	}
-	return grid{Table: t, small: "group"}.markup()
+	shown := grid{Table: t, small: "group"}
+	if !s.isJob() {
+		shown.caution = "These are the groups that the chosen ranks are in. Times are means over all of a group's members, not those ranks' own: the tables above have theirs."
+	}
+	return shown.markup()
 }

@@ -23,35 +23,20 @@ func WriteComparison(ctx context.Context, w io.Writer, c *content.Comparison) er
 	runs.Note = "" // the headline and notes have places of their own
 	p := &page{
 		Title: c.Title, Verdict: c.Headline, Footer: footer(c.Settings),
-		Figures: []content.Figure{runFigure("before", c.Before), runFigure("after", c.After), {
-			Key: "change", Label: "Change in step time", Value: signed(c.Change, text.Duration(c.Change)),
-			Note: signed(c.Change, text.Percent(c.Share)) + " of the step before", Help: "The step time after, less that before.",
-		}},
+		Subtitle: c.Subtitle, Figures: c.Figures,
 		Opening: []panel{whole(chart(beforeAndAfter(c.ByBound))), whole(tabled(runs), list("What makes the runs hard to compare", c.Notes))},
 		Sections: []section{
+			account("line", c.ByLine, c.Lines()),
+			{ID: "savings", Menu: "Savings", Title: "Estimated and real savings", Lead: content.SavingsNote, Panels: []panel{whole(grid{Table: c.Outcomes(), bare: true}.markup())}},
 			account("bound", c.ByBound, c.Bounds()), account("dimension", c.ByDimension, c.Dimensions()),
 			account("stage", c.ByStage, c.Stages()), account("operator", c.ByOperator, c.Operators()),
 		},
 	}
-	p.Sections[0].Lead = "Each of the four accounts is whole: its changes add up to the change in step time."
+	p.Sections[0].Lead = "Each of the five accounts is whole: its changes add up to the change in step time."
 	if c.Synthetic {
 		p.Synthetic = content.SyntheticLabel
 	}
 	return p.write(w)
-}
-
-func signed(d time.Duration, shown string) string {
-	if d > 0 {
-		return "+" + shown
-	}
-	return shown
-}
-
-func runFigure(which string, r diagnose.Run) content.Figure {
-	return content.Figure{
-		Key: which, Label: "Step time " + which, Value: text.Duration(r.StepTime), Help: "The median over ranks and complete steps.",
-		Note: text.Plural(r.Steps, "step") + " on " + text.Plural(r.Ranks, "rank"),
-	}
 }
 
 func beforeAndAfter(parts []diagnose.Part) model.Figure {

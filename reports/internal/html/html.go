@@ -15,9 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/chart/model"
-	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
 )
@@ -27,12 +25,17 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	e := newExplorer(r.Job)
+	e := newExplorer(r)
 	p := &page{
 		Title: r.Title, Subtitle: r.Subtitle, Verdict: r.Verdict, Figures: r.Figures, Footer: footer(r.Settings),
 		RestsOn: r.RestsOn, Flawed: len(r.Warnings) > 0,
-		Opening:  []panel{whole(chart(stepParts(r)))},
-		Sections: slices.Concat([]section{findingsSection(e, r)}, e.sections(), capacitySections(r), []section{basisSection(r)}),
+		Sections: slices.Concat([]section{e.account(), findingsSection(e, r)}, e.sections(), capacitySections(r), []section{basisSection(r)}),
+	}
+	if goal := r.Goal(); goal != nil {
+		p.Opening = []panel{whole(goalTable(goal))}
+	}
+	if ranks := r.Job.Ranks(); len(ranks) == 1 {
+		p.OnlyRank = model.RankLink(ranks[0])
 	}
 	if r.Synthetic {
 		p.Synthetic = content.SyntheticLabel
@@ -50,26 +53,8 @@ func footer(s content.Settings) string {
 	return "Made by rankbook on " + s.Date.Format("2 January 2006") + "."
 }
 
-// stepParts draws the report's parts of a step as one bar, under the labels that the other charts use.
-func stepParts(r *content.Report) model.Figure {
-	const title = "Where the time of one step goes"
-	if len(r.Parts) == 0 {
-		return model.Empty(title, "The capture has no step of any length.")
-	}
-	b := &model.Bars{Labels: []string{"Step"}, Value: model.Axis{Title: "Time", Unit: table.Duration}, Stacked: true, Shares: true}
-	for _, part := range r.Parts {
-		category, _ := palette.Lookup(part.Key)
-		b.Series = append(b.Series, model.Series{Category: category, Values: []float64{float64(part.Time)}})
-	}
-	return model.New(title, r.PartsNote, b)
-}
-
 func findingsSection(e explorer, r *content.Report) section {
-	s := section{ID: findingsID, Menu: "Findings", Title: "Findings", Lead: r.ActionsNote, Findings: e.findings()}
-	for _, a := range r.Actions {
-		s.Findings[a.Finding].Worth = a.WorthInUnits[min(1, len(a.WorthInUnits)):] // the first is the time, which every finding shows
-	}
-	return s
+	return section{ID: findingsID, Menu: "Findings", Title: "Findings", Lead: r.ActionsNote, Findings: e.findings()}
 }
 
 func basisSection(r *content.Report) section {

@@ -69,7 +69,7 @@ func render(tb testing.TB, r *content.Report) string {
 func TestPageHoldsWhatTheReportSays(t *testing.T) {
 	r := content.New(slowRank(t), content.Settings{Price: 2, Currency: "$", Date: time.Date(2026, 3, 9, 0, 0, 0, 0, time.UTC)})
 	page := render(t, r)
-	wanted := []string{r.Title, r.Verdict, r.RestsOn, content.SyntheticLabel, "9 March 2026", r.Job.Diagnosis()[0].Remedy, "Apache Software Foundation"}
+	wanted := []string{r.Title, r.Verdict, r.RestsOn, content.SyntheticLabel, "9 March 2026", r.Findings[0].Remedy, r.Findings[0].Who, "Apache Software Foundation"}
 	for _, f := range r.Figures {
 		wanted = append(wanted, f.Value)
 	}
@@ -88,7 +88,7 @@ func TestPageHoldsWhatTheReportSays(t *testing.T) {
 
 func TestScopes(t *testing.T) {
 	var ids []string
-	for _, s := range newExplorer(testjob.New(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 1, Ranks: []int{0, 1, 2, 4, 5}})).scopes.list {
+	for _, s := range newExplorer(content.New(testjob.New(t, synth.Config{TP: 2, DP: 2, PP: 2, Steps: 1, Ranks: []int{0, 1, 2, 4, 5}}), content.Settings{})).scopes.list {
 		if !strings.HasPrefix(s.ID, "finding") {
 			ids = append(ids, fmt.Sprint(s.ID, s.Ranks))
 		}
@@ -127,8 +127,11 @@ func TestNamesStayTextInEveryScope(t *testing.T) {
 }
 
 func TestCollectivesFollowTheChosenRanks(t *testing.T) {
-	e := newExplorer(testjob.New(t, synth.Config{TP: 2, DP: 2, Steps: 1}))
-	got := string(e.collectives(scope{Ranks: []int{3}, rows: 100}, collectivesByRank(e.job.ProfileTime().Collectives)))
+	e := newExplorer(content.New(testjob.New(t, synth.Config{TP: 2, DP: 2, Steps: 1}), content.Settings{}))
+	got := string(e.collectives(scope{Ranks: []int{3}, rows: 100}))
+	if !strings.Contains(got, "means over all of a group") {
+		t.Error("the means of the groups are not marked")
+	}
 	for members, want := range map[string]bool{"2, 3": true, "1, 3": true, "0, 1": false, "0, 2": false} {
 		if strings.Contains(got, ">"+members+"<") != want {
 			t.Errorf("the group of ranks %s is shown for rank 3: %t", members, !want)

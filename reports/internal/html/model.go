@@ -12,12 +12,18 @@ import (
 // structure is the section on the model's modules and its memory.
 func (e explorer) structure() section {
 	const mostSequences, mostHolders = 100, 200
-	sequences, live := e.job.Sequences(), e.job.MemoryAtPeak()
 	return section{
 		ID: "model", Menu: "Model", Title: "Modules and memory",
 		Panels: []panel{
-			whole(moduleTree(e.job.Modules()), folded(sequences.Title, grid{Table: sequences, limit: mostSequences, bare: true, under: map[string]string{"sequence": "module"}}.markup())),
-			whole(chart(e.view.Memory(nil)), folded(live.Title, grid{Table: live, limit: mostHolders, bare: true, whole: true}.markup())),
+			e.scopedIfSmall(func(s scope) markup {
+				t := e.job.Sequences(s.Ranks...)
+				sequences := grid{Table: t, limit: min(s.rows, mostSequences), bare: true, under: map[string]string{"sequence": "module"}}
+				return moduleTree(e.job.Modules(s.Ranks...)) + folded(t.Title, sequences.markup())
+			}),
+			e.scopedIfSmall(func(s scope) markup {
+				live := e.job.MemoryAtPeak(s.Ranks...)
+				return s.chart(e.view.Memory(s.Ranks)) + folded(live.Title, grid{Table: live, limit: min(s.rows, mostHolders), bare: true, whole: true}.markup())
+			}),
 			following(foldedTable(e.job.Memory())),
 		},
 	}
@@ -45,21 +51,11 @@ func moduleTree(t *table.Table) markup {
 		longest = max(longest, row.Float("per_step"))
 	}
 	bounds := []palette.Category{palette.MMA, palette.GP, palette.Memory, palette.Unknown, palette.Communication}
-	for i := range rows.Len() {
-		row, tag, next := rows.Row(i), "div", 0
-		if i+1 < rows.Len() {
-			next = rows.Row(i + 1).Int("depth")
-		}
+	large := func(row table.Row) bool { return row.Float("per_step") >= openFrom*rows.Row(0).Float("per_step") }
+	foldRows(&b, rows, large, func(row table.Row) {
 		depth := row.Int("depth")
-		if next > depth {
-			opening := "<details>"
-			if tag = "summary"; row.Float("per_step") >= openFrom*rows.Row(0).Float("per_step") {
-				opening = "<details open>"
-			}
-			b.WriteString(opening)
-		}
 		name := text.Truncate(row.Text("module")[depth*len("· "):], longestCell)
-		fmt.Fprintf(&b, `<%s class="row" style="--depth:%d"><span title="%s">%[3]s`, tag, depth, escape(name))
+		fmt.Fprintf(&b, `<span title="%s">%[1]s`, escape(name))
 		if copies := row.Int("copies"); copies > 1 {
 			fmt.Fprintf(&b, " <small>× %d</small>", copies)
 		}
@@ -73,8 +69,7 @@ func moduleTree(t *table.Table) markup {
 		for _, name := range figures {
 			fmt.Fprintf(&b, "<span>%s</span>", figure(columns[name].Unit, row.Value(name)))
 		}
-		b.WriteString("</" + tag + ">" + strings.Repeat("</details>", max(0, depth-next)))
-	}
+	})
 	b.WriteString(`</div><p class="note">`)
 	for _, c := range bounds {
 		b.WriteString(string(key(c)) + escape(c.Label) + " &ensp;")

@@ -28,6 +28,7 @@ type page struct {
 	Opening                          []panel
 	Sections                         []section
 
+	OnlyRank    string // the link of a job's one rank, which stands for the whole job
 	ScopeGroups []scopeGroup
 	Packed      template.JS
 }
@@ -38,7 +39,7 @@ func (p *page) drawScopes(ctx context.Context, all *scopes) error {
 	for _, s := range p.Sections {
 		for i, panel := range s.Panels {
 			if panel.draw != nil {
-				s.Panels[i].Content = panel.draw(scope{ID: jobID, rows: jobRows})
+				s.Panels[i].Content = panel.draw(wholeJob)
 				draws = append(draws, panel.draw)
 			}
 		}
@@ -96,6 +97,7 @@ func (p *page) write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"clean":   func(s string) string { return text.Truncate(text.Clean(s), longestText) },
 		"defined": defined,
+		"prose":   func(s string) markup { return markup(prose(s)) },
 	}).Parse(asset("page.html"))
 	if err != nil {
 		return err

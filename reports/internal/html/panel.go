@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 
 	"github.com/rankbook/rankbook/internal/chart/echarts"
@@ -19,6 +20,13 @@ type markup = template.HTML
 
 // escape makes any text safe in an element or a quoted attribute.
 func escape(s string) string { return template.HTMLEscapeString(text.Clean(s)) }
+
+var backquoted = regexp.MustCompile("`([^`]*)`")
+
+// prose escapes a sentence, and sets the names that it has in backquotes as code.
+func prose(s string) string {
+	return backquoted.ReplaceAllString(escape(text.Truncate(s, longestText)), "<code>$1</code>")
+}
 
 // section is a part of the page with an entry in the menu.
 type section struct {
@@ -77,8 +85,8 @@ func scriptedChart(f model.Figure, fallback string) markup {
 
 // option is one of several charts that share a place.
 type option struct {
-	label  string
-	figure model.Figure
+	key, label string
+	figure     model.Figure
 }
 
 // chartChoice returns buttons, named by id, that choose between charts.
@@ -90,7 +98,7 @@ func chartChoice(id, prompt string, options []option) markup {
 		} else {
 			charts.WriteString("<div hidden>" + string(deferred(scriptedChart(o.figure, ""))) + "</div>")
 		}
-		fmt.Fprintf(&buttons, `<label class="control"><input type="radio" name="%s" value="%d" autocomplete="off"%s>%s</label>`, id, i, checked(i == 0), escape(o.label))
+		fmt.Fprintf(&buttons, `<label class="control"><input type="radio" name="%s" value="%s" autocomplete="off"%s>%s</label>`, id, o.key, checked(i == 0), escape(o.label))
 	}
 	return markup(fmt.Sprintf(`<div class="choices needs-script" role="radiogroup" aria-label="%s">%[1]s %s</div><div class="options">%s</div>`,
 		escape(prompt), buttons.String(), charts.String()))
@@ -105,7 +113,7 @@ func checked(on bool) string {
 
 // folded returns content that shows only its title until it is opened.
 func folded(title string, content markup) markup {
-	return markup(`<details><summary class="title">`+escape(title)+`</summary>`) + deferred(content) + `</details>`
+	return markup(`<details data-key="`+escape(title)+`"><summary class="title">`+escape(title)+`</summary>`) + deferred(content) + `</details>`
 }
 
 // deferred packs long content that starts out of sight, so that a large job's
@@ -135,7 +143,7 @@ func list(title string, items []string) markup {
 	var b strings.Builder
 	b.WriteString("<h3>" + escape(title) + "</h3><ul>")
 	for _, item := range items {
-		b.WriteString("<li>" + escape(text.Truncate(item, longestText)) + "</li>")
+		b.WriteString("<li>" + prose(item) + "</li>")
 	}
 	return markup(b.String() + "</ul>")
 }

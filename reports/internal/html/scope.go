@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/text"
+	"github.com/rankbook/rankbook/reports/internal/content"
 )
 
 // scope is a set of ranks that the reader can choose. It is the type Scope of the script.
@@ -28,7 +28,38 @@ type scope struct {
 
 const jobID = "all"
 
+var wholeJob = scope{ID: jobID, rows: jobRows}
+
 func (s scope) isJob() bool { return s.ID == jobID }
+
+// meets reports whether any of some ranks is in the scope.
+func (s scope) meets(ranks []int) bool {
+	return s.isJob() || slices.ContainsFunc(ranks, func(rank int) bool {
+		_, ok := slices.BinarySearch(s.Ranks, rank)
+		return ok
+	})
+}
+
+// whose says whose figures a panel has, as in "on rank 3".
+func (s scope) whose() string {
+	switch {
+	case s.isJob():
+		return "of the mean rank"
+	case len(s.Ranks) == 1:
+		return "on " + text.Ranks(s.Ranks)
+	}
+	return "as the mean over the " + text.Plural(len(s.Ranks), "chosen rank")
+}
+
+// reword corrects the notes and definitions of the job's tables, which speak of all ranks.
+func (s scope) reword(m markup) markup {
+	if s.isJob() {
+		return m
+	}
+	return markup(strings.NewReplacer(
+		"as the mean over ranks and usual steps", s.whose()+", over the usual steps", "as the mean over the ranks.", s.whose()+".",
+	).Replace(string(m)))
+}
 
 // scopes is all that can be chosen in one job. Each set of ranks occurs once.
 type scopes struct {
@@ -36,7 +67,8 @@ type scopes struct {
 	ids  map[string]string // by set of ranks
 }
 
-func newScopes(job *analysis.Job, view *jobchart.View) *scopes {
+func newScopes(r *content.Report, view *jobchart.View) *scopes {
+	job := r.Job
 	layout, present := job.Layout(), job.Ranks()
 	all := &scopes{ids: map[string]string{fmt.Sprint(present): jobID}}
 	// Ranks come first, so that a node with one rank goes by that rank's name.
@@ -72,7 +104,7 @@ func newScopes(job *analysis.Job, view *jobchart.View) *scopes {
 		}
 	}
 	walk(job.Tree().Root, nil)
-	for i, f := range job.Diagnosis() {
+	for i, f := range r.Findings {
 		all.add(scope{ID: fmt.Sprintf("finding-%d", i+1), Label: fmt.Sprintf("Ranks of finding %d", i+1), Ranks: f.Ranks, group: "Findings"})
 	}
 	all.list = slices.Concat(all.list[singles:], all.list[:singles])
@@ -160,7 +192,7 @@ func packBlock(block []scope, panels []func(scope) markup, rows int) []byte {
 	for _, draw := range panels {
 		for _, s := range block {
 			s.rows = rows
-			plain.WriteString(string(draw(s)) + "\v")
+			plain.WriteString(string(s.reword(draw(s))) + "\v")
 		}
 		plain.WriteString("\f")
 	}

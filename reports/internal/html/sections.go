@@ -4,11 +4,15 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/ranktree"
+	"github.com/rankbook/rankbook/analysis/table"
 	jobchart "github.com/rankbook/rankbook/internal/chart/job"
+	"github.com/rankbook/rankbook/reports/internal/content"
 )
 
 // The sections' ids, which findings link to.
 const (
+	accountID       = "account"
+	idleID          = "idle"
 	findingsID      = "findings"
 	boundsID        = "bounds"
 	ranksID         = "ranks"
@@ -21,19 +25,31 @@ const (
 
 // explorer lays out the sections in which a job is explored.
 type explorer struct {
+	report *content.Report
 	job    *analysis.Job
 	view   *jobchart.View
 	scopes *scopes
 	model  *profiletime.Model
+	// collectivesOfRank holds places in model.Collectives.
+	collectivesOfRank map[int][]int
 }
 
-func newExplorer(job *analysis.Job) explorer {
-	view := jobchart.New(job)
-	return explorer{job, view, newScopes(job, view), job.ProfileTime()}
+func newExplorer(r *content.Report) explorer {
+	view, model := jobchart.New(r.Job), r.Job.ProfileTime()
+	return explorer{r, r.Job, view, newScopes(r, view), model, collectivesByRank(model.Collectives)}
+}
+
+// scopedIfSmall returns a panel that follows the chosen ranks, unless so many can be chosen that the file would grow too large.
+func (e explorer) scopedIfSmall(draw func(scope) markup) panel {
+	const mostScopes = 100
+	if len(e.scopes.list) > mostScopes {
+		return whole(draw(wholeJob))
+	}
+	return scoped(draw)
 }
 
 func (e explorer) sections() []section {
-	return []section{e.bounds(), e.ranks(), e.communication(), e.steps(), e.timeline(), e.operators(), e.structure()}
+	return []section{e.bounds(), e.ranks(), e.communication(), e.steps(), e.idle(), e.timeline(), e.operators(), e.structure()}
 }
 
 func (e explorer) bounds() section {
@@ -58,7 +74,7 @@ func (e explorer) ranks() section {
 	}
 	var maps []option
 	for _, m := range jobchart.Metrics() {
-		maps = append(maps, option{m.Label, e.view.HeatMap(m.Key)})
+		maps = append(maps, option{m.Key, m.Label, e.view.HeatMap(m.Key)})
 	}
 	help := map[string]string{}
 	for _, c := range e.job.Times().Columns() {
@@ -82,28 +98,27 @@ func (e explorer) ranks() section {
 
 func (e explorer) steps() section {
 	return section{
-		ID: stepsID, Menu: "Steps", Title: "Steps and idle time",
+		ID: stepsID, Menu: "Steps", Title: "Steps",
 		Panels: []panel{
 			scoped(func(s scope) markup { return s.chart(e.view.Steps(s.Ranks)) }),
-			scoped(func(s scope) markup { return s.chart(e.view.Idle(s.Ranks)) }),
-			following(foldedTable(e.job.Idle())),
-			following(e.serving()),
+			whole(e.serving()),
 		},
 	}
 }
 
-// serving is empty unless the job is an inference server.
+// serving stays folded unless the job is an inference server.
 func (e explorer) serving() markup {
-	if t := e.job.Serving(); t.Len() > 0 {
-		return tabled(t)
+	f := e.view.Serving()
+	if f.Plot == nil {
+		return folded("Prefill against decode", markup(`<p class="empty">`+escape(f.Note)+"</p>"))
 	}
-	return ""
+	return chart(f) + tabled(only(e.job.Serving(), "kind", "steps", "requests", "tokens", "context", "time", "median", "per_token", "tokens_per_s", "bandwidth_share", "bytes_known"))
 }
 
 func (e explorer) operators() section {
 	return section{
 		ID: operatorsID, Menu: "Operators", Title: "Operators",
-		Lead: "An operator under the slope is limited by memory, and one under a level roof by arithmetic. Its distance below is what tuning could gain.",
+		Lead: "An operator under the slope is limited by memory, and one under a level roof by arithmetic. Its distance below is what tuning could gain. Choose a circle to find its row, or a row's ring to find its circle.",
 		Panels: []panel{
 			whole(record(e.job.Utilization().Table())),
 			scoped(func(s scope) markup { return s.chart(e.view.Roofline(s.Ranks, min(300, 2*s.rows))) }),
@@ -127,5 +142,8 @@ func (e explorer) phases(s scope) markup {
 func (e explorer) operatorTable(s scope) markup {
 	t := only(e.job.Operators(s.Ranks...), "operator", "shapes", "bound", "evidence", "calls", "per_step", "share",
 		"efficiency", "gain", "arithmetic", "bandwidth", "flag", "kernel")
-	return grid{Table: t, limit: s.rows, search: true, small: "kernel", under: map[string]string{"operator": "shapes", "efficiency": "flag"}}.markup()
+	link := func(row table.Row) string {
+		return jobchart.OperatorLink(row.Text("operator"), row.Text("shapes"), row.Text("kernel"))
+	}
+	return grid{Table: t, limit: s.rows, search: true, link: link, small: "kernel", under: map[string]string{"operator": "shapes", "efficiency": "flag"}}.markup()
 }

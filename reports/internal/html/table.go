@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
+	jobchart "github.com/rankbook/rankbook/internal/chart/job"
 	"github.com/rankbook/rankbook/internal/chart/model"
 	"github.com/rankbook/rankbook/internal/chart/palette"
 	"github.com/rankbook/rankbook/internal/text"
@@ -26,12 +27,14 @@ const (
 // it to the chosen ranks if it has a column named rank.
 type grid struct {
 	*table.Table
-	limit  int               // of rows; 0 is mostRows
-	search bool              // whether it has a search box, however short it is
-	under  map[string]string // columns to show in small print under another
-	small  string            // a column of names to show in small print
-	whole  bool              // whether to keep every rank's rows when some ranks are chosen
-	bare   bool              // whether to leave out the title
+	limit   int                    // of rows; 0 is mostRows
+	search  bool                   // whether it has a search box, however short it is
+	under   map[string]string      // columns to show in small print under another
+	small   string                 // a column of names to show in small print
+	whole   bool                   // whether to keep every rank's rows when some ranks are chosen
+	bare    bool                   // whether to leave out the title
+	caution string                 // what to know before reading it
+	link    func(table.Row) string // nil, or what ties a row to a mark of a chart
 }
 
 func tabled(t *table.Table) markup { return grid{Table: t}.markup() }
@@ -76,16 +79,23 @@ func (g grid) markup() markup {
 	if g.search || rows.Len() > 40 {
 		fmt.Fprintf(&b, `<input type="search" class="control needs-script" placeholder="Search" aria-label="Search: %s">`, escape(g.Title))
 	}
-	fmt.Fprintf(&b, `</header><div class="scroll"><table aria-label="%s"><thead><tr>`, escape(g.Title))
+	b.WriteString("</header>")
+	if g.caution != "" {
+		b.WriteString(`<p class="caution">` + escape(g.caution) + "</p>")
+	}
+	fmt.Fprintf(&b, `<div class="scroll"><table aria-label="%s"><thead><tr>`, escape(g.Title))
 	for _, c := range columns {
 		writeHeading(&b, c)
 	}
 	b.WriteString("</thead><tbody>")
 	byRank := rows.Has("rank") && !g.whole
 	for row := range rows.Rows() {
-		if byRank && row.Value("rank").IsNumber() {
+		switch {
+		case byRank && row.Value("rank").IsNumber():
 			fmt.Fprintf(&b, `<tr data-rank="%d">`, row.Int("rank"))
-		} else {
+		case g.link != nil:
+			b.WriteString(`<tr data-op="` + g.link(row) + `">`)
+		default:
 			b.WriteString("<tr>")
 		}
 		for _, c := range columns {
@@ -210,12 +220,15 @@ func writeText(b *strings.Builder, unit table.Unit, v table.Value, width int) {
 		b.WriteString(template.HTMLEscapeString(unit.Format(v)))
 		return
 	}
-	shown := text.Truncate(unit.Format(v), width)
-	if shown == text.Clean(v.String()) {
-		b.WriteString(escape(shown))
-		return
+	b.WriteString(openable(text.Truncate(unit.Format(v), width), v.String()))
+}
+
+// openable returns a name that, if it was shortened, opens to its full length and closes again.
+func openable(shown, full string) string {
+	if shown == text.Clean(full) {
+		return escape(shown)
 	}
-	b.WriteString(`<span tabindex="0" data-full="` + escape(text.Truncate(v.String(), longestText)) + `">` + escape(shown) + "</span>")
+	return `<span tabindex="0" data-full="` + escape(text.Truncate(full, longestText)) + `">` + escape(shown) + "</span>"
 }
 
 // sortKey is the value to one digit more than a cell shows, or whole where the cell shows it whole.
@@ -256,7 +269,11 @@ func key(c palette.Category) markup { return markup(`<i class="key k-` + c.Key +
 func keyStyle() string {
 	var b strings.Builder
 	dark := palette.OnDark()
-	for _, c := range append(palette.Bounds(), palette.Computing, palette.Hidden, palette.Transfer, palette.Wait) {
+	all := append(palette.Bounds(), palette.Computing, palette.Hidden, palette.Transfer, palette.Wait)
+	for use := jobchart.Idling; use <= jobchart.UsefulWork; use++ {
+		all = append(all, use.Category())
+	}
+	for _, c := range all {
 		fmt.Fprintf(&b, ".k-%s { --key: %s; }\n", c.Key, c.Color)
 		if color, ok := dark[c.Color]; ok {
 			fmt.Fprintf(&b, "@media screen { [data-theme=dark] .k-%s { --key: %s; } }\n", c.Key, color)

@@ -18,7 +18,10 @@ func (d *document) basis() section {
 		}
 	}
 	notes := func(c *column, title string, items []string) {
-		if len(items) == 0 || c.room() < 40 {
+		if len(items) == 0 {
+			return
+		}
+		if c.need(75); c.room() < 40 {
 			return
 		}
 		c.heading(title)
@@ -27,9 +30,22 @@ func (d *document) basis() section {
 		})
 	}
 	return section{title: "What this report rests on", draw: func(c *column) {
-		for _, f := range d.Basis {
-			c.fact(f, labelWidth, 4)
+		c.keep(func(c *column) {
+			for _, f := range d.Basis {
+				c.fact(f, labelWidth, 4)
+			}
+		})
+		rest := func(c *column) {
+			notes(c, "Flaws in the recording", d.Warnings)
+			notes(c, "Assumptions", d.Assumptions)
+			c.keep(glossary)
 		}
+		height := c.heightOf(rest)
+		if c.turn != nil && height < c.bottom-margin-2*sectionGap { // wherever the page turns, the next holds what is left
+			rest(c)
+			return
+		}
+		c.need(height)
 		upper := c.reserve(c.heightOf(glossary))
 		warnings := upper.reserve(min(upper.room()/2, upper.heightOf(func(c *column) { notes(c, "Assumptions", d.Assumptions) })))
 		notes(warnings, "Flaws in the recording", d.Warnings)

@@ -9,7 +9,7 @@ import (
 )
 
 func (d *document) capacity() section {
-	s, plan := section{title: "Capacity scenarios", intro: d.NoCapacity, draw: func(*column) {}}, d.Capacity
+	s, plan := section{title: "Capacity scenarios", intro: d.NoCapacity, draw: func(*column) {}}, d.ShownCapacity()
 	if plan == nil {
 		return s
 	}
@@ -26,6 +26,7 @@ func (d *document) capacity() section {
 		}
 		c.panel(wash, 8, func(c *column) { c.text(plan.Advice, bodyFont, 5) })
 		notes := slices.Concat(plan.Cautions, plan.Assumptions)
+		c.need(70 + c.heightOf(func(c *column) { c.table(scenarios, scenarios.Len()) }))
 		above := c.reserve(70)
 		above.table(recommendedInSight(scenarios), scenarios.Len())
 		c.continueBelow(above)

@@ -29,6 +29,21 @@ type column struct {
 	svg.Canvas
 	setter          *typesetter
 	x, y, w, bottom float64
+	// turn moves the column to a new page if so much height does not fit. It is nil where the page cannot be turned.
+	turn func(c *column, height float64)
+}
+
+// need keeps a block of that height together, on a new page if one may be begun.
+func (c *column) need(height float64) {
+	if c.turn != nil {
+		c.turn(c, height)
+	}
+}
+
+// keep draws a block that is not to be parted.
+func (c *column) keep(draw func(*column)) {
+	c.need(c.heightOf(draw))
+	draw(c)
 }
 
 func (c *column) room() float64 { return c.bottom - c.y }
@@ -38,14 +53,14 @@ func (c *column) skip(height float64) { c.y = min(c.bottom, c.y+height) }
 // strip returns a narrower column that starts at this one's current height.
 func (c *column) strip(offset, width float64) *column {
 	s := *c
-	s.x, s.w = c.x+offset, width
+	s.x, s.w, s.turn = c.x+offset, width, nil
 	return &s
 }
 
 // reserve returns the column without its last part, which is kept for what follows.
 func (c *column) reserve(height float64) *column {
 	s := *c
-	s.bottom = max(s.y, s.bottom-height)
+	s.bottom, s.turn = max(s.y, s.bottom-height), nil
 	return &s
 }
 
@@ -59,7 +74,7 @@ func (c *column) continueBelow(strips ...*column) {
 // heightOf returns the height that draw would take here if the page had no end.
 func (c *column) heightOf(draw func(*column)) float64 {
 	trial := *c
-	trial.Canvas, trial.bottom = rehearsal{surface{c.setter}}, c.y+1e6
+	trial.Canvas, trial.bottom, trial.turn = rehearsal{surface{c.setter}}, c.y+1e6, nil
 	draw(&trial)
 	return trial.y - c.y
 }
@@ -92,6 +107,7 @@ func (c *column) rule(color palette.Color) {
 
 // panel draws its content on a tinted box.
 func (c *column) panel(tint palette.Color, padding float64, content func(*column)) {
+	c.need(c.strip(padding, c.w-2*padding).heightOf(content) + 2*padding)
 	inner := c.reserve(padding).strip(padding, c.w-2*padding)
 	inner.skip(padding)
 	height := min(c.room(), inner.heightOf(content)+2*padding)
@@ -107,7 +123,7 @@ func (c *column) list(n int, item func(c *column, i int), rest func(left int) st
 		if i < n-1 {
 			needed += noteFont.Size * leading
 		}
-		if needed > c.room() {
+		if c.need(needed); needed > c.room() {
 			c.text(rest(n-i), noteFont, 1)
 			return
 		}
@@ -122,7 +138,10 @@ func (c *column) chart(chart *charts.Chart, limit float64) {
 		c.text(figure.Note, bodyFont, 3)
 		return
 	}
-	height := min(svg.Height(figure, c.Canvas, c.w), limit, c.room())
+	const squeeze = 0.8 // how much lower it may be drawn to stay on this page
+	height := min(svg.Height(figure, c.Canvas, c.w), limit)
+	c.need(max(squeeze*height, min(height, 170)))
+	height = min(height, c.room())
 	if _, measuring := c.Canvas.(rehearsal); !measuring {
 		svg.Draw(figure, c.Canvas, svg.Box{X: c.x, Y: c.y, W: c.w, H: height})
 	}

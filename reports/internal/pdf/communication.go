@@ -28,7 +28,7 @@ func (d *document) communication() section {
 		c.chart(chart, 190)
 		c.table(costs, costs.Len())
 		if figures.Len() > 0 {
-			c.pairs(figures)
+			c.keep(func(c *column) { c.pairs(figures) })
 		}
 		c.table(collectives, 6)
 	}

@@ -1,6 +1,6 @@
 // Package pdf lays out the report for a manager: a first page that stands
-// alone, then one short section for each question. A section never takes more
-// than a page, so the report never has more than eight.
+// alone, then one short section for each question. Sections follow on from each
+// other, and none adds more than a page, so the report never has more than eight.
 //
 // It is the only package that imports gofpdf.
 package pdf
@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/jung-kurt/gofpdf"
 
@@ -28,9 +29,10 @@ const (
 // document is a report being laid out.
 type document struct {
 	*content.Report
-	pdf    *gofpdf.Fpdf
-	setter *typesetter
-	logo   *gofpdf.ImageInfoType
+	pdf     *gofpdf.Fpdf
+	setter  *typesetter
+	logo    *gofpdf.ImageInfoType
+	brevity brevity
 }
 
 // Check reports what is wrong with the logo or the font, so that a caller can find out before any long work.
@@ -41,6 +43,22 @@ func Check(settings content.Settings) error {
 
 // Write writes the report. It returns a warning if some text could not be printed.
 func Write(ctx context.Context, w io.Writer, r *content.Report) (warnings []string, err error) {
+	return write(w, r, func(d *document, page *column) error {
+		d.bookmark("Summary", page)
+		d.frontPage(page)
+		page.y = page.bottom
+		for _, s := range d.sections() {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			d.addSection(page, s)
+		}
+		return nil
+	})
+}
+
+// write makes a document, has draw fill it from its first page on, and writes it.
+func write(w io.Writer, r *content.Report, draw func(*document, *column) error) (warnings []string, err error) {
 	// gofpdf trusts the insides of a font, and indexes past the end of a damaged one.
 	defer func() {
 		if r.Font == "" {
@@ -54,27 +72,8 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) (warnings []stri
 	if err != nil {
 		return nil, err
 	}
-	page := d.addPage()
-	d.bookmark("Summary", page)
-	d.frontPage(page)
-	page.y = page.bottom
-
-	for _, s := range d.sections() {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		draw := func(c *column) {
-			c.text(s.title, sectionFont, 1)
-			c.skip(2)
-			c.text(s.intro, bodyFont, 4)
-			c.skip(6)
-			s.draw(c)
-		}
-		if page.skip(sectionGap); page.heightOf(draw) > page.room() {
-			page = d.addPage()
-		}
-		d.bookmark(s.title, page)
-		draw(page)
+	if err := draw(d, d.addPage()); err != nil {
+		return nil, err
 	}
 	d.footers()
 	if c := d.setter.unprintable; c != 0 {
@@ -82,6 +81,31 @@ func Write(ctx context.Context, w io.Writer, r *content.Report) (warnings []stri
 			"no font here has %q, so the PDF shows such characters by number; give --font a TrueType font that has them, such as WenQuanYi Micro Hei", c))
 	}
 	return warnings, d.pdf.Output(w)
+}
+
+// addSection begins a section on this page if its title and first block fit. It may turn the page once.
+func (d *document) addSection(page *column, s section) {
+	draw := func(c *column) {
+		c.text(s.title, sectionFont, 1)
+		c.skip(2)
+		c.text(s.intro, bodyFont, 4)
+		c.skip(6)
+		s.draw(c)
+	}
+	page.skip(sectionGap)
+	opening := math.Inf(1)
+	whole := page.heightOf(func(c *column) {
+		c.turn = func(c *column, height float64) { opening = min(opening, c.y-page.y+height) }
+		draw(c)
+	})
+	page.turn = func(c *column, height float64) {
+		if height > c.room() {
+			*c = *d.addPage()
+		}
+	}
+	page.need(min(opening, whole))
+	d.bookmark(s.title, page)
+	draw(page)
 }
 
 func newDocument(r *content.Report) (*document, error) {

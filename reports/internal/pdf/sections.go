@@ -5,7 +5,7 @@ import (
 	"github.com/rankbook/rankbook/charts"
 )
 
-// section answers one question on at most one page.
+// section answers one question.
 type section struct {
 	title, intro string
 	draw         func(*column)

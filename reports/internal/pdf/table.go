@@ -13,6 +13,8 @@ import (
 const (
 	rowHeight = 13.5
 	cellGap   = 9.0
+	// leastTable is the height under which a table is left out.
+	leastTable = 30 + 4*rowHeight
 )
 
 // shortName is the width of a kernel's short name, in characters.
@@ -22,7 +24,10 @@ var headerFont = svg.Font{Size: 7.5, Bold: true, Color: palette.Muted}
 
 // table draws a table under its title: at most limit rows, and fewer if the page ends.
 func (c *column) table(t *table.Table, limit int) {
-	if c.room() < 30+4*rowHeight {
+	if c.turn != nil {
+		c.need(max(leastTable, c.heightOf(func(c *column) { c.table(t, limit) })+4))
+	}
+	if c.room() < leastTable {
 		return
 	}
 	c.heading(t.Title)

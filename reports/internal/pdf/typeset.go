@@ -1,23 +1,35 @@
 package pdf
 
 import (
+	"embed"
 	"fmt"
 	"strings"
 	"unicode"
 
 	"github.com/jung-kurt/gofpdf"
-	"golang.org/x/image/font/gofont/gobold"
-	"golang.org/x/image/font/gofont/goregular"
 
 	"github.com/rankbook/rankbook/internal/text"
 )
+
+// fonts holds Open Sans, with its licence and notice so that a release carries them.
+//
+//go:embed fonts
+var fonts embed.FS
+
+func ownFace(family, file string) (*face, error) {
+	data, err := fonts.ReadFile("fonts/" + file)
+	if err != nil {
+		return nil, err
+	}
+	return newFace(family, data)
+}
 
 // typesetter measures and prints text. gofpdf has no fallback between fonts,
 // so text is cut into runs that one face can print.
 type typesetter struct {
 	pdf           *gofpdf.Fpdf
 	regular, bold *face
-	extra         *face // for scripts that the Go fonts lack
+	extra         *face // for scripts that Open Sans lacks
 	searched      map[rune]bool
 	added         map[*face]bool
 	unprintable   rune // the first letter that no face had
@@ -26,10 +38,10 @@ type typesetter struct {
 func newTypesetter(pdf *gofpdf.Fpdf, fontPath string) (*typesetter, error) {
 	t := &typesetter{pdf: pdf, searched: map[rune]bool{}, added: map[*face]bool{}}
 	var err error
-	if t.regular, err = newFace("regular", goregular.TTF); err != nil {
+	if t.regular, err = ownFace("regular", "OpenSans-Regular.ttf"); err != nil {
 		return nil, err
 	}
-	if t.bold, err = newFace("bold", gobold.TTF); err != nil {
+	if t.bold, err = ownFace("bold", "OpenSans-Semibold.ttf"); err != nil {
 		return nil, err
 	}
 	if fontPath != "" {

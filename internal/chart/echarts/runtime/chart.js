@@ -31,7 +31,7 @@ class Chart {
     if (spec.note) host.append(element("p", "rb-note", spec.note));
     this.plot.tabIndex = 0;
     this.plot.role = "group";
-    this.plot.ariaLabel = `${spec.title}. The arrow keys move through the values.`;
+    this.plot.ariaLabel = `${spec.title}. The arrow keys move through the values.${spec.kind === "lanes" ? " Plus and minus zoom, and Shift with an arrow moves the view." : ""}`;
     this.tip.ariaLive = "polite";
     this.surface.ariaHidden = "true";
     this.listen();
@@ -139,6 +139,7 @@ class Chart {
     this.zoom.splice(0, 2, start, end);
     this.echart.setOption({ series: [{}] });
     this.show(undefined);
+    this.host.dispatchEvent(new CustomEvent("rankbook-zoom", { bubbles: true }));
   }
 
   /** Zooms about the mark that is shown, or else the middle. @param {number} factor */
@@ -147,6 +148,12 @@ class Chart {
     const middle = box ? (this.echart.convertFromPixel({ xAxisIndex: 0 }, box.x + box.w / 2) / this.spec.option.xAxis[0].max) * 100 : (from + to) / 2;
     const start = Math.max(0, Math.min(100 - span, middle - span / 2));
     this.echart.dispatchAction({ type: "dataZoom", start, end: start + span });
+  }
+
+  /** Moves a zoomed timeline by half of what it shows. @param {number} way 1 or -1 */
+  panBy(way) {
+    const [from, to] = this.zoom, start = Math.max(0, Math.min(100 - (to - from), from + (way * (to - from)) / 2));
+    if (start !== from) this.echart.dispatchAction({ type: "dataZoom", start, end: start + to - from });
   }
 
   listen() {
@@ -166,17 +173,34 @@ class Chart {
       const move = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
       const factor = this.spec.kind === "lanes" && { "+": 0.4, "=": 0.4, "-": 2.5, 0: Infinity }[event.key];
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (move) {
-        const targets = this.layout.targets(), box = this.target?.box;
-        const at = targets.findIndex((t) => t.box.x === box?.x && t.box.y === box.y && t.tip === this.target.tip);
-        this.show(targets[at < 0 ? 0 : (at + move + targets.length) % targets.length]);
-      } else if (factor) this.zoomBy(factor);
+      if (move && event.shiftKey && this.spec.kind === "lanes") this.panBy(move);
+      else if (move) this.move(move, event.key === "ArrowDown" || event.key === "ArrowUp");
+      else if (factor) this.zoomBy(factor);
       else if (event.key === "Enter") this.follow();
       else if (event.key === "Escape" && this.target) this.show(undefined);
       else return;
       event.preventDefault();
       event.stopPropagation();
     });
+  }
+
+  /** Shows the next mark or the one before. In a grid or a timeline, that is the nearest in the arrow's direction. @param {number} way 1 or -1 @param {boolean} vertical */
+  move(way, vertical) {
+    const targets = this.layout.targets(), box = this.target?.box, { kind } = this.spec;
+    const at = targets.findIndex((t) => t.box.x === box?.x && t.box.y === box.y && t.tip === this.target.tip);
+    if (targets.length && (at < 0 || (kind !== "heat" && kind !== "lanes"))) return this.show(targets[at < 0 ? 0 : (at + way + targets.length) % targets.length]);
+    const middle = (/** @type {Box} */ b) => b.x + b.w / 2;
+    const [next] = targets
+      .filter(({ box: b }) => (vertical ? (b.y - box.y) * way > 0 : b.y === box.y && (middle(b) - middle(box)) * way > 0))
+      .sort(({ box: a }, { box: b }) => (a.y - b.y) * way || Math.abs(middle(a) - middle(box)) - Math.abs(middle(b) - middle(box)));
+    if (next) this.show(next);
+    else if (kind === "lanes" && !vertical) this.panBy(way);
+  }
+
+  /** Shows the mark with a link, or none. @param {string} [link] @returns {boolean} whether there is one */
+  point(link) {
+    if (this.layout) this.show(link ? this.layout.targets().find((t) => t.link === link) : undefined);
+    return Boolean(this.target);
   }
 
   follow() {

@@ -4,7 +4,7 @@
 
 /**
  * @typedef {{label: string, color: string, hatched?: boolean, series?: string[]}} LegendEntry
- * @typedef {{tip: string, link?: string}} Mark
+ * @typedef {{tip: string, link?: string, label?: string}} Mark
  * @typedef {{hatched?: boolean, ink?: string, captions?: string[], marks?: Mark[]}} SeriesExtra
  * @typedef {{label: string, link?: string, spans: number[]}} Lane
  * @typedef {{low: string, high: string, colors: string[], missing?: string}} Ramp

@@ -2,7 +2,8 @@
 // Choosing ranks. A scope is a set of ranks: one rank, a tree node, a stage or
 // those of a finding. Go has written every panel of class "scoped" for every
 // scope, packed in blocks, and choosing one swaps those panels' contents. The
-// address holds the choice, as in "#operators/rank-3", so Back and links work.
+// address holds the section, the scope and the rest of the view, as in
+// "#ranks/rank-3?metric=wait", so Back, links and reloading work.
 
 /**
  * @typedef {{id: string, label: string, about: string, ranks: number[]}} Scope
@@ -16,6 +17,8 @@ const wholeJob = scopedPanels.map((panel) => panel.innerHTML);
 /** @type {Scope|undefined} */
 let chosen;
 let latestRequest = 0;
+/** The three parts of the address. */
+let place = "", wantedId = "all", view = new URLSearchParams();
 
 /** @param {number} index of a scope @returns {Promise<string[]>} the HTML of each scoped panel */
 async function unpack(index) {
@@ -43,28 +46,61 @@ async function reveal(within) {
 /** @returns {?Set<number>} */
 const chosenRanks = () => (chosen ? new Set(chosen.ranks) : null);
 
-/** @returns {{section: string, id: string}} */
-function address() {
-  const [section = "", id = ""] = location.hash.slice(1).split("/");
-  return { section, id };
+/** @param {string} hash @returns {{section: string, id: string, settings: URLSearchParams}} */
+function address(hash) {
+  const [path, query] = hash.slice(1).split("?"), [section = "", id = ""] = path.split("/");
+  return { section, id, settings: new URLSearchParams(query) };
+}
+
+/** @param {boolean} [anew] whether Back is to return to the view before */
+function writeAddress(anew) {
+  const hash = `#${place}${wantedId === "all" ? "" : `/${wantedId}`}${String(view) && `?${view}`}`;
+  try {
+    if (hash !== (location.hash || "#")) history[anew ? "pushState" : "replaceState"](null, "", hash);
+  } catch {
+    // A sandboxed frame has no address to keep the view in.
+  }
+}
+
+/** @param {Element} [used] a control @returns {string} the section that the reader is in */
+function sectionAt(used) {
+  const box = document.getElementById(place)?.getBoundingClientRect();
+  const stillThere = box && place !== "top" && box.top < innerHeight && box.bottom > 120;
+  return used?.closest("section")?.id ?? (stillThere ? place : (document.querySelector("nav [aria-current]")?.hash.slice(1) ?? ""));
+}
+
+/** Puts one setting of the view in the address, or takes it out. @param {string} key @param {?string} value @param {Element} used */
+function keep(key, value, used) {
+  if (value) view.set(key, value);
+  else view.delete(key);
+  place = sectionAt(used);
+  writeAddress();
+}
+
+/** @param {HTMLDetailsElement} details that has been opened or closed */
+function keepFold(details) {
+  const { key } = details.dataset, open = view.getAll("open");
+  if (!key || !details.isConnected || open.includes(key) === details.open) return;
+  view.delete("open");
+  for (const other of details.open ? [...open, key] : open.filter((other) => other !== key)) view.append("open", other);
+  place = sectionAt(details);
+  writeAddress();
 }
 
 /** Shows a scope, keeping still the panel that is at the top of the window. @param {string} id */
 async function showScope(id) {
   const index = packed.scopes.findIndex((scope) => scope.id === id), request = ++latestRequest;
-  if (packed.scopes[index] === chosen) return;
+  const notice = document.querySelector(".notice");
+  notice.hidden = index >= 0 || id === "all" || id === notice.dataset.only;
+  notice.querySelector("b").textContent = id.slice(0, 60).replaceAll("-", " ");
+  if (packed.scopes[index] === chosen) return showChoice();
   const contents = index < 0 ? wholeJob : await unpack(index);
   if (request !== latestRequest) return;
   chosen = packed.scopes[index];
   const focused = document.activeElement.closest("main .panel");
   const anchor = [focused, ...all("main .panel")].find((panel) => panel?.getBoundingClientRect().bottom > 120 && panel.getBoundingClientRect().top < innerHeight);
   const before = anchor?.getBoundingClientRect().top;
-  scopedPanels.forEach((panel, i) => {
-    const open = all("details", panel).map((details) => details.open), query = panel.querySelector("input[type=search]")?.value;
-    panel.innerHTML = contents[i];
-    all("details", panel).forEach((details, n) => (details.open = open[n] ?? false));
-    if (query) all("input[type=search]", panel).forEach((input) => (input.value = query));
-  });
+  scopedPanels.forEach((panel, i) => (panel.innerHTML = contents[i]));
   showChoice();
   if (focused && !focused.contains(document.activeElement)) focused.querySelector("[tabindex]")?.focus({ preventScroll: true });
   if (anchor && scrollY > 0) scrollBy(0, anchor.getBoundingClientRect().top - before);
@@ -78,8 +114,9 @@ function showChoice() {
     banner.querySelector("b").textContent = chosen?.label ?? "";
     banner.querySelector("span").textContent = chosen?.about ?? "";
     document.getElementById("scope").value = chosen?.id ?? "all";
-    root.style.setProperty("--bar-height", `${banner.parentElement.offsetHeight}px`);
   }
+  root.style.setProperty("--bar-height", `${document.querySelector(".bar").offsetHeight}px`);
+  for (const details of all("details[data-key]")) details.open = view.getAll("open").includes(details.dataset.key);
   for (const link of all(".tree [aria-current]")) link.ariaCurrent = null;
   for (const link of chosen ? all(`.tree [data-choose="${chosen.id}"]`) : []) {
     link.ariaCurrent = "true";
@@ -100,33 +137,49 @@ function goTo(section) {
   target?.focus({ preventScroll: true });
 }
 
-/** @param {string} id of a scope, or "all" @param {string} [section] to go to, if any */
-async function choose(id, section) {
-  const hash = `#${section ?? ""}${id === "all" ? "" : `/${id}`}`;
-  try {
-    if (hash !== location.hash) history.pushState(null, "", hash);
-  } catch {
-    // A sandboxed frame has no address to keep the choice in.
-  }
-  await showScope(id);
-  if (section) goTo(section);
+/** @param {string} id of a scope, or "all" @param {string} section @param {boolean} [anew] as for writeAddress */
+function choose(id, section, anew = true) {
+  if (id !== wantedId) view.delete("lanes");
+  [place, wantedId] = [section, id];
+  writeAddress(anew);
+  return showScope(id);
 }
 
 function setUpChoosing() {
-  document.addEventListener("click", (event) => {
+  document.addEventListener("click", async (event) => {
     const link = event.target.closest('a[href^="#"]');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    const [section, id] = link.hash.slice(1).split("/");
-    choose(link.dataset.choose ?? id ?? chosen?.id ?? "all", section || undefined);
+    const { section, id, settings } = address(link.hash);
+    for (const [key, value] of settings) view.set(key, value);
+    await choose(link.dataset.choose ?? (id || (chosen?.id ?? "all")), section || sectionAt(link));
+    if (link.dataset.op) showOperator(link.dataset.op);
+    else if (section) goTo(section);
   });
-  document.addEventListener("rankbook-choose", ({ detail }) => choose(detail === chosen?.id ? "all" : detail));
-  document.getElementById("scope")?.addEventListener("change", ({ target }) => choose(target.value));
-  document.addEventListener("toggle", ({ target }) => target.open && reveal(target), true);
-  const follow = () => showScope(address().id).then(() => goTo(address().section));
+  document.addEventListener("rankbook-choose", ({ detail, target }) => {
+    if (detail.startsWith("op-")) showOperator(detail);
+    else choose(detail === chosen?.id ? "all" : detail, sectionAt(target));
+  });
+  // Each arrow key changes the list's value. A run of them is one step back.
+  const list = document.getElementById("scope");
+  let inRun = false;
+  for (const type of ["blur", "pointerdown"]) list?.addEventListener(type, () => (inRun = false));
+  list?.addEventListener("change", () => {
+    choose(list.value, sectionAt(), !inRun);
+    inRun = true;
+  });
+  document.addEventListener("toggle", ({ target }) => (keepFold(target), target.open && reveal(target)), true);
+  const follow = async () => {
+    const { section, id, settings } = address(location.hash);
+    [place, wantedId, view, inRun] = [section, id || "all", settings, false];
+    await showScope(wantedId);
+    goTo(section);
+  };
   addEventListener("popstate", follow);
-  showChoice();
-  if (location.hash) follow();
+  if (location.hash) {
+    showNewCharts(null); // so that the first view has its heights
+    follow();
+  } else showChoice();
 }
 
 setUpTheme();

@@ -38,17 +38,22 @@ function setUpHelp() {
     help.style.top = `${box.bottom + h + 14 < innerHeight ? box.bottom + 6 : Math.max(8, box.top - h - 6)}px`;
   };
   for (const type of ["mouseover", "focusin"]) {
-    document.addEventListener(type, (event) => show(event.target.closest?.("[data-help], [data-full]")));
+    document.addEventListener(type, (event) => show(event.target.closest?.("[data-help], [data-full]:not([data-short])")));
   }
   document.addEventListener("focusout", () => show(null));
   addEventListener("scroll", () => show(shown === document.activeElement ? shown : null), { passive: true });
 
-  // A shortened name opens to its full length in place, where it can be copied.
+  // A shortened name opens to its full length in place, where it can be copied, and closes the same way.
   /** @param {Event} event */
-  const expand = ({ target }) => {
-    if (!target.dataset?.full) return;
-    target.textContent = target.dataset.full;
-    delete target.dataset.full;
+  const expand = (event) => {
+    const { target } = event, data = target.dataset;
+    if (!data?.full) return;
+    event.preventDefault(); // in a tree, the row would fold too
+    if (event.type === "click" && data.short && !getSelection().isCollapsed) return;
+    const shown = target.textContent;
+    target.textContent = data.short ?? data.full;
+    if (data.short) delete data.short;
+    else data.short = shown;
     show(null);
   };
   document.addEventListener("click", expand);

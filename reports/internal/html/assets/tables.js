@@ -15,11 +15,18 @@ class Table {
     this.search = host.querySelector("input");
     this.more = host.querySelector(".more");
     this.status = host.querySelector(".status");
+    this.title = host.querySelector("table").getAttribute("aria-label");
+    this.headings = all("thead th", host);
+    this.unsorted = [...this.body.rows];
+    this.order = "";
     this.expanded = false;
     /** @type {?Set<number>} */
     this.ranks = null;
     host.querySelector("thead").addEventListener("click", (event) => this.sort(event.target.closest("th")));
-    this.search?.addEventListener("input", () => this.update());
+    this.search?.addEventListener("input", () => {
+      keep(`find.${this.title}`, this.search.value, host);
+      this.update();
+    });
     this.more.addEventListener("click", () => {
       this.expanded = !this.expanded;
       this.update();
@@ -28,22 +35,49 @@ class Table {
     host.classList.add("ready");
   }
 
-  /** Sorts by a column, numbers largest first, and the other way when asked again. Unknown cells stay last. @param {?HTMLTableCellElement} heading */
+  /** Sorts by a column, numbers largest first, and the other way when asked again. @param {?HTMLTableCellElement} heading */
   sort(heading) {
     if (!heading) return;
+    const descending = heading.ariaSort ? heading.ariaSort === "ascending" : !heading.classList.contains("t");
+    keep(`sort.${this.title}`, (descending ? "-" : "") + heading.textContent, this.host);
+    this.restore();
+  }
+
+  /** Takes its search and its order from the address. */
+  restore() {
+    if (this.search) this.search.value = view.get(`find.${this.title}`) ?? "";
+    const order = view.get(`sort.${this.title}`) ?? "";
+    if (order !== this.order) this.arrange(this.headings.find((th) => th.textContent === order.replace(/^-/, "")), order.startsWith("-"));
+    this.order = order;
+    this.update();
+  }
+
+  /** Unknown cells stay last. @param {HTMLTableCellElement|undefined} heading @param {boolean} descending */
+  arrange(heading, descending) {
+    for (const th of this.headings) th.ariaSort = null;
+    if (!heading) return this.body.append(...this.unsorted);
     const words = heading.classList.contains("t");
-    const descending = heading.ariaSort ? heading.ariaSort === "ascending" : !words;
-    for (const th of heading.parentElement.cells) th.ariaSort = null;
     heading.ariaSort = descending ? "descending" : "ascending";
     const { compare } = new Intl.Collator("en", { numeric: true });
-    const keyed = [...this.body.rows].map((row) => {
+    const keyed = this.unsorted.map((row) => {
       const cell = row.cells[heading.cellIndex];
       return { row, text: cell.textContent, value: words ? 0 : Number(cell.dataset.v) };
     });
     const order = (a, b) => (words ? compare(a.text, b.text) : a.value - b.value) * (descending ? -1 : 1);
     keyed.sort((a, b) => isNaN(a.value) - isNaN(b.value) || order(a, b) || 0);
     this.body.append(...keyed.map(({ row }) => row));
-    this.update();
+  }
+
+  /** Brings a row into view, and marks it. @param {HTMLTableRowElement} row */
+  pick(row) {
+    if (row.hidden) {
+      keep(`find.${this.title}`, "", this.host);
+      this.expanded = true;
+      this.restore();
+    }
+    for (const other of this.unsorted) other.ariaCurrent = other === row ? "true" : null;
+    row.scrollIntoView({ block: "center" });
+    row.querySelector(".locate")?.focus({ preventScroll: true });
   }
 
   /** @param {HTMLTableRowElement} row @returns {string} what a search looks through: the row, and its names in full */
@@ -73,6 +107,6 @@ function showTables(ranks) {
   for (const host of all(".table:has(tbody)")) {
     if (!tables.has(host)) tables.set(host, new Table(host));
     tables.get(host).ranks = ranks;
-    tables.get(host).update();
+    tables.get(host).restore();
   }
 }

@@ -1,0 +1,175 @@
+package content
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/internal/text"
+)
+
+// Goal sets the job's goal against the job as it runs, and as it would after the fixes.
+type Goal struct {
+	Title, Note string
+	Columns     []string
+	Rows        []GoalRow
+}
+
+// GoalRow is one way to run the job. Fixed says that it counts on the fixes.
+type GoalRow struct {
+	Label string
+	Cells []string
+	Fixed bool
+}
+
+func (r *Report) hasGoal() bool {
+	return r.Capacity != nil && len(r.Capacity.Scenarios) > 0 && (r.Capacity.Goal.Known || r.Capacity.Inputs.Total() > 0)
+}
+
+// largestSaving returns the place of the action that saves most, or -1. Savings overlap, so a plan counts on no other.
+func (r *Report) largestSaving() int {
+	best := -1
+	for i, a := range r.Actions {
+		if !a.Unpriced && a.Share < 1 && (best < 0 || a.Saving > r.Actions[best].Saving) {
+			best = i
+		}
+	}
+	return best
+}
+
+// InputsAfterFixes returns the inputs for Fixed, if the report has a goal and a saving.
+// A step that is shorter by some share takes the devices, days and money of that much less work.
+func (r *Report) InputsAfterFixes() (plan.Inputs, bool) {
+	if !r.hasGoal() || r.largestSaving() < 0 {
+		return plan.Inputs{}, false
+	}
+	in, left := r.Capacity.Inputs, 1-r.Actions[r.largestSaving()].Share
+	in.TotalTokens, in.TotalSamples, in.Throughput = in.TotalTokens*left, in.TotalSamples*left, in.Throughput*left
+	// These would count the same saving twice.
+	in.Target.NoStragglers, in.Target.PerfectOverlap = false, false
+	return in, in.Check() == nil
+}
+
+// Goal returns what the goal takes now and after the fixes, or nil if none was given.
+func (r *Report) Goal() *Goal {
+	if !r.hasGoal() {
+		return nil
+	}
+	c := r.Capacity
+	in, now := c.Inputs, c.Scenarios[0]
+	g := &Goal{Title: "Goal: " + goalInWords(in)}
+	if !now.Throughput.Known {
+		g.Columns, g.Note = []string{""}, "To see what it takes, "+now.Throughput.Reason+"."
+		return g
+	}
+	var notes []string
+	add := func(label string, s plan.Scenario, left float64) {
+		row := GoalRow{Label: label, Fixed: left < 1}
+		g.Columns = nil
+		cell := func(column, value string) { g.Columns, row.Cells = append(g.Columns, column), append(row.Cells, value) }
+		cell("Accelerators", text.Integer(int64(s.Devices)))
+		cell(upperFirst(in.Unit())+" a second", rounded(s.Throughput.Value.Expected/left))
+		if now.Days.Known {
+			finish := "never"
+			if day, err := time.Parse(time.DateOnly, s.Finish.Value.Expected); err == nil {
+				finish = day.Format("2 Jan 2006")
+			}
+			cell("Finishes", finish)
+		}
+		cost, title := s.CostPerDay, "Cost a day"
+		if now.Days.Known {
+			cost.Value, cost.Known, title = s.Cost.Value.Expected, s.Cost.Known, "Total cost"
+		}
+		if reason := "For a cost, " + cost.Reason + "."; cost.Known {
+			cell(title, r.money(amount(cost.Value)))
+		} else if cell(title, text.Unknown); !slices.Contains(notes, reason) {
+			notes = append(notes, reason)
+		}
+		if now.MeetsGoal.Known {
+			cell("Meets the goal", map[bool]string{true: "yes", false: "no"}[s.MeetsGoal.Value])
+		}
+		g.Rows = append(g.Rows, row)
+	}
+	add("As it runs now", now, 1)
+	left := 1.0
+	if r.Fixed != nil {
+		best := r.largestSaving()
+		left = 1 - r.Actions[best].Share
+		add("After the fixes", r.Fixed.Scenarios[0], left)
+		notes = append(notes, fmt.Sprintf("Savings overlap, so the fixes count only the largest: action %d, %s.", best+1, r.Actions[best].Worth))
+	} else {
+		notes = append(notes, "No fix has an estimated saving to count on.")
+	}
+	// A size that misses the goal is no plan, and the first rows have the measured one.
+	worthARow := func(s plan.Scenario) bool {
+		return (s.MeetsGoal.Value || !c.Goal.Known) && (s.Projection.To != now.Projection.To || s.Speed != now.Speed)
+	}
+	label, measuredRows := "As planned", len(g.Rows)
+	if c.Goal.Known {
+		label = "Sized for the goal"
+	}
+	if worthARow(c.Plan) {
+		add(label, c.Plan, 1)
+	} else if c.Goal.Known && !c.Plan.MeetsGoal.Value {
+		notes = append(notes, "As the job is, no size is known to meet the goal; see the section on capacity.")
+	}
+	if r.Fixed != nil && worthARow(r.Fixed.Plan) {
+		add(label+", after the fixes", r.Fixed.Plan, left)
+	}
+	if len(g.Rows) > measuredRows {
+		projected := "Other sizes are projections"
+		if device := c.Plan.Projection.To.Device; device != now.Projection.To.Device {
+			projected = "The plan is a projection onto " + device
+		}
+		if r.Fixed != nil {
+			projected += ", with the same share saved"
+		}
+		notes = append(notes, projected+"; the section on capacity gives the range and the cautions.")
+	}
+	g.Note = strings.Join(notes, " ")
+	return g
+}
+
+func goalInWords(in plan.Inputs) string {
+	var parts []string
+	if in.Total() > 0 {
+		total := inWords(in.Total()) + " " + in.Unit()
+		if in.Days > 0 {
+			total += fmt.Sprintf(" in %g days", in.Days)
+		}
+		if !in.Deadline.IsZero() {
+			total += " by " + in.Deadline.Format("2 January 2006")
+		}
+		parts = append(parts, total)
+	}
+	if in.Throughput > 0 {
+		parts = append(parts, inWords(in.Throughput)+" "+in.Unit()+" a second")
+	}
+	return strings.Join(parts, ", at ")
+}
+
+// inWords spells a large count as in "1.5 trillion".
+func inWords(v float64) string {
+	for _, scale := range []struct {
+		size float64
+		word string
+	}{{1e12, "trillion"}, {1e9, "billion"}, {1e6, "million"}} {
+		if v >= scale.size && v < 1e4*scale.size {
+			return fmt.Sprintf("%.4g %s", v/scale.size, scale.word)
+		}
+	}
+	return text.Number(v)
+}
+
+// ShownCapacity returns the plan with the currency that the report shows, or nil.
+// The workbook takes Capacity itself, as the names of its columns must not change.
+func (r *Report) ShownCapacity() *plan.Capacity {
+	if r.Capacity == nil {
+		return nil
+	}
+	shown := *r.Capacity
+	shown.Inputs.Currency = r.currency()
+	return &shown
+}
