@@ -1,6 +1,7 @@
 package analysis_test
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -8,7 +9,9 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/testenv"
 )
 
 // checkLaws checks what must hold of every job's account and findings: the first six laws of docs/account.md.
@@ -109,5 +112,21 @@ func checkCauses(t *testing.T, job *analysis.Job, f diagnose.Finding) {
 	// Operators are means over ranks with kernels, and spans over a sample of many ranks.
 	if float64(named) > 1.02*float64(mean)+100 && len(f.Ranks) <= 16 {
 		t.Errorf("law 6: the causes of %s add up to %v, and its lines to %v", f.Kind, named, mean)
+	}
+}
+
+func TestLawsHoldOnEveryReferenceCapture(t *testing.T) {
+	testenv.Slow(t)
+	sets, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "traces"), "*", "*"))
+	read := 0
+	for _, path := range sets {
+		// Licences lie beside the captures, and some captures are meant to be refused.
+		if job, err := (load.Options{}).Open(t.Context(), path); err == nil {
+			read++
+			t.Run(filepath.Base(path), func(t *testing.T) { checkFindings(t, job) })
+		}
+	}
+	if 2*read < len(sets) {
+		t.Errorf("only %d of %d could be read", read, len(sets))
 	}
 }
