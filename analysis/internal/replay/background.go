@@ -24,10 +24,12 @@ const (
 	stalled = 100 * time.Microsecond
 )
 
-// A queued operation follows an earlier data-parallel one.
+// A queued operation follows an earlier data-parallel one, or was held back for other ranks.
 type queued struct {
 	event int32
-	after int32 // that one, as a place in lane.links
+	after int32 // that one, as a place in lane.links, or none
+	// held says that its event began only when the last member arrived, though this rank was ready before.
+	held bool
 	// anchor, unless it is none, is the last computing event that the operation
 	// can have needed. It stands in for all that ended before the operation began.
 	anchor int32
@@ -101,20 +103,28 @@ func (g *Graph) queueUp(l *lane, earliest map[int32]position) {
 		} else {
 			latest = append(latest, int32(n))
 		}
-		if p == none {
-			continue
+		q, start, behind := queued{event: k.event, after: p, anchor: none}, l.Events.Start[event], false
+		if p != none {
+			before := int(l.links[p].event)
+			l.links[p].loose = g.Ops[l.links[p].op].reduces() && c.ranBeside(before)
+			behind = start-l.Events.End(before) <= prompt
 		}
-		q, before := queued{event: k.event, after: p, anchor: none}, int(l.links[p].event)
-		l.links[p].loose = g.Ops[l.links[p].op].reduces() && c.ranBeside(before)
-		if l.Events.Start[event]-l.Events.End(before) <= prompt {
+		if behind || g.Ops[k.op].together {
 			q.anchor = c.anchor(event, earliest[k.op])
+		}
+		if !behind && q.anchor != none {
+			if q.held = start-l.Events.End(int(q.anchor)) > stalled; !q.held {
+				q.anchor = none
+			}
 		}
 		if q.anchor != none {
 			l.marks = append(l.marks, q.anchor)
-		} else if !l.links[p].loose {
+		} else if p == none || !l.links[p].loose {
 			continue
 		}
-		l.marks, l.queue = append(l.marks, int32(before)), append(l.queue, q)
+		if l.queue = append(l.queue, q); p != none {
+			l.marks = append(l.marks, l.links[p].event)
+		}
 	}
 	slices.Sort(l.marks)
 	l.marks = slices.Compact(l.marks)
@@ -124,7 +134,9 @@ func (g *Graph) queueUp(l *lane, earliest map[int32]position) {
 	}
 	for i := range l.queue {
 		q := &l.queue[i]
-		q.afterMark, q.anchorMark = mark(l.links[q.after].event), mark(q.anchor)
+		if q.anchorMark = mark(q.anchor); q.after != none {
+			q.afterMark = mark(l.links[q.after].event)
+		}
 	}
 }
 

@@ -65,6 +65,7 @@ type Op struct {
 	Dimension  trace.Dimension
 	Whole      bool
 	byClock    bool // the members' clocks agree about it
+	together   bool // all its members begin it at once, so any waiting was not recorded
 	offstage   bool // some members have only a summary, and are not replayed
 }
 
@@ -261,11 +262,13 @@ func (g *Graph) timeOperation(op int) {
 		return
 	}
 	least := o.Transfer
+	o.together = o.Whole && !o.offstage
 	for _, m := range members {
 		l := &g.lanes[m.Rank]
 		if !l.replayed() {
 			continue
 		}
+		o.together = o.together && o.last-(l.Events.Start[m.Event]-l.offset) <= prompt
 		if own := l.Events.End(int(m.Event)) - l.offset - o.last; own >= -clockSlack {
 			least = min(least, max(own, 0))
 		} else if !mayLeaveEarly(o.Collective, l.Comm(int(m.Event)) != nil && l.Comm(int(m.Event)).Collective == trace.Recv) {

@@ -190,15 +190,25 @@ func (r *run) startOf(rank int, l *lane, c *cursor) (time.Duration, bool) {
 	inQueue := c.queued < len(l.queue) && int(l.queue[c.queued].event) == c.event
 	if inQueue {
 		q := l.queue[c.queued]
-		after := l.links[q.after]
-		end, known := r.endOf(l, c, after, c.marked[q.afterMark])
-		if !known {
-			return 0, false
-		}
 		if q.anchor != none {
 			followed, ready = l.Events.End(int(q.anchor)), c.marked[q.anchorMark]
 		}
-		followed, ready = max(followed, l.Events.End(int(after.event))), max(ready, end)
+		if q.after != none {
+			after := l.links[q.after]
+			end, known := r.endOf(l, c, after, c.marked[q.afterMark])
+			if !known {
+				return 0, false
+			}
+			followed, ready = max(followed, l.Events.End(int(after.event))), max(ready, end)
+		}
+		if q.held {
+			// The operation waits for its members by itself, so a meeting before it only learns of the arrival.
+			for ; c.seat < len(l.seats) && int(l.seats[c.seat].event) == c.event; c.seat, c.seated = c.seat+1, c.seat+1 {
+				r.arrive(int32(len(r.Ops))+l.seats[c.seat].meeting, ready)
+			}
+			c.queued++
+			return ready, true
+		}
 	}
 	at := ready
 	if start := l.Events.Start[c.event]; !r.Tight {
