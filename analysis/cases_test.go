@@ -227,3 +227,49 @@ func TestUnrecordedWaitsInAPipelineShrink(t *testing.T) {
 		t.Errorf("with its waits as gaps: %s\nas recorded: %s", got.Text, want.Text)
 	}
 }
+
+// These jobs take 100 ms a step when nothing is wrong, with 1% of noise.
+func TestVariantsOfUntidyJobs(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		step, saving float64       // ms
+		kind         diagnose.Kind // of the finding with that saving; no other may save as much, or blame a rank
+		words        string        // in that finding or in a one-off
+		oneOffs, pp  int
+	}{
+		{"loader-stall-moves", 183, 80, diagnose.InputStall, "Now one rank and now another", 0, 0},
+		{"loader-stalls-every-fourth-step", 133, 33, diagnose.InputStall, "DataLoader", 0, 0},
+		{"loader-stalls-once", 100, 5, diagnose.ExposedCommunication, "Step 4 takes 400 ms longer than usual, with rank 2", 1, 0},
+		{"loader-stall-before-the-only-step", 100, 5, diagnose.ExposedCommunication, "400 ms before its first kernel", 1, 0},
+		{"loader-span-never-ends", 125, 30, diagnose.HostBound, "log_metrics", 0, 0},
+		{"kernels-lost-in-every-step", 100, 0, diagnose.MissingWork, "no known loss", 0, 0},
+		{"first-kernels-lost", 100, 0, diagnose.MissingWork, "no known loss", 0, 0},
+		{"kernels-lost-in-two-steps", 100, 5, diagnose.ExposedCommunication, "", 0, 0},
+		{"barrier-for-a-missing-rank", 172, 0, diagnose.Unexplained, "a rank that was not recorded", 0, 0},
+		{"two-stragglers", 160, 60, diagnose.InputStall, "once the other straggler is fixed too, and 14.6 ms before that", 0, 0},
+		{"compiles-in-every-step", 595, 500, diagnose.HostBound, "compiling only once", 0, 0},
+		{"two-unlike-pauses", 100, 5, diagnose.ExposedCommunication, "5.00 s", 2, 0},
+		{"pause-between-two-steps", 100, 5, diagnose.ExposedCommunication, "3.00 s", 1, 0},
+		{"most-ranks-slow", 191, 90, diagnose.SlowRank, "Ranks 3-7", 0, 0},
+		{"slow-rank-and-pause", 145, 45, diagnose.SlowRank, "Rank 2", 1, 0},
+		{"heavy-stage-without-sends", 477, 91, diagnose.SlowStage, "Stage 2", 0, 4},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			job := openCase(t, c.name, analysis.Options{PP: c.pp})
+			f, found := findingOf(job, c.kind)
+			said := f.Text
+			for _, o := range job.OneOffList() {
+				said += o.Text
+			}
+			if !found || !closeTo(job.StepTime().Mean, millis(c.step), 0.02) || !closeTo(f.Saving, millis(c.saving), 0.03) ||
+				!strings.Contains(said, c.words) || len(job.OneOffList()) != c.oneOffs {
+				t.Error(job.Summary(200, 40))
+			}
+			for _, other := range job.Diagnosis() {
+				if other.Kind != c.kind && (other.Saving > max(f.Saving, millis(5.1)) || other.Straggler && c.name != "two-stragglers") {
+					t.Errorf("also: %s", other.Text)
+				}
+			}
+		})
+	}
+}

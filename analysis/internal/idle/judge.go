@@ -111,7 +111,12 @@ func (j *Judge) markSpans() {
 	h := &j.rank.HostSide
 	var collecting, loading, starting, exchanging, allocating interval.Set
 	for _, span := range j.rank.Loading {
-		loading.Add(span.Start+j.Offset, span.End+j.Offset)
+		// One that holds a whole step was never closed, and says nothing of what the host did.
+		if !slices.ContainsFunc(j.rank.Steps, func(s capture.Step) bool {
+			return s.Host.End != 0 && s.Host.Start > span.Start && s.Host.End <= span.End
+		}) {
+			loading.Add(span.Start+j.Offset, span.End+j.Offset)
+		}
 	}
 	drives, starts := drivingThreads(j.rank), make([]bool, len(h.Names))
 	for n, name := range h.Names {
@@ -363,6 +368,9 @@ func (j *Judge) unnamed(g timeline.Gap) bool {
 // Readiness says until when a rank held itself up in a gap: through causes that
 // the capture marks as such, and through any of its host's.
 func (j *Judge) Readiness(g timeline.Gap) (surely, perhaps time.Duration) {
+	if j.firstLost(g) < g.End {
+		return g.End, g.End // it was at work
+	}
 	surely, perhaps = g.Start, g.Start
 	// What the host does after a wait, to launch the next kernel, did not hold the others up.
 	waited := false

@@ -96,7 +96,9 @@ func (g *Graph) findMeetings(hints Hints) {
 	if f.gather(); len(f.waiting) == 0 {
 		return
 	}
-	f.tieClocks()
+	if !g.HandsOver { // stages leave like points one after another
+		f.tieClocks()
+	}
 	var large []*arrival
 	for _, a := range f.waiting {
 		if f.isLarge(a) && 2*(a.perhaps-a.idle) < a.gap() {

@@ -86,3 +86,11 @@ func (r *Rank) Select(numbers []int) *capture.Rank {
 	}
 	return &c
 }
+
+// HostMark returns the host's range for a window's step, which is zero if it has none.
+func (r *Rank) HostMark(w int) capture.Span {
+	if n := slices.IndexFunc(r.Steps, func(s capture.Step) bool { return s.Number == r.Windows[w].Number }); n >= 0 {
+		return r.Steps[n].Host
+	}
+	return capture.Span{}
+}

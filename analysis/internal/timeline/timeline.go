@@ -45,6 +45,8 @@ type Window struct {
 	// Usual marks the complete steps that are like the rest. Only they count
 	// towards anything given for one step. All complete steps begin as usual.
 	Usual bool
+	// Lacking says that some of its kernels are missing from the capture.
+	Lacking bool
 	// Skew is the part of Split that lies in the rank's Skew.
 	Skew trace.Split
 }

@@ -36,7 +36,8 @@ func addComputing(windows []Times, roofs *bounds.Result, judged *bounds.Rank) {
 func LineOf(v *roofline.Verdict, doubted bool) Line {
 	switch {
 	case doubted:
-	case v.Work.MatrixFlops > 0 && v.Bound != roofline.Memory:
+	// With too few flops counted, attention looks memory-bound when it is not.
+	case v.Work.MatrixFlops > 0 && (v.Bound != roofline.Memory || strings.Contains(v.Work.Note, "the least work")):
 		return BeyondPeak
 	case v.Bound == roofline.Memory || v.Bound == roofline.GP:
 		return MemoryAndVector

@@ -247,7 +247,7 @@ func outcomes(before, after *results.Job) []diagnose.Outcome {
 	was, is := lineAccount(before), lineAccount(after)
 	list := []diagnose.Outcome{}
 	for _, f := range before.Diagnosis.Findings {
-		if len(f.Lines) == 0 {
+		if len(f.Lines) == 0 || f.Loss == 0 {
 			continue
 		}
 		o := diagnose.Outcome{

@@ -142,6 +142,7 @@ func Run(ctx context.Context, in Input, options Options) (*Result, error) {
 		return nil, err
 	}
 	found := slices.Concat(each...)
+	j.tellOfMasking(found)
 	found = append(found, j.lateRanks(found)...)
 	found = append(found, j.bubble(found)...)
 	oneOffs, recurring := j.oneOffs(options.OneOffEvery)

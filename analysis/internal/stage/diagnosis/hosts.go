@@ -13,6 +13,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // A family is some causes of idling that one finding explains together.
@@ -83,7 +84,7 @@ func (j *job) idleDevices() []candidate {
 				own[rank] = 0
 			}
 		}
-		if j.shareOf(slices.Max(own)) < thresholds.straggler {
+		if worst, _ := j.worstByStep(j.all(j.graph.Replayed), f); j.shareOf(max(slices.Max(own), stats.Mean(worst))) < thresholds.straggler {
 			continue
 		}
 		late := j.lateIn(f, own)
@@ -135,20 +136,35 @@ func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate,
 		return candidate{}, false
 	}
 	stalls, base := j.ofRanks(ranks, f.lines()...), j.graph.Baseline
-	if j.shareOf(slices.Max(stalls)) < thresholds.shared || late.left != nil && j.shareOf(stats.Mean(late.left)) < thresholds.shared {
+	worst, where := j.worstByStep(ranks, f)
+	// A stall that moves from rank to rank is small in each one's mean, and holds them all up in every step.
+	moves := j.together && stats.Mean(worst) > 2*slices.Max(stalls) && j.shareOf(stats.Mean(worst)) >= thresholds.large
+	if !moves && (j.shareOf(slices.Max(stalls)) < thresholds.shared || late.left != nil && j.shareOf(stats.Mean(late.left)) < thresholds.shared) {
 		return candidate{}, false
 	}
 	c := j.newCandidate(f.kind, ranks, f.lines()...)
 	if late.left != nil {
 		base, c.Loss = j.graph.Run(late.fix), min(c.Loss, stats.Mean(late.left))
 	}
-	step, once := j.onlyIn(ranks[slices.Index(stalls, slices.Max(stalls))], f)
+	step, once := j.onlyIn(worst)
+	// Start-up in most of several steps is code that is compiled or tuned again and again.
+	if f.kind == diagnose.StartUp {
+		if once = false; len(worst) > 2 && 2*stats.Median(worst) > stats.Mean(worst) {
+			c.Kind = diagnose.HostBound
+		}
+	}
+	if !once && j.mayAwaitUnseen(f, ranks) {
+		return j.awaitsUnseen(c, f, ranks, stalls), true
+	}
 	// Start-up and what may be a one-off do not come in every step, and a guess at the cause is no ground for a saving.
-	if f.kind != diagnose.StartUp && !once && !slices.Contains(f.causes, idle.Unexplained) {
+	if c.Kind != diagnose.StartUp && !once && !slices.Contains(f.causes, idle.Unexplained) {
 		saving := j.savingOver(base, j.shorten(f, make([]float64, len(own))))
 		// Ranks also wait for each other's stalls. That counts beyond the worst rank's own only where it is the larger part.
 		if worst := slices.Max(stalls); saving < 2*worst || !j.together || j.lines[account.Profiler] > 0 {
 			saving = min(saving, worst)
+		}
+		if moves {
+			saving = min(saving, slices.Max(worst))
 		}
 		if saving > c.Loss && j.together {
 			j.explain(&c, account.Waiting()...)
@@ -168,7 +184,12 @@ func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate,
 		who = c.either("the other device idles", "the other devices idle")
 	}
 	wrong := fmt.Sprintf("%s %s a step %s%s", who, rangeOf(stalls), j.waitsFor(cause, f), mostOf(c.Causes, stats.Mean(stalls)))
-	if c.Saving > slices.Max(stalls) {
+	if moves {
+		c.Ranks = j.ids(slices.Compact(slices.Sorted(slices.Values(where))))
+		c.evidencef("Step by step, the longest stall takes %s.", rangeOf(worst))
+		wrong = fmt.Sprintf("now one rank and now another idles for up to %s %s%s, and the others wait for it",
+			text.Duration(slices.Max(worst)), j.waitsFor(cause, f), mostOf(c.Causes[:min(1, len(c.Causes))], first(c.Causes).Time))
+	} else if c.Saving > slices.Max(stalls) {
 		wrong += ", and wait for each other's stalls too"
 	}
 	if once {
@@ -181,7 +202,14 @@ func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate,
 		c.tell(wrong + "; record launches to be sure")
 		return c, true
 	case idle.StartUp:
-		c.stacks = false
+		if c.stacks = false; c.Kind != diagnose.StartUp {
+			c.Title, c.Action = "The program keeps compiling its code again", "Have the program changed so that it compiles its code only once."
+			c.Remedy = "Code is compiled or tuned in most steps. If these are the job's first steps, warm up before recording. Otherwise shapes or values keep changing: " +
+				"pad batches to a few fixed shapes, and see what changes with TORCH_LOGS=recompiles."
+			c.doubt("These may still be the job's first steps.")
+			c.say(strings.Replace(wrong, "during start-up, ", "", 1), "compiling only once")
+			return c, true
+		}
 		c.tell(strings.Replace(wrong, " a step ", " ", 1) + "; warm up before recording")
 		return c, true
 	case idle.HostCollective:
@@ -194,18 +222,34 @@ func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate,
 	return c, true
 }
 
-// onlyIn returns the step that holds nearly all of a rank's stalls of a family, if one of several does.
-func (j *job) onlyIn(rank int, f family) (step int, ok bool) {
-	const nearlyAll = 0.85
-	r := j.ranks[rank]
-	var most, all time.Duration
-	for w, window := range r.Windows {
-		d := j.Account.Windows[rank][w].Sum(f.lines()...)
-		if all += d; window.Usual && d > most {
-			step, most = window.Number, d
+// worstByStep returns, for each usual step, the longest stall of a family on some ranks, and the ranks that have the longer of those.
+func (j *job) worstByStep(ranks []int, f family) (worst []time.Duration, where []int) {
+	worst, where = make([]time.Duration, len(j.graph.Steps)), make([]int, len(j.graph.Steps))
+	lines := f.lines()
+	for _, rank := range ranks {
+		for w := range j.ranks[rank].Windows {
+			if s, d := j.graph.StepOf(rank, w), j.Account.Windows[rank][w].Sum(lines...); s >= 0 && d >= worst[s] {
+				worst[s], where[s] = d, rank
+			}
 		}
 	}
-	return step, r.UsualSteps() > 1 && f.kind != diagnose.StartUp && float64(most) >= nearlyAll*float64(all)
+	var stalled []int
+	for s, rank := range where {
+		if 2*worst[s] > stats.Mean(worst) {
+			stalled = append(stalled, rank)
+		}
+	}
+	return worst, stalled
+}
+
+// onlyIn returns the step that holds nearly all of the stalls, if one of several does.
+func (j *job) onlyIn(worst []time.Duration) (step int, ok bool) {
+	const nearlyAll = 0.85
+	if len(worst) < 2 {
+		return 0, false
+	}
+	most := slices.Max(worst)
+	return j.graph.Steps[slices.Index(worst, most)], float64(most) >= nearlyAll*float64(stats.Mean(worst))*float64(len(worst))
 }
 
 // manyShortGaps reports whether most of a rank's free time lies in gaps as short as launches leave.

@@ -57,12 +57,14 @@ func (j *job) lateRanks(found []candidate) []candidate {
 		}
 	}
 	c.evidencef("%s %s %s a step for others.", upperFirst(text.Ranks(c.Ranks)), c.either("waits", "wait"), rangeOf(j.ofRanks(culprits, waitingLines...)))
-	c.evidencef("Against the other ranks, %s most of all in the line “%s”.", c.either("it differs", "they differ"), instead)
+	why := fmt.Sprintf("which %s more time in “%s”", c.either("spends", "spend"), instead)
+	if 4*more < awaited[culprits[0]] {
+		why = "which " + c.either("begins its", "begin their") + " step later"
+	}
 	c.Title = c.either("One accelerator holds", "Some accelerators hold") + " up the rest"
 	c.Action = "Have the affected machine checked, since the other accelerators wait for it."
 	c.Remedy = "Compare this rank's account with its peers', and check its device and host for other processes. Record more steps, to see whether it stays the late one."
-	c.tell(fmt.Sprintf("the other ranks wait %s a step, mostly for %s, which %s more time in “%s”",
-		rangeOf(j.ofRanks(rest, waitingLines...)), c.where(), c.either("spends", "spend"), instead))
+	c.tell(fmt.Sprintf("the other ranks wait %s a step, mostly for %s, %s", rangeOf(j.ofRanks(rest, waitingLines...)), c.where(), why))
 	return []candidate{c}
 }
 

@@ -47,7 +47,9 @@ func (j *job) leftOver(found []candidate, oneOffs []diagnose.OneOff) (more []can
 
 // largeLine says what is known of a line outside computing that no fix was found for.
 func (j *job) largeLine(l account.Line, explained time.Duration) candidate {
-	ranks := j.all(func(rank int) bool { return j.ranks[rank].UsualSteps() > 0 })
+	ranks := j.all(func(rank int) bool {
+		return j.ranks[rank].UsualSteps() > 0 && (slices.Contains(waitingLines, l) || 10*j.Account.Ranks[rank][l] > j.lines[l])
+	})
 	c := j.newCandidate(diagnose.Unexplained, ranks, l)
 	c.Loss -= explained
 	each := rangeOf(j.ofRanks(ranks, l))

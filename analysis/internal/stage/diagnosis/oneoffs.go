@@ -2,14 +2,17 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -19,6 +22,8 @@ type growth struct {
 	diagnose.OneOff
 	lines []account.Line
 	ranks []int
+	// window is the number of the step that is long on the device. A stall that opens the next step lengthens this one.
+	window int
 	// waiting says that the ranks only waited longer, for something that is not in that step.
 	waiting bool
 }
@@ -27,10 +32,11 @@ type growth struct {
 // finding for long steps that recur: in the capture, or as often as the user says.
 func (j *job) oneOffs(every int) (list []diagnose.OneOff, found []candidate) {
 	var previous growth
+	list = j.beforeFirstKernel()
 	for _, aside := range j.Steps.Aside {
 		g := j.growthOf(aside)
 		// A pause between two steps counts in the earlier on the rank that pauses, and in the later on those that wait for it.
-		if g.waiting && !aside.Skew && previous.Step == g.Step-1 && previous.Time > g.Time/2 && !previous.waiting {
+		if g.waiting && !aside.Skew && previous.window == g.window-1 && previous.Time > g.Time/2 && !previous.waiting {
 			continue
 		}
 		previous, list = g, append(list, g.OneOff)
@@ -76,7 +82,7 @@ func (j *job) describeRecurring(c candidate, g growth, every float64) candidate 
 
 // growthOf finds what made a step long. Waiting comes last, since it grows on every rank that waits for the one at fault.
 func (j *job) growthOf(aside steps.Aside) growth {
-	g := growth{OneOff: diagnose.OneOff{Step: aside.Step, StartSkew: aside.Skew, Causes: []diagnose.Cause{}}}
+	g := growth{OneOff: diagnose.OneOff{Step: aside.Step, StartSkew: aside.Skew, Causes: []diagnose.Cause{}}, window: aside.Step}
 	grown := make([]account.Times, len(aside.Windows))
 	for n, p := range aside.Windows {
 		g.Time, g.ranks = max(g.Time, p.Excess), append(g.ranks, p.Rank)
@@ -117,6 +123,7 @@ func (j *job) growthOf(aside steps.Aside) growth {
 		}
 		g.Causes = append(g.Causes, tree.Causes(mostCauses)...)
 		cause := part.causes[0]
+		g.Step = j.stepOfStall(places[0], g.Time)
 		g.Cause, g.Remedy = "idle "+idleWording[cause].waits+mostOf(g.Causes, stats.Mean(each)), j.idleRemedy(cause, first(g.Causes))
 		if cause == idle.BetweenSteps || cause == idle.Unexplained {
 			g.Cause = strings.TrimSuffix(g.Cause, ", most likely waiting for input data")
@@ -152,7 +159,7 @@ var ownParts = []stepPart{
 // waitingParts lists what grows on a rank that waits for another.
 func waitingParts() []stepPart {
 	waiting := stepPart{lines: account.Waiting(), what: "waiting in communication",
-		remedy: "Record all ranks, to see which one the others waited for; if none was late, check the network's logs for that moment."}
+		remedy: "See which rank the others waited for, recording any that are missing; if none was late, check the network's logs for that moment."}
 	for _, d := range trace.Dimensions() {
 		waiting.lines = append(waiting.lines, account.Transfer(d), account.UnknownWait(d))
 	}
@@ -169,4 +176,72 @@ func largestGrowth(grown []account.Times, parts []stepPart) (largest stepPart, b
 		}
 	}
 	return largest, by
+}
+
+// stepOfStall returns the number of the step in which a window's stall happened, by the host's marks.
+func (j *job) stepOfStall(p steps.Place, stall time.Duration) int {
+	r, offset := j.ranks[p.Rank], j.Waits.Judges[p.Rank].Offset
+	if !r.EndsRecording(p.Window) {
+		next := r.Windows[p.Window+1]
+		if mark := r.HostMark(p.Window + 1); mark.End != 0 && 2*j.idleAtEnd(p) > stall && 2*(next.Start-mark.Start-offset) > stall {
+			return next.Number
+		}
+	}
+	return r.Windows[p.Window].Number
+}
+
+// idleAtEnd returns the gap with which a window ends.
+func (j *job) idleAtEnd(p steps.Place) time.Duration {
+	r := j.ranks[p.Rank]
+	for g := range r.Gaps {
+		if g.Window == p.Window && g.End == r.Windows[p.Window].End {
+			return g.End - g.Start
+		}
+	}
+	return 0
+}
+
+// beforeFirstKernel tells of a long stall between the start of the first step on the host and its first kernel,
+// which no step on the device holds. Only marked causes count: the device may have been busy with unrecorded work.
+func (j *job) beforeFirstKernel() (list []diagnose.OneOff) {
+	lead := func(rank int) timeline.Gap {
+		r := j.ranks[rank]
+		g := timeline.Gap{Start: r.Windows[0].Start, End: r.Windows[0].Start, Before: capture.None}
+		if mark := r.HostMark(0); mark.End != 0 {
+			g.Start = min(g.End, mark.Start+j.Waits.Judges[rank].Offset)
+		}
+		return g
+	}
+	for _, cause := range []idle.Cause{idle.Input, idle.Allocator, idle.StartUp, idle.Collection} {
+		var ranks []int
+		var stalls []time.Duration
+		for _, rank := range j.all(j.graph.Replayed) {
+			var stall time.Duration
+			j.Waits.Judges[rank].Divide(lead(rank), func(c idle.Cause, start, end time.Duration) {
+				if c == cause {
+					stall += end - start
+				}
+			})
+			// Later steps show what input and garbage collection cost once the queue is full.
+			own := j.Account.Ranks[rank].Sum(account.Idle(idle.Allocator), account.Idle(idle.StartUp))
+			if j.shareOf(stall) >= thresholds.large && (len(j.graph.Steps) == 1 || (cause == idle.StartUp || cause == idle.Allocator) && stall > 2*own) {
+				ranks, stalls = append(ranks, rank), append(stalls, stall)
+			}
+		}
+		if len(ranks) == 0 {
+			continue
+		}
+		o := diagnose.OneOff{
+			Step: j.ranks[ranks[0]].Windows[0].Number, Ranks: j.ids(ranks), Time: slices.Max(stalls), Causes: []diagnose.Cause{},
+			Cause: "idle " + idleWording[cause].waits, Remedy: j.idleRemedy(cause, diagnose.Cause{}),
+		}
+		o.Text = fmt.Sprintf("Step %d spends %s before its first kernel, with %s %s.", o.Step, rangeOf(stalls), text.Ranks(o.Ranks), o.Cause)
+		if len(j.graph.Steps) == 1 {
+			o.Text += " That may happen in every step: record several to see."
+		} else {
+			o.Remedy = "Later steps do not have it: warm up before recording."
+		}
+		list = append(list, o)
+	}
+	return list
 }

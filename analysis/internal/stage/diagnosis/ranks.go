@@ -26,6 +26,8 @@ type load struct {
 	ratios []float64
 	// slow is the multiple by which it was found to be slow, or 0.
 	slow float64
+	// fastPace is the fastest peers' pace against all ranks, where it is judged by those.
+	fastPace float64
 }
 
 // unevenComputing finds the three ways in which computing is unevenly spread:
@@ -34,8 +36,48 @@ func (j *job) unevenComputing() []candidate {
 	if !j.together && !slices.ContainsFunc(j.ranks, (*timeline.Rank).SummaryOnly) && !j.keepPace() {
 		return nil
 	}
-	loads := j.loads()
-	return slices.Concat(j.slowRanks(loads), j.slowStage(loads), j.unevenWork(loads))
+	loads := j.loads(stats.OthersMedians)
+	slow := j.slowRanks(loads)
+	if against := j.loads(fastEighth); len(slow) == 0 && j.mostAreSlow(against) {
+		loads, slow = against, j.slowRanks(against)
+	}
+	return slices.Concat(slow, j.slowStage(loads), j.unevenWork(loads))
+}
+
+// fastEighth takes the place of the peers' median where most ranks are slow.
+func fastEighth(values []time.Duration) []time.Duration {
+	if len(values) == 0 {
+		return nil
+	}
+	return slices.Repeat([]time.Duration{slices.Sorted(slices.Values(values))[(len(values)-1)/8]}, len(values))
+}
+
+// mostAreSlow reports whether most ranks run the same kernels far slower than the fastest
+// do. If they only have more work, the median stands: a few light ranks hold nobody up.
+func (j *job) mostAreSlow(loads []load) bool {
+	slow := j.all(func(rank int) bool {
+		l := &loads[rank]
+		return len(l.ratios) > 0 && slices.Min(l.ratios) > thresholds.slowdown
+	})
+	fast := slices.IndexFunc(loads, func(l load) bool { return len(l.ratios) > 0 && l.mean == l.peers })
+	if fast < 0 || 2*len(slow) <= len(j.stages[j.stageOf(fast)]) || !j.graph.Replayed(fast) || !j.graph.Replayed(slow[0]) {
+		return false
+	}
+	quick, _ := j.kernels().pace(fast)
+	for _, rank := range slow {
+		loads[rank].fastPace = quick
+	}
+	pace, comparable := j.paceOf(loads, slow[0])
+	return !comparable || 2*(pace-1) > stats.Mean(loads[slow[0]].ratios)-1
+}
+
+// paceOf returns how many times as long a rank takes over the same kernels as the peers that it is judged by.
+func (j *job) paceOf(loads []load, rank int) (float64, bool) {
+	pace, comparable := j.kernels().pace(rank)
+	if quick := loads[rank].fastPace; quick > 0 {
+		pace /= quick
+	}
+	return pace, comparable
 }
 
 // keepPace reports whether ranks that nothing recorded ties together take equally long over a step, as if something did.
@@ -47,11 +89,11 @@ func (j *job) keepPace() bool {
 	return len(lengths) > 1 && j.shareOf(slices.Max(lengths)-slices.Min(lengths)) < thresholds.large
 }
 
-// computing returns a rank's computing time in each of the graph's steps, and -1 in those that it lacks.
+// computing returns a rank's computing time in each of the graph's steps, and -1 in those that it lacks, or lacks kernels of.
 func (j *job) computing(rank int) []time.Duration {
 	byStep := slices.Repeat([]time.Duration{-1}, len(j.graph.Steps))
 	for w, window := range j.ranks[rank].Windows {
-		if s := j.graph.StepOf(rank, w); s >= 0 {
+		if s := j.graph.StepOf(rank, w); s >= 0 && !window.Lacking {
 			byStep[s] = window.Split.Computing
 		}
 	}
@@ -76,16 +118,20 @@ func (j *job) peers() [][]int {
 	return peers
 }
 
-func (j *job) loads() []load {
+// loads sets each rank's computing beside what reference makes of its peers'.
+func (j *job) loads(reference func([]time.Duration) []time.Duration) []load {
 	loads := make([]load, len(j.ranks))
 	for _, stage := range j.peers() {
+		stage = slices.DeleteFunc(slices.Clone(stage), func(rank int) bool {
+			return !slices.ContainsFunc(j.computing(rank), func(d time.Duration) bool { return d >= 0 })
+		})
 		byStep := make([][]time.Duration, len(stage))
 		means := make([]time.Duration, len(stage))
 		for n, rank := range stage {
 			byStep[n] = j.computing(rank)
 			means[n] = stats.Mean(slices.DeleteFunc(slices.Clone(byStep[n]), func(d time.Duration) bool { return d < 0 }))
 		}
-		for n, peers := range stats.OthersMedians(means) {
+		for n, peers := range reference(means) {
 			loads[stage[n]].mean, loads[stage[n]].peers = means[n], peers
 		}
 		for s := range j.graph.Steps {
@@ -96,7 +142,7 @@ func (j *job) loads() []load {
 					ranks, own = append(ranks, rank), append(own, byStep[n][s])
 				}
 			}
-			for n, peers := range stats.OthersMedians(own) {
+			for n, peers := range reference(own) {
 				if l := &loads[ranks[n]]; len(own) > 1 {
 					l.ratios = append(l.ratios, float64(own[n])/float64(peers))
 				}
@@ -195,6 +241,9 @@ func (j *job) slowRanks(loads []load) []candidate {
 	if !replayable {
 		c.limit(notReplayed)
 	}
+	if l := loads[culprits[0]]; len(l.ratios) == 2 && l.slow < 1+2*chance {
+		c.doubt("Two steps hardly tell so small a difference from chance; record five or more.")
+	}
 	j.describeSlowRanks(&c, loads, culprits)
 	if rest := suspects[len(culprits):]; len(rest) > 0 {
 		c.evidencef("Also slow, but costing little: %s.", text.Ranks(j.ids(rest)))
@@ -209,7 +258,7 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 	}
 	for _, rank := range culprits[:min(len(culprits), 3)] {
 		if l := loads[rank]; len(l.ratios) > 0 {
-			c.evidencef("Rank %d computes for %s a step, and the median of its peers for %s.",
+			c.evidencef("Rank %d computes for %s a step, and its peers for %s.",
 				j.ranks[rank].ID, text.Duration(l.mean), text.Duration(l.peers))
 		}
 	}
@@ -217,7 +266,7 @@ func (j *job) describeSlowRanks(c *candidate, loads []load, culprits []int) {
 	if least, most := slices.Min(ratios), slices.Max(ratios); most > 1.05*least {
 		ratio = strings.TrimSuffix(times(least), " times") + " to " + times(most)
 	}
-	pace, comparable := j.kernels().pace(culprits[0])
+	pace, comparable := j.paceOf(loads, culprits[0])
 	if comparable {
 		c.evidencef("The same kernels take %s as long on rank %d as on the other ranks.", times(pace), j.ranks[culprits[0]].ID)
 	}

@@ -140,6 +140,9 @@ func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
 	case idle.BetweenSteps:
 		return "See what the program does between two steps, such as fetching data, logging or saving, and do it in the background." + withHowTo(" To have it named, put a labelled range around each part", howTo.Stacks)
 	case idle.Allocator:
+		if strings.Contains(top.Name, "Host") {
+			return "Pinned host memory is allocated or freed in the step: allocate those buffers once, and use them again."
+		}
 		return "The allocator is asking the driver for memory, or giving it back, as it does when memory is nearly full or fragmented: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, keep shapes the same from step to step, lower the peak, and do not call empty_cache()."
 	case idle.StartUp:
 		return "Warm up before recording: run a few steps first, and record the later ones. If it happens in later steps too, new shapes are being compiled or tuned."
@@ -157,16 +160,22 @@ func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
 	case idle.BetweenKernels:
 		return "The kernels are queued in time, but so short that the gaps between them count: fuse them, or use a larger batch."
 	case idle.Unexplained:
-		if !j.Waits.Judges[0].Launches {
-			return "Record again with the host's launches and all ranks" + withHowTo("", howTo.HostSpans) + "."
+		all := ""
+		if len(j.ranks) < j.Layout.World {
+			all = " on all ranks"
 		}
-		return "Check for other processes on the device, and for work that this profiler does not see. Record all ranks, with one system-wide trace if you can."
+		if !j.Waits.Judges[0].Launches {
+			return "Record the host's launches too" + all + withHowTo("", howTo.HostSpans) + "."
+		}
+		return "Check for other processes on the device, and for work that this profiler does not see. Record a system-wide trace" + all + " if you can."
 	case idle.Launching, idle.HostCode:
 		switch {
 		case inOptimizer && (f.fusedOptimizer || !slices.ContainsFunc(spans, hasFusedForm.MatchString)):
 			return "The optimizer's step is limited by the host: run less Python and fewer operators for each parameter, by batching parameters of one shape."
 		case inOptimizer:
 			return "The optimizer launches its kernels parameter by parameter: use its fused form (fused=True)."
+		case strings.HasSuffix(top.Name, "Synchronize"):
+			return j.idleRemedy(idle.Sync, top)
 		case cause == idle.Launching:
 			return f.launchRemedy()
 		}

@@ -1,9 +1,12 @@
 package diagnosis
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/internal/text"
 )
 
 // saving returns the time that a scenario saves in the usual step.
@@ -37,4 +40,29 @@ func (j *job) fewest(suspects []int, fix func([]int) replay.Scenario) ([]int, ti
 		}
 	}
 	return suspects, whole
+}
+
+// tellOfMasking adds, to a straggler's sentence, that its saving needs another straggler fixed too.
+func (j *job) tellOfMasking(found []candidate) {
+	for n := range found {
+		c := &found[n]
+		if !c.Straggler || c.Saving == 0 || !j.together || !slices.Contains(c.Caveats, notReplayed) {
+			continue
+		}
+		all, others := c.fix, 0
+		for m, other := range found {
+			if m != n && other.Straggler {
+				all, others = all.And(other.fix), others+1
+			}
+		}
+		if others == 0 || 4*j.stragglerSaving(all) < 3*c.Saving {
+			continue
+		}
+		alone := "nothing"
+		if d := j.stragglerSaving(c.fix); j.shareOf(d) >= thresholds.straggler/4 {
+			alone = text.Duration(d)
+		}
+		c.Text = strings.TrimSuffix(c.Text, ".") + " once the other straggler is fixed too, and " + alone + " before that."
+		c.Caveats[slices.Index(c.Caveats, notReplayed)] = "Stragglers hide each other, so the saving needs all of them fixed."
+	}
 }

@@ -25,7 +25,7 @@ func (j *job) unevenWork(loads []load) []candidate {
 	for _, rank := range j.all(j.graph.Replayed) {
 		work = append(work, loads[rank].mean)
 		for s, d := range j.computing(rank) {
-			if ratio := float64(d) / float64(max(loads[rank].mean, 1)); ratio > peaks[s] {
+			if ratio := float64(d) / float64(max(loads[rank].mean, 1)); d > 0 && ratio > peaks[s] {
 				busiest[s], peaks[s] = rank, ratio
 			}
 		}
@@ -67,7 +67,9 @@ func (j *job) unevenWork(loads []load) []candidate {
 	c.Remedy = "Balance batches by cost and not by count: pack or bucket sequences by length, and even out the routing to experts."
 	if len(c.Ranks) == 1 {
 		c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
-		c.say(fmt.Sprintf("%s computes up to %s its usual time in some steps, and the rest wait for it", c.where(), times(peaks[worst])), "evening that out")
+		own := slices.DeleteFunc(j.computing(busiest[worst]), func(d time.Duration) bool { return d < 0 })
+		c.say(fmt.Sprintf("%s computes up to %s as long in some steps as in others, and the rest wait for it", c.where(),
+			times(float64(slices.Max(own))/float64(max(slices.Min(own), 1)))), "spreading that work over all ranks")
 	} else {
 		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes on average %s its usual time", times(stats.Mean(peaks))), "evening it out")
 	}
@@ -83,7 +85,7 @@ func (j *job) evenOut(loads []load) replay.Scenario {
 		for _, rank := range stage {
 			sound = append(sound, replay.Scale(loads[rank].mean, 1/max(loads[rank].slow, 1)))
 		}
-		fair := float64(stats.Mean(sound))
+		fair := float64(stats.Mean(slices.DeleteFunc(slices.Clone(sound), func(d time.Duration) bool { return d == 0 })))
 		for n, rank := range stage {
 			if j.graph.Replayed(rank) && sound[n] > 0 {
 				factors[rank] = j.evenFactors(rank, fair/float64(sound[n]))

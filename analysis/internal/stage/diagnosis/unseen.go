@@ -1,13 +1,18 @@
 package diagnosis
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 )
 
@@ -78,4 +83,28 @@ func (j *job) stragglerSaving(s replay.Scenario) time.Duration {
 		saving = max(saving, j.savingOver(k.base, k.scenario.And(s)))
 	}
 	return saving
+}
+
+// mayAwaitUnseen reports whether some ranks' stalls may be the wait for a rank that is not in the capture:
+// they are few and long, and the host is in a barrier or in nothing that it marked.
+func (j *job) mayAwaitUnseen(f family, ranks []int) bool {
+	if len(j.ranks) >= j.Layout.World || f.kind == diagnose.InputStall || !slices.Contains(f.causes, idle.HostCode) && !slices.Contains(f.causes, idle.HostCollective) ||
+		j.shareOf(j.lines.Sum(f.lines()...)) < thresholds.large || j.manyShortGaps(ranks[0]) {
+		return false
+	}
+	tree := idle.NewTree(1)
+	tree.AddUsual(0, j.Waits.Judges[ranks[0]], j.ranks[ranks[0]], f.causes...)
+	top := first(tree.Causes(1))
+	barrier := slices.ContainsFunc(append(slices.Clone(top.Within), top.Name), func(name string) bool { return strings.Contains(strings.ToLower(name), "barrier") })
+	return top.Name == "" || 2*top.Time > j.Account.Ranks[ranks[0]].Sum(f.lines()...) && (barrier || top.Name == idle.NoSpan)
+}
+
+// awaitsUnseen words such stalls. They get no saving, since the rank at fault cannot be replayed.
+func (j *job) awaitsUnseen(c candidate, f family, ranks []int, stalls []time.Duration) candidate {
+	j.describeIdle(&c, f, ranks)
+	c.Kind, c.Title, c.Action = diagnose.Unexplained, "Accelerators may be waiting for one that was not recorded", "Record the job again on all machines, to find out which one is late."
+	c.Remedy = "Record all ranks. If none of them is late, put a labelled range around what the host does here."
+	c.tell(fmt.Sprintf("%s %s a step while the host launches nothing%s, and may be waiting for a rank that was not recorded",
+		c.either("the device idles", "the devices idle"), rangeOf(stalls), mostOf(c.Causes, stats.Mean(stalls))))
+	return c
 }

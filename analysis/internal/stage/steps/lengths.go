@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/batch"
-	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 )
 
@@ -16,6 +16,7 @@ type class struct {
 	windows  []int
 	lengths  []time.Duration // beside windows
 	lacksGap []int
+	tails    []time.Duration // by window: the idle gap with which it ends
 }
 
 // likeLengths sorts a rank's usual windows into classes, with their lengths between like
@@ -41,6 +42,8 @@ func likeLengths(rank int, r *timeline.Rank) (classes []class) {
 	}
 	if outside, ok := hostTimeOutside(r); ok && len(seen) == 1 && 4*outside < tail {
 		tail = max(0, outside) // the host had no such pause at the other end of the two steps
+	} else if !ok && len(seen) == 1 && 2*tail > r.Split.Total-tail {
+		tail = 0 // one pause that is longer than a step is no ground to expect it in every step
 	}
 	places := map[batch.Batch]int{}
 	for w := range r.Windows {
@@ -50,7 +53,7 @@ func likeLengths(rank int, r *timeline.Rank) (classes []class) {
 		}
 		n, seen := places[r.Class(w)]
 		if !seen {
-			n, places[r.Class(w)], classes = len(classes), len(classes), append(classes, class{rank: rank})
+			n, places[r.Class(w)], classes = len(classes), len(classes), append(classes, class{rank: rank, tails: tails})
 		}
 		c, length := &classes[n], window.Measured().Total
 		if lack := tail - tails[w]; r.EndsRecording(w) && !r.SummaryOnly() && lack > replay.Scale(length, thresholds.material) {
@@ -65,7 +68,7 @@ func likeLengths(rank int, r *timeline.Rank) (classes []class) {
 func hostTimeOutside(r *timeline.Rank) (d time.Duration, ok bool) {
 	for w, window := range r.Windows {
 		if window.Complete {
-			mark := hostMark(r, w)
+			mark := r.HostMark(w)
 			if mark.End == 0 {
 				return 0, false
 			}
@@ -73,14 +76,6 @@ func hostTimeOutside(r *timeline.Rank) (d time.Duration, ok bool) {
 		}
 	}
 	return d, true
-}
-
-// hostMark returns the host's range for a window's step, which is zero if it has none.
-func hostMark(r *timeline.Rank, w int) capture.Span {
-	if n := slices.IndexFunc(r.Steps, func(s capture.Step) bool { return s.Number == r.Windows[w].Number }); n >= 0 {
-		return r.Steps[n].Host
-	}
-	return capture.Span{}
 }
 
 // unlike returns the places of the lengths that are far above the rest, and of those far below.
@@ -112,6 +107,38 @@ func unlike(lengths []time.Duration) (long, short []int) {
 	return long, short
 }
 
+// periods returns the recurrence of each long step. Frequent ones recur whatever their size, unless they dwarf the
+// rest. Others need a pattern among those of like excess: a checkpoint neither makes one with a hiccup, nor breaks one.
+func periods(lengths []time.Duration, long []int, usual time.Duration) []float64 {
+	const dwarfs = 10 // times
+	found, excesses := make([]float64, len(long)), make([]time.Duration, len(long))
+	for k, n := range long {
+		excesses[k] = lengths[n] - usual
+	}
+	among := func(keep func(excess time.Duration) bool) []int {
+		return slices.DeleteFunc(slices.Clone(long), func(n int) bool { return !keep(lengths[n] - usual) })
+	}
+	typical := stats.Median(slices.Clone(excesses))
+	ordinary := among(func(d time.Duration) bool { return d <= dwarfs*typical })
+	for k, excess := range excesses {
+		like := among(func(d time.Duration) bool { return likeExcess(d, excess) })
+		switch {
+		case len(ordinary) > 2 && slices.Contains(ordinary, long[k]) && recurrence(ordinary, len(lengths)) > 0:
+			found[k] = recurrence(ordinary, len(lengths))
+		// Any two steps are evenly spaced, so two must be alike more closely.
+		case len(like) == 2 && float64(max(lengths[like[0]], lengths[like[1]])-usual) > thresholds.unlike*float64(min(lengths[like[0]], lengths[like[1]])-usual):
+		default:
+			found[k] = recurrence(like, len(lengths))
+		}
+	}
+	return found
+}
+
+func likeExcess(a, b time.Duration) bool {
+	const within = 3 // times: a rank's own stall and its wait for another's can fall into one step
+	return a <= within*b && b <= within*a
+}
+
 // recurrence returns how many steps apart some of so many steps come, or 0 if they
 // do not recur: they must be frequent, or evenly spaced from one end of the capture to the other.
 func recurrence(places []int, steps int) float64 {
@@ -119,7 +146,8 @@ func recurrence(places []int, steps int) float64 {
 		return 0
 	}
 	period, last := places[1]-places[0], places[len(places)-1]
-	even := places[0] < period && last+period >= steps
+	// A pause before the first step or after the last is not in the capture.
+	even := places[0] < period && last+period >= steps-1
 	for n := 1; n < len(places); n++ {
 		even = even && places[n]-places[n-1] == period
 	}

@@ -67,11 +67,11 @@ func (s *Result) headStarts(g *replay.Graph) map[[2]int]time.Duration {
 	openings := map[start][]opening{}
 	for i, r := range s.Ranks {
 		for w, window := range r.Windows {
-			if !g.Replayed(i) || !window.Complete || !r.OpensRecording(w) {
+			if !g.Replayed(i) || !window.Complete || window.Lacking || !r.OpensRecording(w) {
 				continue
 			}
 			o := opening{i, w, window.Start - g.Clocks[i].Offset, window.Start - g.Clocks[i].Offset}
-			if mark := hostMark(r, w); mark.End != 0 {
+			if mark := r.HostMark(w); mark.End != 0 {
 				o.host = mark.Start - g.Clocks[i].Offset
 			} else if w == 0 && len(r.Loading) > 0 {
 				o.host = min(o.host, r.Loading[0].Start-g.Clocks[i].Offset)

@@ -80,17 +80,19 @@ func (s *Result) setAsideLostWork(judges []*idle.Judge) {
 				}
 			})
 		}
-		var lacking []int
 		whole := false
-		for w, window := range r.Windows {
-			whole = whole || window.Usual && lost[w] == 0
-			if window.Usual && lost[w] > replay.Scale(window.Split.Total, thresholds.material/2) {
-				lacking = append(lacking, w)
-			}
+		for w := range r.Windows {
+			// A step that lost its first kernels opens late, and their time shows in the step before.
+			window, mark := &r.Windows[w], r.HostMark(w)
+			first, _ := slices.BinarySearch(judges[i].Lost, mark.Start+judges[i].Offset)
+			end, _ := slices.BinarySearch(judges[i].Lost, mark.End+judges[i].Offset)
+			least := replay.Scale(window.Split.Total, thresholds.material/2)
+			window.Lacking = lost[w] > least || end > first && w > 0 && lost[w-1] > least
+			whole = whole || window.Usual && !window.Lacking
 		}
-		for _, w := range lacking {
-			if whole {
-				r.Windows[w].Usual, numbers = false, append(numbers, r.Windows[w].Number)
+		for w := range r.Windows {
+			if window := &r.Windows[w]; whole && window.Usual && window.Lacking {
+				window.Usual, numbers = false, append(numbers, window.Number)
 			}
 		}
 	}
@@ -111,20 +113,26 @@ func (s *Result) setAsideUnlike(tied bool) {
 		}
 	}
 	longs := s.longSteps(classes, tied)
+	usuals, recurs := recurring(classes, longs, tied)
 	for k, c := range classes {
 		i, r, windows, lengths := c.rank, s.Ranks[c.rank], c.windows, c.lengths
 		_, brief := unlike(lengths)
 		long := longs[k]
-		usual := stats.Median(without(lengths, long, brief))
-		found, period := oneOffs, recurrence(long, len(lengths))
-		if period > 0 {
-			found = patterns
-		}
-		for _, n := range long {
-			w := &r.Windows[windows[n]]
-			found[w.Number], w.Usual = append(found[w.Number], Place{i, windows[n], lengths[n] - usual}), period > 0
+		for m, n := range long {
+			w, found, period, excess := &r.Windows[windows[n]], oneOffs, recurs[k][m], lengths[n]-usuals[k]
+			if period > 0 {
+				found = patterns
+			}
+			found[w.Number], w.Usual = append(found[w.Number], Place{i, windows[n], excess}), period > 0
 			if every[w.Number] = max(every[w.Number], period); len(lengths) == 2 {
 				undecided = append(undecided, w.Number)
+			}
+		}
+		// A rank that pauses before a step is the last to arrive in it, so it lacks its usual waiting there.
+		for m, n := range long {
+			if tied && recurs[k][m] == 0 && n+1 < len(windows) && 2*c.tails[windows[n]] > lengths[n]-usuals[k] && r.UsualSteps() > 1 &&
+				lengths[n+1] < replay.Scale(slices.Max(without(lengths, long, nil)), 1/thresholds.unlike) {
+				r.Windows[windows[n+1]].Usual = false
 			}
 		}
 		for _, n := range brief {
@@ -156,6 +164,38 @@ func (s *Result) setAsideUnlike(tied bool) {
 	case count == 1 && s.Ranks[0].Marked:
 		s.Assumef("One step is too few to tell a one-off from what happens in every step; record five steps or more.")
 	}
+}
+
+// recurring returns each class's usual length, and the period of each of its long steps. Ranks that
+// wait for each other lose the same time in different steps, so the pattern that most of them show holds for all.
+func recurring(classes []class, longs [][]int, tied bool) (usuals []time.Duration, recurs [][]float64) {
+	var inPattern []float64
+	var excesses []time.Duration
+	alone := 0
+	for k, c := range classes {
+		_, brief := unlike(c.lengths)
+		usuals = append(usuals, stats.Median(without(c.lengths, longs[k], brief)))
+		recurs = append(recurs, periods(c.lengths, longs[k], usuals[k]))
+		for m, period := range recurs[k] {
+			if period > 0 {
+				inPattern, excesses = append(inPattern, period), append(excesses, c.lengths[longs[k][m]]-usuals[k])
+			} else {
+				alone++
+			}
+		}
+	}
+	if !tied || len(inPattern) <= alone {
+		return usuals, recurs
+	}
+	period, excess := stats.Median(inPattern), stats.Median(excesses)
+	for k, c := range classes {
+		for m, n := range longs[k] {
+			if recurs[k][m] == 0 && likeExcess(c.lengths[n]-usuals[k], excess) {
+				recurs[k][m] = period
+			}
+		}
+	}
+	return usuals, recurs
 }
 
 // longSteps returns the places of each class's long steps. Ranks that wait for each other
