@@ -11,7 +11,7 @@ import (
 // Summary returns what is wrong with the job and where its time goes, in as
 // much detail as fits a screen of that size. It needs about 80 by 24.
 func (j View) Summary(columns, lines int) string {
-	parts := j.summaryParts(max(columns, 60))
+	parts := j.summaryParts(max(columns, 60), lines)
 	shown := make([]int, len(parts))
 	render := func() (all []string) {
 		for i, p := range parts {
@@ -41,7 +41,7 @@ type summaryPart struct {
 	lines        func(n int) []string
 }
 
-func (j View) summaryParts(columns int) []summaryPart {
+func (j View) summaryParts(columns, height int) []summaryPart {
 	const mostFindings, mostRanks, mostOperators = 5, 8, 5
 	grid := func(t *table.Table) []string {
 		lines := strings.Split("\n"+t.Text(t.Len()), "\n")
@@ -63,10 +63,15 @@ func (j View) summaryParts(columns int) []summaryPart {
 		opening = append(opening, text.Wrap("", line, columns)...)
 	}
 	notes, lines := j.summaryNotes(), j.Account.Of()
+	const roomy = 30 // lines
+	leastOfAccount := 1
+	if height >= roomy {
+		leastOfAccount = (linesFor(lines) + 2) / 3
+	}
 	return []summaryPart{
 		{0, 0, func(int) []string { return opening }},
 		// An account that leaves lines out is hard to read, so it grows faster than the rest.
-		{(linesFor(lines) + 2) / 3, (len(lines) + 2) / 3, func(n int) []string { return grid(accountInBrief(lines, max(4, 3*n+1))) }},
+		{leastOfAccount, (len(lines) + 2) / 3, func(n int) []string { return grid(accountInBrief(lines, max(4, 3*n+1))) }},
 		j.findingsPart(columns, mostFindings),
 		j.oneOffsPart(columns),
 		{0, min(mostRanks, len(j.Steps.Ranks)), func(n int) []string {
