@@ -97,13 +97,24 @@ func (t *Tree) RollUp(axis Axis) *table.Table {
 	case (Coord{}).Along(axis) < 0:
 		out.Note = fmt.Sprintf("There is no roll-up by %q; choose dp, pp, cp, tp, ep, expert_dp or host.", axis)
 	default:
+		ranks := t.Root.Ranks
+		if t.sparse() { // only the places that have a rank present
+			held := map[int]bool{}
+			for _, rank := range t.Root.Present {
+				held[t.Layout.Coord(rank).Along(axis)] = true
+			}
+			ranks = slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return !held[t.Layout.Coord(rank).Along(axis)] })
+			out.Note += " Those with no rank present are left out."
+		}
 		slabs := make([][]int, t.Layout.Of(axis))
-		for _, rank := range t.Root.Ranks {
+		for _, rank := range ranks {
 			i := t.Layout.Coord(rank).Along(axis)
 			slabs[i] = append(slabs[i], rank)
 		}
 		for i, ranks := range slabs {
-			add(i, ranks)
+			if len(ranks) > 0 {
+				add(i, ranks)
+			}
 		}
 	}
 	return out

@@ -50,6 +50,8 @@ type Metrics struct {
 type Node struct {
 	Category Category `json:"category"`
 	Index    int      `json:"index"` // among its siblings: its coordinate at this level
+	// Last is above 0 where the node stands for its siblings up to that index too. See Tree.
+	Last int `json:"last,omitempty"`
 	// Path names the node within the tree, as in "DP 1 / PP 0".
 	Path    string `json:"path"`
 	Ranks   []int  `json:"ranks"`   // all that the layout puts here, in order
@@ -64,6 +66,9 @@ func (n *Node) Label() string {
 	if n.Category == RootLevel {
 		return string(RootLevel)
 	}
+	if n.Last > 0 {
+		return string(n.Category) + " " + strconv.Itoa(n.Index) + "-" + strconv.Itoa(n.Last)
+	}
 	return string(n.Category) + " " + strconv.Itoa(n.Index)
 }
 
@@ -76,7 +81,8 @@ func (n *Node) Missing() []int {
 }
 
 // Tree nests a job's ranks as ROOT > DP > PP > CP > TP. Ranks missing from the
-// capture stay in it.
+// capture stay in it. Where over 1,024 are missing, each run of siblings that has
+// none present is one node without children, so that its size follows the capture.
 type Tree struct {
 	Layout *Layout
 	Root   *Node
@@ -102,6 +108,12 @@ func New(layout *Layout, samples []Sample) *Tree {
 	return t
 }
 
+// sparse reports whether so many ranks are missing that a row for each would bury those present.
+func (t *Tree) sparse() bool {
+	const mostListed = 1024
+	return t.Layout.World-len(t.samples) > mostListed
+}
+
 type level struct {
 	category Category
 	axis     Axis
@@ -109,15 +121,26 @@ type level struct {
 
 func (t *Tree) grow(n *Node, prefix string, below []level) {
 	n.Present, n.Metrics = t.measure(n.Ranks)
-	if len(below) == 0 {
+	if len(below) == 0 || n.Metrics == nil && t.sparse() {
 		return
 	}
-	n.Children = make([]*Node, t.Layout.Of(below[0].axis))
-	for i := range n.Children {
-		n.Children[i] = &Node{Category: below[0].category, Index: i}
+	along := func(rank int) int { return t.Layout.Coord(rank).Along(below[0].axis) }
+	byIndex := make([]*Node, t.Layout.Of(below[0].axis))
+	held := make([]bool, len(byIndex))
+	for _, rank := range n.Present {
+		held[along(rank)] = true
+	}
+	for i := range byIndex {
+		if t.sparse() && i > 0 && !held[i] && !held[i-1] {
+			byIndex[i] = byIndex[i-1]
+			byIndex[i].Last = i
+			continue
+		}
+		byIndex[i] = &Node{Category: below[0].category, Index: i}
+		n.Children = append(n.Children, byIndex[i])
 	}
 	for _, rank := range n.Ranks {
-		child := n.Children[t.Layout.Coord(rank).Along(below[0].axis)]
+		child := byIndex[along(rank)]
 		child.Ranks = append(child.Ranks, rank)
 	}
 	for _, child := range n.Children {

@@ -84,8 +84,8 @@ func (w *treeWriter) node(n *ranktree.Node, label string, depth int) {
 // missing writes one row for a run of nodes that have no rank in the capture.
 func (w *treeWriter) missing(nodes []*ranktree.Node, depth int) {
 	label := capital(nodeName(nodes[0]))
-	if len(nodes) > 1 {
-		label += fmt.Sprintf(" to %d", nodes[len(nodes)-1].Index)
+	if end := nodes[len(nodes)-1]; len(nodes) > 1 || end.Last > 0 {
+		label += fmt.Sprintf(" to %d", max(end.Index, end.Last))
 	}
 	var ranks []int
 	for _, n := range nodes {

@@ -95,9 +95,24 @@ func (e expr) minus(o expr) expr {
 func (e expr) times(factors ...expr) expr {
 	for i, o := range factors {
 		e.loose = e.loose && i == 0
-		e = e.apply("*", o, func(a, b any) any { return toNumber(a) * toNumber(b) })
+		e = e.apply("*", o, func(a, b any) any { return product(a, b) })
 	}
 	return e
+}
+
+// product allocates nothing where a factor is true or false, as it is in every condition on a long range.
+func product(a, b any) any {
+	x, y := toNumber(a), toNumber(b)
+	_, isNumber := b.(float64)
+	switch {
+	case x*y == 0:
+		return 0.0
+	case x*y == 1:
+		return 1.0
+	case x == 1 && isNumber:
+		return b
+	}
+	return x * y
 }
 
 func (e expr) over(o expr) expr {

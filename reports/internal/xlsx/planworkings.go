@@ -44,8 +44,12 @@ func (b *book) nameSizes(s dataSheet) sizeColumns {
 		}
 		columns[c.Name] = b.named("sizes_"+c.Name, expr{formula: s.values(b, c.Name), value: cells})
 	}
+	columns[fromEnd] = columns.end().minus(columns["line"])
 	return columns
 }
+
+// fromEnd is no column of the sheet, but each line's distance from the end, worked out once.
+const fromEnd = "from the end"
 
 func (c sizeColumns) at(name string, line expr) expr {
 	return index(c[name], position(line, c["line"]))
@@ -57,8 +61,7 @@ func (c sizeColumns) cautions(line expr) expr {
 
 // first is the lowest line on which a condition holds, or one past the last.
 func (c sizeColumns) first(condition expr) expr {
-	end := c.end()
-	return end.minus(largestOf(condition, end.minus(c["line"])))
+	return c.end().minus(largestOf(condition, c[fromEnd]))
 }
 
 func (c sizeColumns) end() expr { return num(float64(len(c["line"].cells()) + 1)) }

@@ -39,6 +39,39 @@ func measuredKernels(p *Measured) kernels {
 	return k
 }
 
+// mergeAlike lets one operator stand for all of its kind whose work and time are
+// within 2% of its own. Packed sequences and experts give nearly every call a shape of its own.
+func mergeAlike(operators []roofline.Operator) []roofline.Operator {
+	const few = 1000
+	if len(operators) <= few {
+		return operators
+	}
+	type likeness struct {
+		name   string
+		device *device.Profile
+		family roofline.Family
+		dtype  trace.DType
+		bound  roofline.Bound
+		sizes  [4]int
+	}
+	step := func(v float64) int { return int(50 * math.Log1p(v)) }
+	var merged []roofline.Operator
+	places := map[likeness]int{}
+	for _, o := range operators {
+		if o.PerStep == 0 || o.InSteps.Time == 0 {
+			continue
+		}
+		w := o.Work
+		key := likeness{o.Name, o.Device, w.Family, w.Type, o.Bound, [4]int{step(w.MatrixFlops), step(w.VectorOps), step(w.Bytes), step(1e9 * each(o))}}
+		if at, ok := places[key]; ok {
+			merged[at].PerStep += o.PerStep
+		} else {
+			places[key], merged = len(merged), append(merged, o)
+		}
+	}
+	return merged
+}
+
 // each returns the measured time of one call.
 func each(o roofline.Operator) float64 { return o.InSteps.Time.Seconds() / float64(o.InSteps.Calls) }
 
@@ -54,7 +87,11 @@ func (p *projector) scaleKernels() (kernels, error) {
 	calibration := newCalibration(p.options.Calibration, p.options.Device)
 	var sum estimate
 	var all, guessed, calibrated float64
-	for _, o := range p.Operators {
+	operators := p.alike
+	if len(p.options.Calibration) > 0 { // it knows operators by their exact shapes
+		operators = p.Operators
+	}
+	for _, o := range operators {
 		time := o.PerStep.Seconds()
 		if time == 0 || o.InSteps.Time == 0 {
 			continue

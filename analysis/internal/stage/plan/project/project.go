@@ -42,12 +42,14 @@ type Measured struct {
 	// Prepare works these out once, since a plan projects thousands of sizes.
 	kernels kernels
 	order   string
+	// alike is the operators, with those that scale alike merged.
+	alike   []roofline.Operator
 	classes map[trace.Dimension][]class
 }
 
 // Prepare must be called once the exported fields are filled in.
 func (m *Measured) Prepare() {
-	m.order = orderOf(m.Layout)
+	m.order, m.alike = orderOf(m.Layout), mergeAlike(m.Operators)
 	m.kernels, m.classes = measuredKernels(m), classify(m.Communication.Collectives, setup{Sizes: m.Layout.Sizes})
 }
 
