@@ -86,6 +86,8 @@ func (p *planner) fit(ctx context.Context) (err error) {
 	if p.estimator, err = model.New(p.Model, p.Precision); err != nil || len(p.runs) == 0 {
 		return err
 	}
+	var impossible []string
+	timed := 0
 	for i := range p.runs {
 		run := &p.runs[i]
 		run.Profile = WithNode(run.Profile, p.Inputs.Target.DevicesPerNode)
@@ -93,10 +95,18 @@ func (p *planner) fit(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if use := mfu(d, run.Layout, run.Step); run.Step > 0 && use > 1 {
-			return fmt.Errorf("run %d: a step of %v would take %.1f times the peak flops of its devices; check that it is of this model, that step_s is in seconds, and that the batches count sequences",
-				i+1, run.Step, use)
+		if run.Step == 0 {
+			continue
 		}
+		if timed++; mfu(d, run.Layout, run.Step) > 1 {
+			impossible = append(impossible, fmt.Sprintf("run %d: a step of %v would take %.1f times the peak flops of its devices", i+1, run.Step, mfu(d, run.Layout, run.Step)))
+		}
+	}
+	// A few such are slips, which the fit treats like any contradiction. More mean another model or unit.
+	if 2*len(impossible) > timed {
+		return fmt.Errorf("%s; check that the runs are of this model, that step_s is in seconds, and that the batches count sequences", impossible[0])
+	} else if len(impossible) > 0 {
+		p.cautionf("Correct or remove %s.", impossible[0])
 	}
 	fitted, notes, err := p.estimator.Fit(ctx, p.runs)
 	p.estimator = fitted
