@@ -103,6 +103,7 @@ func spillColumns(ctx context.Context, r *capture.Rank) {
 	}
 	spill.Move(ctx, &e.Kind)
 	spill.Move(ctx, &e.Phase)
+	spill.Move(ctx, &r.Comms)
 	spill.Move(ctx, &r.HostSide.Spans)
 }
 
