@@ -58,7 +58,9 @@ func (o Options) Open(ctx context.Context, paths ...string) (*analysis.Job, erro
 	}
 	absolute := make([]string, len(paths)) // the working folder may have changed by the second reading
 	for i, path := range paths {
-		absolute[i], _ = filepath.Abs(path)
+		if absolute[i] = path; path != DemoPath {
+			absolute[i], _ = filepath.Abs(path)
+		}
 	}
 	return o.open(ctx, found, func(ctx context.Context) (*listing, error) { return findPaths(ctx, absolute) })
 }

@@ -65,7 +65,7 @@ func asJSON(t *table.Table) string {
 func ExampleRun() {
 	ctx := context.Background()
 	job, _ := load.Open(ctx, load.DemoPath)
-	ranks, _ := query.Run(ctx, job, "SELECT count(DISTINCT rank) AS ranks FROM events WHERE phase = ?", trace.Backward)
+	ranks, _ := query.Run(ctx, job, "SELECT count(DISTINCT rank) AS ranks FROM events WHERE phase = ? AND EXISTS (SELECT 1 FROM host)", trace.Backward)
 	fmt.Println(ranks.Row(0).Int("ranks"), ranks.Note)
 	// Output: 16 The job is synthetic.
 }
