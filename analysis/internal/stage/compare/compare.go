@@ -246,7 +246,16 @@ func lineAccount(j *results.Job) parts {
 func outcomes(before, after *results.Job) []diagnose.Outcome {
 	was, is := lineAccount(before), lineAccount(after)
 	list := []diagnose.Outcome{}
-	for _, f := range before.Diagnosis.Findings {
+	// A finding's loss fills its lines in turn. Findings that share a line share its change by how much of it they hold.
+	claims, claimed := make([][]time.Duration, len(before.Diagnosis.Findings)), map[string]time.Duration{}
+	for i, f := range before.Diagnosis.Findings {
+		left := f.Loss
+		for _, line := range f.Lines {
+			claim := min(left, was[line])
+			claims[i], claimed[line], left = append(claims[i], claim), claimed[line]+claim, left-claim
+		}
+	}
+	for i, f := range before.Diagnosis.Findings {
 		if len(f.Lines) == 0 || f.Loss == 0 {
 			continue
 		}
@@ -254,8 +263,12 @@ func outcomes(before, after *results.Job) []diagnose.Outcome {
 			Kind: f.Kind, Title: f.Title, Lines: slices.Clone(f.Lines),
 			Estimated: table.Maybe[time.Duration]{Value: f.Saving, Known: f.Saving > 0, Reason: "no saving was estimated"},
 		}
-		for _, line := range f.Lines {
-			o.Real += was[line] - is[line]
+		for n, line := range f.Lines {
+			share := 1.0
+			if claimed[line] > 0 {
+				share = float64(claims[i][n]) / float64(claimed[line])
+			}
+			o.Real += time.Duration(math.Round(share * float64(was[line]-is[line])))
 		}
 		o.Remains = slices.ContainsFunc(after.Diagnosis.Findings, func(g diagnose.Finding) bool {
 			return g.Kind == f.Kind && g.Dimension == f.Dimension && slices.ContainsFunc(g.Lines, func(line string) bool { return slices.Contains(f.Lines, line) })

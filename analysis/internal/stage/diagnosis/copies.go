@@ -44,7 +44,11 @@ func (j *job) copies() []candidate {
 	}
 	c.Operator = longest
 	c.evidencef("Of all copies, %s takes longest.", quoted(longest))
-	c.limit("The saving is for copies that run wholly beside computing.")
+	fixing, limit := "hiding them", "The saving is for copies that run wholly beside computing."
+	if c.Saving > j.Step.Computing {
+		fixing, limit = "doing without them", "There is too little computing to hide them under, so the saving is for not copying at all."
+	}
+	c.limit(limit)
 	j.mindIdle(&c)
 	c.Title, c.Action = "Accelerators wait for data to be copied", "Have data copied while the accelerators work on the previous piece."
 	switch {
@@ -52,9 +56,11 @@ func (j *job) copies() []candidate {
 		c.Remedy = "Copy from and to pinned memory (pin_memory=True) with non_blocking=True, on a stream of its own."
 	case strings.Contains(longest, "DtoD"):
 		c.Remedy = "Remove copies within the device: look for clone(), contiguous() and buffers that could be written in place."
+	case c.Saving > j.Step.Computing:
+		c.Remedy = "Keep this data on the device, or copy less of it. If the step only loads the model, record a later one."
 	default:
 		c.Remedy = "Copy on a stream of its own, a step ahead, and in the narrowest type that serves."
 	}
-	c.say(fmt.Sprintf("computing waits %s for copies, above all %s", j.onEach(account.Copies), quoted(longest)), "hiding them")
+	c.say(fmt.Sprintf("computing waits %s for copies, above all %s", j.onEach(account.Copies), quoted(longest)), fixing)
 	return []candidate{c}
 }
