@@ -66,6 +66,14 @@ func NewJudge(r *timeline.Rank) *Judge {
 	return j
 }
 
+// Prepare lays out the host's spans in the background, ahead of their first use.
+func (j *Judge) Prepare() {
+	go func() {
+		defer func() { _ = recover() }() // the first use panics again, where it becomes an error
+		j.stacks()
+	}()
+}
+
 // WithWaits returns a judge that puts the given time down to waiting for another rank,
 // and a part of it to waiting for another stage.
 func (j *Judge) WithWaits(waits, forStage *interval.Set) *Judge {

@@ -2,6 +2,7 @@ package idle
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -53,7 +54,7 @@ func Describe(j *Judge, g timeline.Gap) (Cause, []Frame) {
 	j.Divide(g, func(cause Cause, start, end time.Duration) { times[cause] += end - start })
 	tree, bySpan := NewTree(1), map[int32]time.Duration{}
 	j.Spans(g, g.Start, g.End, func(span int32, d time.Duration) { bySpan[span] += d })
-	tree.addSpans(0, j, bySpan, 1)
+	tree.addSpans(0, j, 1, maps.All(bySpan))
 	var stack []Frame
 	for n := &tree.root; len(n.children) > 0; stack = append(stack, n.Frame) {
 		if n = n.sorted()[0]; 2*n.total < g.End-g.Start {

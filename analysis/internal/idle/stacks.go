@@ -44,7 +44,10 @@ func newStacks(r *timeline.Rank) *stacks {
 		marks[step.Host.Start] = step.Host.End
 	}
 	for i, span := range h.Spans {
-		if end, ok := marks[span.Start]; ok && span.Kind == capture.AnnotationSpan && (span.End == end || span.Flags&capture.Clipped != 0) {
+		if span.Kind != capture.AnnotationSpan {
+			continue
+		}
+		if end, ok := marks[span.Start]; ok && (span.End == end || span.Flags&capture.Clipped != 0) {
 			for p := int32(i); p != capture.None && !s.isStep[p]; p = h.Spans[p].Parent {
 				s.isStep[p] = true
 			}
@@ -83,8 +86,30 @@ func newStacks(r *timeline.Rank) *stacks {
 	return s
 }
 
+// A walk goes through the stacks. It remembers where it was on each thread, since gaps mostly come in order.
+type walk struct {
+	*stacks
+	at []int
+}
+
+func (s *stacks) walk() walk { return walk{s, make([]int, len(s.byThread))} }
+
+// seek returns the first of a thread's segments that ends after a moment.
+func (s walk) seek(thread int16, moment time.Duration) int {
+	const near = 32
+	segments, n := s.byThread[thread], s.at[thread]
+	if n > 0 && segments[n-1].end > moment || n+near < len(segments) && segments[n+near].end <= moment {
+		n = sort.Search(len(segments), func(n int) bool { return segments[n].end > moment })
+	}
+	for n < len(segments) && segments[n].end <= moment {
+		n++
+	}
+	s.at[thread] = n
+	return n
+}
+
 // cover gives each moment to the innermost span of the first of the threads that is in one.
-func (s *stacks) cover(threads []int16, start, end time.Duration, give func(span int32, d time.Duration)) {
+func (s walk) cover(threads []int16, start, end time.Duration, give func(span int32, d time.Duration)) {
 	if start >= end {
 		return
 	}
@@ -93,8 +118,10 @@ func (s *stacks) cover(threads []int16, start, end time.Duration, give func(span
 		return
 	}
 	segments := s.byThread[threads[0]]
-	for n := sort.Search(len(segments), func(n int) bool { return segments[n].end > start }); n < len(segments) && segments[n].start < end; n++ {
-		s.cover(threads[1:], start, segments[n].start, give)
+	for n := s.seek(threads[0], start); n < len(segments) && segments[n].start < end; n++ {
+		if start < segments[n].start {
+			s.cover(threads[1:], start, segments[n].start, give)
+		}
 		give(segments[n].span, min(end, segments[n].end)-max(start, segments[n].start))
 		start = segments[n].end
 	}
@@ -105,7 +132,10 @@ func (s *stacks) cover(threads []int16, start, end time.Duration, give func(span
 // launched the next event. Where that thread was in none, it was waiting for
 // another, as the backward pass and the main thread do for each other. What no thread covers goes to None.
 func (j *Judge) Spans(g timeline.Gap, start, end time.Duration, give func(span int32, d time.Duration)) {
-	s := j.stacks()
+	j.spansFrom(j.stacks().walk(), g, start, end, give)
+}
+
+func (j *Judge) spansFrom(s walk, g timeline.Gap, start, end time.Duration, give func(span int32, d time.Duration)) {
 	threads := s.order
 	if g.After != capture.None {
 		if t := j.rank.Events.Thread[g.After]; t != capture.None && t != s.main && (len(threads) == 0 || t != threads[0]) {

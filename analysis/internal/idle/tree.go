@@ -2,6 +2,7 @@ package idle
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ import (
 type Tree struct {
 	ranks int
 	root  node
+	nodes uint64
 	// bare is the time in no span.
 	bare []time.Duration
 }
@@ -24,7 +26,8 @@ type node struct {
 	Frame
 	total    time.Duration
 	byRank   []time.Duration
-	parent   *node
+	pending  time.Duration // its own, while a rank is added
+	id       uint64
 	children map[Frame]*node
 }
 
@@ -43,8 +46,9 @@ func (t *Tree) AddWindow(place int, j *Judge, window int, causes ...Cause) {
 }
 
 func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool, causes []Cause) {
-	bySpan := map[int32]time.Duration{}
-	add := func(span int32, d time.Duration) { bySpan[span] += d }
+	bySpan := make([]time.Duration, 1+len(j.rank.HostSide.Spans)) // from None on
+	add := func(span int32, d time.Duration) { bySpan[span+1] += d }
+	walk := j.stacks().walk()
 	for g := range j.rank.Gaps {
 		if !chosen(g.Window) {
 			continue
@@ -55,37 +59,46 @@ func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool,
 			case cause == Sync:
 				add(int32(j.SyncBefore(g)), end-start)
 			default:
-				j.Spans(g, start, end, add)
+				j.spansFrom(walk, g, start, end, add)
 			}
 		})
 	}
-	t.addSpans(place, j, bySpan, steps)
+	t.addSpans(place, j, steps, func(yield func(int32, time.Duration) bool) {
+		for i, d := range bySpan {
+			if d > 0 && !yield(int32(i-1), d) {
+				return
+			}
+		}
+	})
 }
 
 // addSpans adds each span's time along its Stack. Many thousand spans share a
 // few stacks, so each turn from a node to its child is worked out once.
-func (t *Tree) addSpans(place int, j *Judge, bySpan map[int32]time.Duration, steps int) {
-	type turn struct {
-		from      *node
-		name      int32
-		kind      capture.SpanKind
-		innermost bool
-	}
+func (t *Tree) addSpans(place int, j *Judge, steps int, times iter.Seq2[int32, time.Duration]) {
 	h, isStep := &j.rank.HostSide, j.stacks().isStep
-	turns, around := map[turn]*node{}, map[int32]*node{}
+	turns := map[uint64]*node{}
+	var parents [64]struct { // the latest few, by their place in Spans
+		span int32
+		node *node
+	}
 	var find func(top *node, span int32, innermost bool) *node
 	find = func(top *node, span int32, innermost bool) *node {
 		if span == capture.None || isStep[span] {
 			return top
 		}
 		s := &h.Spans[span]
-		from := around[s.Parent]
-		if from == nil {
-			if from = find(top, s.Parent, false); s.Parent != capture.None {
-				around[s.Parent] = from
+		from := top
+		if s.Parent != capture.None {
+			known := &parents[int(s.Parent)%len(parents)]
+			if known.node == nil || known.span != s.Parent {
+				known.node, known.span = find(top, s.Parent, false), s.Parent
 			}
+			from = known.node
 		}
-		key := turn{from, s.Name, s.Kind, innermost}
+		key := from.id<<36 | uint64(s.Name)<<4 | uint64(s.Kind)<<1
+		if innermost {
+			key++
+		}
 		to := turns[key]
 		if to == nil {
 			to = from
@@ -96,20 +109,31 @@ func (t *Tree) addSpans(place int, j *Judge, bySpan map[int32]time.Duration, ste
 		}
 		return to
 	}
-	for span, d := range bySpan {
-		d /= time.Duration(steps)
+	var backward *node
+	for span, d := range times {
 		n := &t.root
 		if span != capture.None && h.Threads[h.Spans[span].Thread].Role == capture.AutogradThread {
-			n = t.child(n, backwardPass)
+			if backward == nil {
+				backward = t.child(n, backwardPass)
+			}
+			n = backward
 		}
-		if n = find(n, span, true); n == &t.root {
-			t.bare[place] += d
-		}
-		for t.root.total += d; n != &t.root; n = n.parent {
-			n.total += d
-			n.byRank[place] += d
-		}
+		find(n, span, true).pending += d
 	}
+	t.bare[place] += t.root.pending / time.Duration(max(steps, 1))
+	t.root.settle(place, time.Duration(max(steps, 1)))
+}
+
+// settle adds the pending time, over the steps, to each node and all above it, and returns what it added to n.
+func (n *node) settle(place int, steps time.Duration) time.Duration {
+	d := n.pending / steps
+	for _, child := range n.children {
+		d += child.settle(place, steps)
+	}
+	if n.total, n.pending = n.total+d, 0; n.byRank != nil {
+		n.byRank[place] += d
+	}
+	return d
 }
 
 func (t *Tree) child(n *node, f Frame) *node {
@@ -117,7 +141,8 @@ func (t *Tree) child(n *node, f Frame) *node {
 		if n.children == nil {
 			n.children = map[Frame]*node{}
 		}
-		n.children[f] = &node{Frame: f, parent: n, byRank: make([]time.Duration, t.ranks)}
+		t.nodes++
+		n.children[f] = &node{Frame: f, id: t.nodes, byRank: make([]time.Duration, t.ranks)}
 	}
 	return n.children[f]
 }

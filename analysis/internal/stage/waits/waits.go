@@ -32,6 +32,9 @@ func Run(ctx context.Context, ranks []*timeline.Rank, placed *layout.Placement) 
 	}
 	r := &Result{Matched: matched, Notes: stage.Notes{Warnings: matched.Warnings, Assumptions: matched.Assumptions}}
 	r.Judges = parallel.Map(len(ranks), func(i int) *idle.Judge { return idle.NewJudge(ranks[i]) })
+	if len(ranks) == 1 { // the stages share their work out by rank, so the other cores are idle
+		r.Judges[0].Prepare()
+	}
 	r.Graph, err = replay.Build(ctx, ranks, operations(matched), replay.Hints{
 		Layout: placed.Layout, Operations: len(matched.Ops), Events: matched.Events(),
 		Readiness: func(rank int, g timeline.Gap) (surely, perhaps time.Duration) { return r.Judges[rank].Readiness(g) },

@@ -56,13 +56,18 @@ func (p *Process) Link(ctx context.Context, r *capture.Rank, device int, o reade
 		p.forget()
 	}
 	l := &linker{Process: p, rank: r, comms: map[commKey]int32{}, named: make([]int32, len(p.names)), kept: make([]int32, len(p.signatures))}
-	if err := l.link(ctx, events); err != nil {
+	// Sorting the calls only reads the process, and with one large file the other core is idle.
+	calls := make(chan [][]linkedCall, 1)
+	go func() { calls <- p.callsByThread() }()
+	err := l.link(ctx, events)
+	byThread := <-calls
+	if err != nil {
 		return err
 	}
 	l.readMemory(device, len(uses) == 1)
 	r.Names, r.Scopes = l.names.Values, l.scopes.Values
 	r.Calls, r.Forwards, r.Comms = slices.Clone(r.Calls), slices.Clone(r.Forwards), slices.Clone(r.Comms) // gives back spare capacity
-	p.Describe(r, o)
+	p.describe(r, o, byThread)
 	return nil
 }
 

@@ -39,6 +39,10 @@ var keeping = struct {
 // threads. Link calls it; a reader that links events itself calls it last.
 func (p *Process) Describe(r *capture.Rank, o reader.Options) {
 	p.prepare()
+	p.describe(r, o, p.callsByThread())
+}
+
+func (p *Process) describe(r *capture.Rank, o reader.Options, calls [][]linkedCall) {
 	h := &r.HostSide
 	threads := p.threads[:min(len(p.threads), math.MaxInt16+1)]
 	launches := make([]int, len(threads))
@@ -51,7 +55,6 @@ func (p *Process) Describe(r *capture.Rank, o reader.Options) {
 	if main == nil && len(threads) > 0 {
 		main = threads[slices.Index(launches, slices.Max(launches))]
 	}
-	calls := p.callsByThread()
 	idle := idleTimes(&r.Events, p.Base)
 	selections, kept := make([]selection, len(threads)), 0
 	for i, t := range threads {
