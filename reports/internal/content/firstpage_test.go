@@ -55,8 +55,8 @@ func TestFirstPageOfRealCaptures(t *testing.T) {
 		"kineto/torchrec-allocator": {"one-off delay of 2", "expandable_segments"},
 		"kineto/sampled-2of128":     {"seems to be standing idle", "Shampoo.step"},
 		"kineto/sglang-decode":      {"missing from this recording", "lost a day –", "Whoever recorded"},
-		"ascend/pp2dp2-4rank":       {"seems to be waiting for each other in the pipeline", "output layer"},
-		"table/stage-imbalance":     {"is waiting for each other in the pipeline", "stage 3 of the pipeline has too much work", "ranks 6, 7"},
+		"ascend/pp2dp2-4rank":       {"seems to be waiting for each other", "in the pipeline.", "output layer"},
+		"table/stage-imbalance":     {"is waiting for each other", "in the pipeline.", "stage 3 of the pipeline has too much work", "ranks 6, 7"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.Slow(t)

@@ -122,8 +122,10 @@ func (r *Report) verdict(s step) string {
 		return fmt.Sprintf("%s. The largest loss %s within that computing: %s%s.", opening, is(cause.Tentative), lowerFirst(cause.Title), r.fixing(cause, loss))
 	}
 	verdict := fmt.Sprintf("%s. The largest loss, %s, %s %s", opening, text.Percent(loss.Share), is(false), lowerFirst(loss.Label))
-	if _, turn := jobchart.UseOf(jobchart.BubbleLine); strings.TrimPrefix(loss.Detail, "mostly ") == turn {
+	if _, turn := jobchart.UseOf(jobchart.BubbleLine); loss.Detail == turn {
 		verdict += " in the pipeline"
+	} else if loss.Detail == "mostly "+turn {
+		verdict += ", mostly in the pipeline"
 	}
 	if cause == nil {
 		return verdict + "."
