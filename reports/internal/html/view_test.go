@@ -69,6 +69,7 @@ func TestTheViewLivesInTheAddress(t *testing.T) {
 	}
 
 	t.Log("a finding opens its own metric")
+	b.Want(`document.activeElement.id`, "operators") // until then, the page may still scroll
 	b.Click(`#finding-1 a[href^="#ranks"]`)
 	b.Want(`[`+showing+`, `+metric+`]`, "rank-5,computing")
 	b.Want(`[...document.querySelectorAll(".panel.scoped")].flatMap((p) => p.innerHTML.match(/.{0,30}as the mean over (the )?ranks.{0,30}/g) ?? [])`, "")
