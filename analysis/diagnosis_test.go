@@ -350,7 +350,7 @@ func TestTheBubbleIsPricedAtNoMoreThanItsMendingSaves(t *testing.T) {
 	_, after := planAndOpen(t, c)
 	saved := before.Step.Median - after.Step.Median
 	if f, _ := findingOf(job, diagnose.PipelineBubble); f.Saving > saved || f.Saving < saved/3 {
-		t.Errorf("the mending saves %v, but: %s", saved, f.Text)
+		t.Errorf("the fix saves %v, but: %s", saved, f.Text)
 	}
 	checkFindings(t, job)
 }

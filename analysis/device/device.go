@@ -5,6 +5,23 @@
 // package of two. Rates are dense, without sparsity, and links count one
 // direction. Get a built-in profile or read a user's file with Lookup, or let
 // Detect recognise the part that a trace names.
+//
+// # The time of a collective
+//
+// For n members that each put in M bytes, take the slowest level of link that the group spans,
+// with ranks filling nodes in order. Its latency is a, and B is its bandwidth times its
+// efficiency. On a mesh of m devices, B is scaled by (n − 1)/(m − 1). With h = min(n − 1, log₂
+// n):
+//
+//	all-reduce               min(2(n − 1)a + 2(n − 1)M/(nB), 2a log₂ n + 2M/B)
+//	all-gather, gather       ha + (n − 1)M/B
+//	reduce-scatter, scatter  ha + (n − 1)M/(nB)
+//	all-to-all               ha + max(bytes sent to others, bytes received from others)/B
+//	broadcast, reduce        ha + M/B
+//	barrier                  2ha
+//	send, receive            a + M/B
+//
+// The time is unknown for a group that reaches past the levels that the profile has.
 package device
 
 import (

@@ -5,6 +5,25 @@
 // A Model holds a Profile for the job, for each rank and for each step of each
 // rank. A Profile has a Cost for every dimension that communicates, and the
 // figures that only one dimension has, such as a pipeline's bubbles.
+//
+// Some figures need a word on how they are measured:
+//
+//   - cp's attention is, for each of the ring's transfers, the call that is running as it
+//     starts, or else the next. An all-to-all that runs beside attention counts as a ring's
+//     transfer, as in PyTorch's own. Without a ring it is unknown.
+//   - The group between a distributed optimizer's instances carries the experts' gradients and
+//     the others, and counts as dp's ordinary one.
+//   - ep's minimum leaves out notify kernels.
+//   - mc2's multiplication is the median of unfused ones of the same shape, else an estimate
+//     from the pipe counters, else the roofline. The assumptions name the last two.
+//   - Microbatches and chunks are counted from each stage's transfers in a step, and are
+//     unknown unless three quarters of those counts agree. Where transfers are batched or name
+//     no peer, the schedule is taken to be one forward, one backward, with one chunk.
+//   - An Ascend rank with only a step summary has a known overlap only if the summary shows
+//     that none or all of its communication is hidden.
+//   - Past 32 sizes, collectives within a factor of two share a row. Sends get a row for each
+//     pair of ranks, and what only some members recorded, from before the first step, has one
+//     of its own.
 package profiletime
 
 import (

@@ -1,14 +1,3 @@
-// Package roofline says what limits each operator: the device's memory, its
-// matrix units (mma) or its vector units (gp).
-//
-// An Estimator turns one operator call into Work: flops and bytes. A device
-// profile turns Work into Times, and the largest of those is the Bound. A Job
-// does this for every kernel of a capture and returns an Operator for each
-// operator and shape, with its measured time beside its modelled one. A
-// Classifier adds operators up into a breakdown.
-//
-// Both estimators and classifiers can be added: see RegisterEstimator and
-// RegisterClassifier.
 package roofline
 
 import "time"

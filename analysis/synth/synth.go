@@ -12,6 +12,31 @@
 // a step. One pass runs all ranks together and keeps only when each
 // communication ended. From that any rank can be replayed alone, to measure it
 // or to stream its file, so memory does not grow with the number of kernels.
+//
+// # The job
+//
+// Tensor parallelism comes with sequence parallelism: the backward pass hides some of its
+// collectives behind matmuls, and the rest block. The sharded optimizer's gathers overlap the
+// first forward pass, and its reduces the last backward pass. An expert layer has an all-to-all
+// each way. Besides each duration's noise, a quarter as much again lasts for a rank's whole
+// step.
+//
+// hardware.go has the times of kernels and transfers. A transfer begins when its last member
+// arrives, and each member's kernel lasts from its own arrival to the common end. An mc2 kernel
+// takes the longer of its matmul and its transfer, plus a quarter of the shorter. A launch
+// takes the host 12 to 20 µs.
+//
+// # The files
+//
+// Kineto files have steps, nested operators with shapes, autograd nodes, launches, process
+// groups and memory samples. Ascend folders have kernels with shapes and pipe counters,
+// communication, the step summary, memory and metadata, but no trace_view.json, and so no
+// copies or host ranges. The label is the top-level key "rankbook_synthetic": true in a Kineto
+// file and in profiler_metadata.json, and the first line "# rankbook synthetic" in an event
+// table.
+//
+// Memory stays small: on two AMD EPYC cores, one rank of 2 GB takes 3.6 s of CPU and 38 MiB,
+// and 1,024 gzipped ranks of 20,000 device events take 93 s and 60 MiB.
 package synth
 
 import (

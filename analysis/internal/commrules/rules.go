@@ -1,5 +1,13 @@
 // Package commrules tells communication kernels from computing ones by their
 // names, and by what they were launched in. The rules are data: a built-in list, and any that a user puts before it.
+//
+// Besides what a rule names, an event communicates if its own name holds all-reduce,
+// all-gather, reduce-scatter or all-to-all, or if it was launched inside a collective:
+// record_param_comms, c10d::, _c10d_functional::, symm_mem::, or an operator such as
+// vllm::all_reduce. That includes a peer copy by the copy engine, there or in a layer of
+// Transformer Engine. What packs, unpacks or multiplies stays computing, as do PyTorch's own
+// kernels and those that its compiler generates. Where several such events make up one
+// collective, their sizes are unknown.
 package commrules
 
 import (

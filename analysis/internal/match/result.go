@@ -4,6 +4,51 @@
 // Every event of kind Communication belongs to exactly one Op, if need be as
 // its only member. Ranks are named by their index in Result.Ranks, except in
 // Group, which also speaks of ranks that are not in the capture.
+//
+// # Matching
+//
+//   - Groups with sequence numbers are matched by number, and those without by position within
+//     each step.
+//   - An event table knows a group only by its members, so it is matched by position on each
+//     stream, where all members run the same on each.
+//   - Sends and receives with peers are matched by sender, receiver and position. A pipeline's
+//     batches without peers follow the turns of the one-forward-one-backward schedule, checked
+//     against their times; under another schedule they are matched by time.
+//   - Without groups, position counts among all ranks of the operation's dimension, checked
+//     against their times.
+//   - Where ranks disagree in count or kind, or mark no steps, time decides where positions
+//     fail.
+//
+// Matching by time needs no common clock. The members of an operation end together, so their
+// ends differ by one amount throughout the capture, which is found from the operations
+// themselves. Two ends match when they lie within 50 µs plus 5% of the shorter duration. A rank
+// whose step numbers are out by one or two is found from its ends too, given six operations of
+// one group in the steps that overlap.
+//
+// Communication launched before recording began is recorded by name alone. It takes the group,
+// peer and size of the operation a whole number of steps later on its stream, provided that the
+// kernels' names agree and the steps repeat, and is matched backwards from the first recorded
+// step. Otherwise, in a job of several groups, it is not matched. It gets no warning, nor do
+// steps that only some ranks recorded.
+//
+// # Dimensions
+//
+// The first of these decides:
+//
+//  1. The operation is fused with a matrix multiplication (mc2), or an event table or a rule
+//     states its dimension. Expert dispatch and combine kernels are ep whatever the layout.
+//  2. Its group's description. The dp-with-cp group is dp, the embedding group is pp, and the
+//     experts' tensor-and-model group, on which the default dispatcher gathers tokens, is ep.
+//     The default group and the model group are other when several sizes exceed 1, except for a
+//     send's peer and for what DDP or FSDP launched: a mesh dimension that spans all ranks runs
+//     on the default group.
+//  3. Its members, or its peer, differ along one axis only.
+//  4. The operators around it. Megatron-LM's *ParallelRegion functions, Transformer Engine's
+//     layers and a server's all-reduce are tp; context-parallel attention is cp; token
+//     dispatch, and an all-to-all on a rank with expert layers, are ep. Where the layout is
+//     only assumed, this comes before 3.
+//  5. DDP or FSDP launched it.
+//  6. The layout has one dimension above 1.
 package match
 
 import (

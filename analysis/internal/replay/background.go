@@ -14,7 +14,7 @@ import (
 // Gradient reductions run in the background of the backward pass, one after
 // another. Read by the plain rule, each would hold up whichever kernel happened
 // to start after it, and one that sat in the queue would seem to need all the
-// computing done meanwhile. Both false ties hide most of what mending a slow
+// computing done meanwhile. Both false ties hide most of what fixing a slow
 // rank saves, so this file undoes them where the trace shows them to be false.
 
 const (

@@ -122,7 +122,7 @@ func TestBackgroundReductionsDoNotHideASlowRank(t *testing.T) {
 		[]ev{{0, 20, 0, 0}, {20, 28, 1, 0}, {20, 40, 0, 0}, {40, 48, 2, 0}, {40, 60, 0, 0}, {60, 68, 3, 0}},
 	)
 	if got := g.Run(scaleRank(1, 0.5)).Mean; g.Baseline.Mean != 68*ms || got != 38*ms {
-		t.Errorf("%v as recorded and %v mended, want 68 and 38 ms", g.Baseline.Mean, got)
+		t.Errorf("%v as recorded and %v fixed, want 68 and 38 ms", g.Baseline.Mean, got)
 	}
 	// At 16 ms each, the reductions queue: 10 + 3 x 16.
 	if got := g.Run(scaleRank(1, 0.5).And(scaleTransfers(2))).Mean; got != 58*ms {

@@ -5,6 +5,22 @@
 // borrow.go gives kernels without an operator those of the same sequence
 // elsewhere. share.go divides the computing time among the kernels, which
 // makes the bounds add up exactly.
+//
+// A kernel counts towards the innermost operator around its launch that has an estimator, and
+// all kernels of one call take its bound, a convolution's changes of layout included. An
+// operator with no estimator gets the default, which reads the inputs and writes the output,
+// but only for a call of a single kernel whose name shows that it streams through memory, and
+// only if the device could have moved that much in the time. The kernels of any other are
+// judged one by one.
+//
+// Of Ascend's pipes the busiest decides, except that the matrix pipe wins from 85% of the
+// busiest one's time: loads are issued ahead, and look busy while they wait. Without a device's
+// peaks, a bound counts as judged from shapes only if it would be the same on every built-in
+// part.
+//
+// A borrowed verdict needs a match of at least 4 kernels (less for a run of under 7), on which
+// all matching kernels agree, and a duration between two thirds and twice theirs, give or take
+// 2 µs.
 package bounds
 
 import (

@@ -2,6 +2,28 @@
 // then the job's own metadata, its process groups, and who sends to whom. Each
 // fills in only the sizes that those before it left open, and data parallelism
 // takes the ranks that remain.
+//
+// The order is the first that agrees with the groups' members: tp-cp-ep-dp-pp, then
+// tp-cp-ep-pp-dp, then any other, which is listed among the assumptions. Where the sends show
+// that the stages run from the highest rank down, or that ranks are numbered in no order, each
+// rank gets its place in its chain of sends. That needs step marks, peers, and every stage of
+// each pipeline. etp and the experts' places come from their listed groups; without those, etp
+// is tp, or 1 if only that fits.
+//
+// Sizes are inferred as follows, and all but the first two are listed among the assumptions:
+//
+//   - pp is the length of the chains of ranks that send to their neighbours. A kernel named
+//     SendRecv is no evidence, since all-to-all runs under that name too.
+//   - cp is the length of the loops in which every rank sends and receives at once.
+//   - Where the operators around a group's collectives show tp, cp or ep, that size is the
+//     group's. With no group, tp is the smallest listed group of neighbouring ranks, or all
+//     ranks if nothing else communicates; ep is all ranks.
+//   - tp is the size of a group of some of the ranks that reduces 64 KiB or more at least twice
+//     before the backward pass, or of any group that runs mc2 kernels.
+//   - With no phases recorded, tp is the size of groups of consecutive ranks that other groups
+//     cut across.
+//   - tp is k if all ranks present, and all that they communicate with, are k apart.
+//   - ep is the size of a group that runs all-to-alls, other than the default group.
 package layout
 
 import (

@@ -202,7 +202,7 @@ func (on *Projector) Run(target plan.Target) (*plan.Projection, error) {
 	return p.result, nil
 }
 
-// whatIfs returns the share of the working time that is left after the changes that a replay prices.
+// whatIfs returns the share of the working time that is left after the changes whose savings a replay estimates.
 func (p *projector) whatIfs() estimate {
 	change := diagnose.Change{NoStragglers: p.target.NoStragglers, PerfectOverlap: p.target.PerfectOverlap}
 	if change == (diagnose.Change{}) {

@@ -5,6 +5,38 @@
 // database, or the timeline. The other files add what that source lacks. With
 // no kernels at all, the vendor's step summary and the list of communication
 // operations stand in.
+//
+// The files give:
+//
+//   - kernel_details.csv: kernels and communication operations; from Level1, operator types,
+//     shapes and pipe counters. The extra rows for a collective's AivKernel or AicpuKernel task
+//     are dropped.
+//   - ascend_pytorch_profiler_N.db: the same where there is no CSV; copies, launches, phases,
+//     host spans, message sizes, groups, the host's name and memory.
+//   - trace_view.json: copies, launches, phases, host spans and message sizes where there is no
+//     database; kernels where there is nothing else.
+//   - step_trace_time.csv: the time split of a rank with no kernels; otherwise a check that no
+//     kernel or operation is missing.
+//   - communication.json and communication_matrix.json: each operation's group, the bytes on
+//     its links and the peer of a send; the operations of a rank with no kernels. analysis.db
+//     holds the same as these two and the summary.
+//   - profiler_metadata.json: the layout, and the groups' names and members.
+//     profiler_info_N.json gives the rank.
+//   - memory_record.csv and operator_memory.csv: the allocator's memory over time, and who
+//     holds it.
+//
+// What is not recorded is worked out, and named among the assumptions:
+//
+//   - Cube cores are the largest block count of a cube kernel, and the clock is cycles over
+//     time. No file names the chip beyond its family.
+//   - With no database or timeline, a message's size follows from the bytes on the rank's
+//     links, assuming an algorithm that moves no more than it must. It is unknown below 64 KiB.
+//   - With no metadata, a group's size is the furthest member that any link reaches, which can
+//     be too low for a group that spans hosts.
+//   - With no Step Id column and no host side, the step is the summary's, if it has one.
+//     Several count as one, with a warning.
+//   - With no host side, phases come from gradient and optimizer kernels, and the work between
+//     two of the same phase. The rest is unknown.
 package ascend
 
 import (
