@@ -20,7 +20,7 @@ type Overhead struct {
 	// until then any loss to the host is an upper bound.
 	PerStep table.Maybe[time.Duration] `json:"per_step_ns"`
 	// WithStack says that Python stacks were recorded. That slows the host so
-	// much that free time gets no price unless PerStep is known.
+	// much that free time never becomes money unless PerStep is known.
 	WithStack bool `json:"with_stack"`
 }
 

@@ -7,6 +7,15 @@
 // Linux or macOS.
 //
 // A cell has no use for this package; see package display for its side.
+//
+// The kernel speaks version 5.3 of Jupyter's protocol, only on the addresses in its connection
+// file, and drops any message whose signature is wrong or repeated. A plugin must be built
+// exactly like its host, so rankbook carries its own source and builds both from that. Package
+// internal/cell explains how cells come to share their names.
+//
+// Nearly all of a cell's time is linking, and a cell's code is never unloaded. A loop pays for
+// one test of the interrupt flag on each pass, and for storing each notebook variable that it
+// assigns.
 package kernel
 
 import (

@@ -6,7 +6,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 )
 
-// Utilization is how much of the devices' arithmetic a job uses, over its complete steps.
+// Utilization is how much of the devices' arithmetic a job uses, over its usual steps.
 type Utilization struct {
 	// FlopRate is the matrix flops that one device executes in a second of step time.
 	FlopRate table.Maybe[float64] `json:"flops_per_s_per_device"`

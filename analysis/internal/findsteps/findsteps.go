@@ -7,6 +7,20 @@
 // A model repeats itself at several scales: layers within a pass, passes within
 // a step. Most of the rules here tell those apart, since a layer's time shown as
 // the step time is worse than no steps at all.
+//
+// A sequence counts as a step if:
+//
+//   - it updates the weights, repeats twice, and holds half of all kernels and of their time;
+//   - the capture updates no weights, and it runs attention in more than two layers, repeats
+//     three times, and holds half; or
+//   - the capture updates no weights, and it has no attention, repeats three times, and holds
+//     80%, with no head of other kernels after the last.
+//
+// Of several periods, the step is the shortest that updates the weights. With no update it is
+// the longest, unless that adds under 5% to a run of shorter ones, as logging does. Where
+// kernels show no seam, a regular pause between launches does. A step begins where the
+// recording does if that holds whole steps, or else after the update, or else at the longest
+// pause. One kernel run back to back is no step.
 package findsteps
 
 import (

@@ -1,6 +1,14 @@
 // Package job turns a job's results into figures. Package charts offers
 // them to notebooks and the PDF; the HTML report draws them for every set of
 // ranks that a reader can choose, so a View asks the job for each result once.
+//
+// To add a chart:
+//
+//  1. Give View a method that returns model.New(title, note, ...) with Bars, Points, Heat or
+//     Lanes. Colours and labels come from package palette.
+//  2. Wrap it in charts/job.go. It then draws in notebooks, and as vectors for the PDF.
+//  3. Add a panel in reports/internal/html/sections.go: whole(chart(f)), or scoped(...) to
+//     follow the chosen ranks.
 package job
 
 import (
