@@ -49,7 +49,11 @@ func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool,
 	bySpan := make([]time.Duration, 1+len(j.rank.HostSide.Spans)) // from None on
 	add := func(span int32, d time.Duration) { bySpan[span+1] += d }
 	walk := j.stacks().walk()
-	for g := range j.rank.Gaps {
+	gaps := j.rank.Gaps
+	if !slices.Contains(causes, BetweenKernels) {
+		gaps = j.notBrief()
+	}
+	for g := range gaps {
 		if !chosen(g.Window) {
 			continue
 		}
