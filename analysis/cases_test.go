@@ -273,3 +273,10 @@ func TestVariantsOfUntidyJobs(t *testing.T) {
 		})
 	}
 }
+
+func TestDevicesOfOneProcessIdleForItAndNotForEachOther(t *testing.T) {
+	job := openCapture(t, "xplane/mi300-8gpu-jax08", analysis.Options{})
+	if f, blamed := firstStraggler(job); blamed || slices.ContainsFunc(job.Account(), func(l diagnose.Line) bool { return strings.Contains(l.Name, "another rank") }) {
+		t.Errorf("%s\n%v", f.Text, job.Account())
+	}
+}

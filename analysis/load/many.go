@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -36,7 +39,11 @@ func (o Options) CompareRuns(ctx context.Context, paths ...string) (*table.Table
 			return nil, oneLine(fmt.Errorf("run %s: %w", path, err))
 		}
 	}
-	return runs.Table(all), nil
+	t := runs.Table(all)
+	if slices.ContainsFunc(paths, IsSavedRun) && (len(o.Ranks) > 0 || !reflect.ValueOf(o.Options).IsZero()) {
+		t.Note = strings.TrimSpace(t.Note + " Saved runs keep the options that they were analysed with: those given now apply only to traces.")
+	}
+	return t, nil
 }
 
 func (o Options) readRun(ctx context.Context, path string) (runs.Run, error) {

@@ -91,7 +91,7 @@ func parseModel(data []byte) (Model, error) {
 	var c config
 	if err := json.Unmarshal(data, &c.keys); err != nil {
 		if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
-			return Model{}, fmt.Errorf("line %d: %v; give the config.json of a Hugging Face model", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+			return Model{}, fmt.Errorf("line %d: %w; give the config.json of a Hugging Face model", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 		}
 		return Model{}, errors.New("it is not a JSON object; give the config.json of a Hugging Face model")
 	}

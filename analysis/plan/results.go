@@ -107,7 +107,7 @@ func (r *Result) Table() *table.Table {
 		} else if c.TooClose {
 			note = "too close to call"
 		}
-		t.Add(c.Device, c.Devices, c.Layout.String(), c.Step.String(), c.Memory.String(), spelt(c.Cost, rough), c.Finish, hourly(c.BreakEven), note)
+		t.Add(c.Device, c.Devices, fmt.Sprint(c.Layout), c.Step.String(), c.Memory.String(), spelt(c.Cost, rough), c.Finish, hourly(c.BreakEven), note)
 	}
 	return withoutBlanks(t)
 }
@@ -176,7 +176,7 @@ func (r *Result) rows(title string, layouts []Estimate) *table.Table {
 		table.Column{Name: "cost", Title: inCurrency("Cost", r.Currency)}, table.Column{Name: "notes"},
 	)
 	for _, e := range layouts {
-		t.Add(e.Device, e.Devices, e.Layout.String(), e.Step.String(), e.MFU, e.Memory.String(), spelt(e.Cost, rough), e.remark())
+		t.Add(e.Device, e.Devices, fmt.Sprint(e.Layout), e.Step.String(), e.MFU, e.Memory.String(), spelt(e.Cost, rough), e.remark())
 	}
 	return withoutBlanks(t)
 }

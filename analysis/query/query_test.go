@@ -19,8 +19,6 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/parquet-go/parquet-go"
-
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/query"
@@ -113,7 +111,7 @@ func TestMistakes(t *testing.T) {
 	for sql, want := range map[string]string{
 		"SELECT 'duration',\n  é.duration FROM events é":          "line 2, column 5 of the query: no such column: é.duration; the nearest are duration_ns",
 		"SELECT 1 AS nme FROM times UNION SELECT nme FROM events": "column 41 of the query: no such column: nme; the nearest are name",
-		`SELECT "nmae" FROM events`:                               "column 8 of the query: no such column",
+		`SELECT "namx" FROM events`:                               "column 8 of the query: no such column",
 		"SELECT * FROM event":                                     "column 15 of the query: no such table: event; the nearest are events",
 		"SELECT rank FROM events, times":                          "column 8 of the query: ambiguous column name: rank",
 		"SELECT rank, name, FROM events":                          `column 20 of the query: near "FROM": syntax error`,

@@ -44,7 +44,7 @@ func Map[T any](n int, f func(i int) T) []T {
 	return results
 }
 
-// Recover, when deferred, turns a panic into an error that asks for a report.
+// Recover turns a panic into an error that asks for a report. It must be deferred.
 func Recover(err *error) {
 	p := recover()
 	if p == nil {

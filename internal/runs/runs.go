@@ -31,9 +31,12 @@ type Run struct {
 	Split       *trace.Split `json:"step_split_ns"`
 	Device      struct{ Name string }
 	Layout      struct{ World int }
-	Utilization struct{ MFU, HFU *float64 }
-	Account     []Line // absent from the JSON of releases that had none
-	Warnings    []string
+	Utilization struct {
+		MFU, HFU   *float64
+		KnownShare *float64 `json:"known_matrix_share"`
+	}
+	Account  []Line // absent from the JSON of releases that had none
+	Warnings []string
 }
 
 // Line is one line of a run's account.
@@ -94,6 +97,12 @@ func Table(runs []Run) *table.Table {
 		t.Add(cells...)
 	}
 	t.Note = note(runs, names)
+	if slices.ContainsFunc(runs, func(r Run) bool {
+		u := r.Utilization
+		return u.HFU != nil && u.KnownShare != nil && *u.KnownShare < 0.99
+	}) {
+		t.Note = strings.TrimSpace(t.Note + " Where some matrix work could not be counted, MFU and HFU are lower bounds.")
+	}
 	return t
 }
 

@@ -140,7 +140,7 @@ func (j View) headline() []string {
 func (j View) summaryNotes() []string {
 	var notes []string
 	if o, step := j.Steps.Overhead, j.Steps.Split; o.WithStack && !o.PerStep.Known && 10*step.Free > step.Total {
-		notes = append(notes, "Python stacks were recorded (with_stack), which may cause much of the free time; give --step-time to take that out.")
+		notes = append(notes, "Python stacks were recorded, which may cause much of the free time; give --step-time to take that out.")
 	}
 	if note := j.Bounds.EvidenceNote(); note != "" {
 		notes = append(notes, note)

@@ -68,7 +68,7 @@ func TestJobInCells(t *testing.T) {
 		defer roofline.RegisterEstimator(key, nil)
 		job, err := job.Reanalyze(ctx, job.Options())`, "…!Interrupted Interrupted: the cell was interrupted; variables are kept")
 
-	t.Run("SQL", func(t *testing.T) {
+	t.Run("SQL", func(*testing.T) {
 		n.expect("least := 14\nmine := job.Times()", "")
 		n.expect("%%sql late\nSELECT rank FROM mine JOIN bounds USING (rank) WHERE rank > :least", "=rank\n  15\n…The job is synthetic…")
 		n.expect("%%sql SELECT count(*) AS n FROM late, again_times", "= n\n16\n…")

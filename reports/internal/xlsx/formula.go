@@ -95,7 +95,7 @@ func (e expr) minus(o expr) expr {
 func (e expr) times(factors ...expr) expr {
 	for i, o := range factors {
 		e.loose = e.loose && i == 0
-		e = e.apply("*", o, func(a, b any) any { return product(a, b) })
+		e = e.apply("*", o, product)
 	}
 	return e
 }

@@ -156,6 +156,10 @@ func headline(c *diagnose.Comparison, likeLines bool) string {
 	if c.Change == 0 {
 		return "The step time is unchanged at " + text.Duration(c.Before.StepTime) + "."
 	}
+	const tooSmall = 0.001 // of a step: no two runs agree more closely
+	if math.Abs(c.Share) < tooSmall {
+		return fmt.Sprintf("The step time is all but unchanged at %s: the runs differ by %s.", text.Duration(c.After.StepTime), text.Duration(c.Change.Abs()))
+	}
 	moved := func(d time.Duration, up, down string) string {
 		if d < 0 {
 			up = down
@@ -271,7 +275,7 @@ func outcomes(before, after *results.Job) []diagnose.Outcome {
 			o.Real += time.Duration(math.Round(share * float64(was[line]-is[line])))
 		}
 		o.Remains = slices.ContainsFunc(after.Diagnosis.Findings, func(g diagnose.Finding) bool {
-			return g.Kind == f.Kind && g.Dimension == f.Dimension && slices.ContainsFunc(g.Lines, func(line string) bool { return slices.Contains(f.Lines, line) })
+			return g.Kind == f.Kind && g.Dimension == f.Dimension && 10*g.Loss >= f.Loss && slices.ContainsFunc(g.Lines, func(line string) bool { return slices.Contains(f.Lines, line) })
 		})
 		list = append(list, o)
 	}

@@ -39,8 +39,8 @@ type candidate struct {
 	// step is what Share is a share of, and lessProfiler says that the profiler's cost is not in it.
 	step         time.Duration
 	lessProfiler bool
-	// stacks says that recording Python stacks may be the whole cause.
-	stacks bool
+	// stacks names the recording of Python stacks, if that may be the whole cause.
+	stacks string
 }
 
 // newCandidate starts a finding about some ranks and lines of the account.
@@ -150,8 +150,8 @@ func (c *candidate) say(wrong, fixing string) {
 	}
 	verb := "would save"
 	switch {
-	case c.stacks:
-		c.tell(wrong + ", but recording with_stack may be the whole cause; give --step-time to estimate a saving")
+	case c.stacks != "":
+		c.tell(wrong + ", but recording " + c.stacks + " may be the whole cause; give --step-time to estimate a saving")
 		return
 	case c.Saving == 0:
 		c.tell(wrong + "; no saving can be estimated for " + fixing + " alone")

@@ -202,7 +202,7 @@ func (j *job) sharedIn(f family, own []time.Duration, late lateness) (candidate,
 		c.tell(wrong + "; record launches to be sure")
 		return c, true
 	case idle.StartUp:
-		if c.stacks = false; c.Kind != diagnose.StartUp {
+		if c.stacks = ""; c.Kind != diagnose.StartUp {
 			c.Title, c.Action = "The program keeps compiling its code again", "Have the program changed so that it compiles its code only once."
 			c.Remedy = "Code is compiled or tuned in most steps. If these are the job's first steps, warm up before recording. Otherwise shapes or values keep changing: " +
 				"pad batches to a few fixed shapes, and see what changes with TORCH_LOGS=recompiles."

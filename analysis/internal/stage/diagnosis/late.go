@@ -64,6 +64,11 @@ func (j *job) lateRanks(found []candidate) []candidate {
 	c.Title = c.either("One accelerator holds", "Some accelerators hold") + " up the rest"
 	c.Action = "Have the affected machine checked, since the other accelerators wait for it."
 	c.Remedy = "Compare this rank's account with its peers', and check its device and host for other processes. Record more steps, to see whether it stays the late one."
+	if instead == account.Profiler {
+		c.Kind, c.Straggler, why = diagnose.LargeLine, false, "whose host the profiler slows; the job does not lose this time without it"
+		c.Title, c.Action = "Recording slowed the job", "Nothing needs doing, since the job does not lose this time when it is not recorded."
+		c.Remedy = "The step time given leaves no room for this wait. To see what the host is late in, leave out --step-time."
+	}
 	c.tell(fmt.Sprintf("the other ranks wait %s a step, mostly for %s, %s", rangeOf(j.ofRanks(rest, waitingLines...)), c.where(), why))
 	return []candidate{c}
 }

@@ -45,7 +45,7 @@ func (j *job) peersOf(values []time.Duration) []time.Duration {
 // lateIn finds the ranks whose stalls of one family hold up the others, step after step.
 // Ranks that stall about alike share a finding, so that its figure holds for each.
 func (j *job) lateIn(f family, own []time.Duration) (late lateness) {
-	if !j.together || f.lateKind == "" {
+	if !j.together || f.lateKind == "" || j.Waits.OneHost && f.lateKind != diagnose.SlowRank {
 		return late
 	}
 	peers, awaited, ratio := j.peersOf(own), j.awaited(), thresholds.lateHost

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,7 @@ func (j *job) oneOffs(every int) (list []diagnose.OneOff, found []candidate) {
 		if every > 0 && !g.StartSkew {
 			c := j.newCandidate(diagnose.UnusualStep, g.ranks)
 			c.Loss, c.Steps = g.Time/time.Duration(every), []int{g.Step}
+			c.step, c.lessProfiler = c.step+c.Loss, true // so that the sentence says what the share is of
 			c.Caveats = append(c.Caveats, "It is no part of the usual step, so the saving is its time spread over the steps between two of them.")
 			found = append(found, j.describeRecurring(c, g, float64(every)))
 		}
@@ -76,7 +78,10 @@ func (j *job) describeRecurring(c candidate, g growth, every float64) candidate 
 	c.evidencef("%s", g.Text)
 	c.Title, c.Remedy = "Some steps take much longer than the rest", g.Remedy
 	c.Action = "Find out what interrupts the job now and then, such as saving its progress, and make that rarer or quicker."
-	c.say(fmt.Sprintf("one step in %s takes up to %s longer than the rest: %s", text.Number(every), text.Duration(g.Time), g.Cause), "avoiding that")
+	if len(g.Causes) > 0 {
+		c.Action = "Have what interrupts the job now and then made rarer or quicker."
+	}
+	c.say(fmt.Sprintf("one step in %s takes up to %s longer than the rest: %s", text.Integer(int64(math.Round(every))), text.Duration(g.Time), g.Cause), "avoiding that")
 	return c
 }
 

@@ -182,7 +182,9 @@ func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
 	default:
 	}
 	remedy := "Find what the host does in these gaps, and move it to a background thread or out of the step."
-	if top.Name != "" && top.Name != idle.NoSpan {
+	if strings.Contains(strings.ToLower(top.Name), "backward") || strings.Contains(strings.ToLower(top.Name), "forward") {
+		remedy = "Find what the host does between its launches in " + quoted(top.Name) + ", such as hooks or waiting for other threads, and shorten that."
+	} else if top.Name != "" && top.Name != idle.NoSpan {
 		remedy = "Find what the host does in " + quoted(top.Name) + ", and move it to a background thread or out of the step."
 	}
 	if !j.Steps.Overhead.WithStack && howTo.Stacks != "" {

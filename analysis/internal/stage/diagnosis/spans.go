@@ -211,8 +211,11 @@ func (j *job) mindProfiler(c *candidate, cause idle.Cause) {
 		c.Caveats = append(c.Caveats, fmt.Sprintf("The profiler's own cost, %s a step, has been taken out.", text.Duration(j.profilerCost())))
 	// Recording stacks slows every Python call, but no call of the driver.
 	case j.Steps.Overhead.WithStack && cause != idle.Allocator:
-		c.Unpriced, c.stacks = true, true
-		c.limit("The capture recorded Python stacks, which slows the host so much that this may be all the profiler's doing; give --step-time, or record without with_stack.")
+		c.Unpriced, c.stacks = true, "Python stacks"
+		if strings.Contains(j.ranks[0].Format.HowTo.Stacks, "with_stack") {
+			c.stacks = "with_stack"
+		}
+		c.limit("The capture recorded Python stacks, which slows the host so much that this may be all the profiler's doing; give --step-time, or record without " + c.stacks + ".")
 		if !c.Straggler {
 			c.Title = "Accelerators were idle, perhaps only because of the recording"
 			c.Action = "Measure the job again with lighter recording before acting, since this recording itself slows it down."

@@ -4,6 +4,7 @@ package waits
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/idle"
@@ -22,6 +23,8 @@ type Result struct {
 	Matched *match.Result
 	Graph   *replay.Graph
 	Judges  []*idle.Judge // by rank
+	// OneHost says that one process drives all the ranks. They then idle together for it, and not for each other.
+	OneHost bool
 }
 
 // Run ties the ranks together.
@@ -32,12 +35,20 @@ func Run(ctx context.Context, ranks []*timeline.Rank, placed *layout.Placement) 
 	}
 	r := &Result{Matched: matched, Notes: stage.Notes{Warnings: matched.Warnings, Assumptions: matched.Assumptions}}
 	r.Judges = parallel.Map(len(ranks), func(i int) *idle.Judge { return idle.NewJudge(ranks[i]) })
+	r.OneHost = r.Judges[0].Launches && !slices.ContainsFunc(ranks, func(other *timeline.Rank) bool {
+		return other.Process != ranks[0].Process || other.Host != ranks[0].Host || !slices.Equal(other.Files, ranks[0].Files) || len(other.Files) == 0
+	})
 	if len(ranks) == 1 { // the stages share their work out by rank, so the other cores are idle
 		r.Judges[0].Prepare()
 	}
 	r.Graph, err = replay.Build(ctx, ranks, operations(matched), replay.Hints{
 		Layout: placed.Layout, Operations: len(matched.Ops), Events: matched.Events(),
-		Readiness: func(rank int, g timeline.Gap) (surely, perhaps time.Duration) { return r.Judges[rank].Readiness(g) },
+		Readiness: func(rank int, g timeline.Gap) (surely, perhaps time.Duration) {
+			if r.OneHost {
+				return g.End, g.End
+			}
+			return r.Judges[rank].Readiness(g)
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -109,7 +109,7 @@ func (p planner) addDevices(ctx context.Context, job Job) error {
 	err := parallel.Each(ctx, len(results), func(i int) (err error) {
 		r, d := &results[i], job.Devices[i]
 		if _, r.refusal = d.Project(p.Inputs.Target); r.refusal != nil {
-			return nil
+			return nil //nolint:nilerr // a refusal is this device's result, and the others go on
 		}
 		r.sizes, r.gap = p.projectSizes(d)
 		if r.layouts = own; p.searches() && i > 0 {

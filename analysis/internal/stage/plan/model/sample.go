@@ -73,7 +73,8 @@ func sample(ctx context.Context, priors []prior, population int, logLikelihood f
 			best = max(best, draws[i].likelihood)
 		}
 		// Take the longest stride that leaves half of the population in play.
-		stride, sum := 1-heat, 0.0
+		stride := 1 - heat
+		var sum float64
 		for ; ; stride *= 0.7 {
 			squares := 0.0
 			sum = 0

@@ -193,7 +193,7 @@ func (p *planner) better(a, b pick) int {
 		price := p.priceOf(c.offer)
 		switch {
 		case !c.Safe:
-			return 3, float64(c.Estimate.Memory.Expected) / float64(c.DeviceMemory)
+			return 3, float64(c.Memory.Expected) / float64(c.DeviceMemory)
 		case missesGoal(c.Estimate):
 			return 2, -c.Throughput.Expected
 		case !price.Known:
@@ -203,7 +203,7 @@ func (p *planner) better(a, b pick) int {
 	}
 	rankA, scoreA := key(a)
 	rankB, scoreB := key(b)
-	return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(scoreA, scoreB), cmp.Compare(a.Estimate.Memory.Expected, b.Estimate.Memory.Expected))
+	return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(scoreA, scoreB), cmp.Compare(a.Memory.Expected, b.Memory.Expected))
 }
 
 func (p *planner) answerRows() error {

@@ -106,7 +106,7 @@ func (p *planner) nothingDivides(ctx context.Context, o *offer) string {
 }
 
 func (p *planner) nothingFits(ctx context.Context, c pick) string {
-	memory, parts := c.Estimate.Memory, c.Parts
+	memory, parts := c.Memory, c.Parts
 	verdict := "Nothing fits in memory."
 	if c.Fits {
 		verdict = "Nothing is sure to fit in memory."
