@@ -19,6 +19,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/query"

@@ -63,7 +63,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (_ *Job, err er
 		func() (err error) { devices, err = bounds.FindDevices(cut.Ranks, options.Device); return err },
 		func() (err error) { j.Waits, err = waits.Run(ctx, cut.Ranks, j.Layout); return err },
 		func() error {
-			j.Steps = steps.Settle(cut, steps.Ties{Graph: j.Waits.Graph, Judges: j.Waits.Judges})
+			j.Steps = steps.Settle(cut, steps.Ties{Graph: j.Waits.Graph, Judges: j.Waits.Judges, OneHost: j.Waits.OneHost})
 			j.Waits = waits.Over(j.Waits, j.Steps.Ranks)
 			return nil
 		},

@@ -45,8 +45,9 @@ type Place struct {
 
 // Ties is what Settle needs to know of the waits between ranks.
 type Ties struct {
-	Graph  *replay.Graph
-	Judges []*idle.Judge
+	Graph   *replay.Graph
+	Judges  []*idle.Judge
+	OneHost bool
 }
 
 // Settle returns the result of Run with the usual steps marked, and the figures of one step.
@@ -57,7 +58,7 @@ func Settle(cut *Result, ties Ties) *Result {
 	}
 	s.setAsideLostWork(ties.Judges)
 	s.setAsideSkew(ties.Graph)
-	s.setAsideUnlike(ties.Graph.Joined())
+	s.setAsideUnlike(ties.Graph.Joined() || ties.OneHost)
 	slices.SortStableFunc(s.Aside, func(a, b Aside) int { return a.Step - b.Step })
 	s.Time, s.Split = timeline.StepTime(s.Ranks), timeline.UsualStep(s.Ranks)
 	s.Overhead = s.overhead()
