@@ -19,8 +19,8 @@ func ExampleJob_Capacity() {
 		log.Fatal(err)
 	}
 	capacity, err := job.Capacity(ctx, plan.Inputs{
-		Target:        plan.Target{GrowBatch: true},
-		TokensPerStep: 262144, TotalTokens: 2e12, Days: 60, Price: 2.5,
+		Target:      plan.Target{GrowBatch: true},
+		TotalTokens: 5e11, Days: 60, Price: 2.5,
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -68,6 +68,11 @@ type Result struct {
 	stragglers replay.Scenario // fixes them all
 }
 
+// WithoutLateHosts returns the part of the stragglers' fix that shortens idle time.
+func (r *Result) WithoutLateHosts() replay.Scenario {
+	return replay.Scenario{Stall: r.stragglers.Stall}
+}
+
 // job is what the detectors share. They only read it.
 type job struct {
 	Input

@@ -86,10 +86,24 @@ func Capacity(ctx context.Context, s *Source, in plan.Inputs, calibration []*res
 		return nil, err
 	}
 	c.Synthetic, c.Assumptions = synthetic, append(assumptions, c.Assumptions...)
+	if other := measured.OtherBatch(in.TokensPerStep, in.Target.MeasuredMicrobatches); other != "" {
+		c.Verdict += " " + other
+		c.Cautions = slices.Insert(c.Cautions, 0, other+" "+batchRisk(in.TokensPerStep/measured.TokensPerStep(in.Target.MeasuredMicrobatches)))
+	}
 	if unused {
 		c.Cautions = append(c.Cautions, "A calibration trace ran on the measured device, and is not used: the job's own trace says more.")
 	}
 	return c, nil
+}
+
+// batchRisk says what follows from a given batch that is so many times that of the shapes.
+func batchRisk(ratio float64) string {
+	const follows = "Throughput, days and cost follow the number given, and layouts and settings follow the shapes. "
+	if ratio < 1 {
+		return follows + "Unless the rest is padding, days and cost are " + text.Number(1/ratio) + " times too high; check --tokens-per-step."
+	}
+	return follows + "If the shapes are right, the run takes " + text.Number(ratio) +
+		" times the days and cost shown, and may miss the goal; leave out --tokens-per-step, or check --measured-microbatches and the layout."
 }
 
 // unpriced says why no figure may become money, if none may.

@@ -79,7 +79,7 @@ func measure(j *results.Job) *project.Measured {
 	overhead, communication := j.Steps.Overhead, j.Comm.Model
 	m := &project.Measured{
 		Device: j.Bounds.Devices.Usual, Layout: j.Layout.CopyLayout(), Step: j.Steps.Split, Operators: j.Bounds.Operators,
-		Communication: communication, Synthetic: j.Steps.Synthetic(),
+		Late: lateWaiting(j), Communication: communication, Synthetic: j.Steps.Synthetic(),
 		Work: project.Workload{
 			Microbatches: communication.Pipeline.Microbatches.Value, Chunks: communication.Pipeline.Chunks.Value,
 			GathersEachMicrobatch: j.Bounds.FSDPGathers().Len() > 0,
@@ -92,14 +92,13 @@ func measure(j *results.Job) *project.Measured {
 
 	// Each change is replayed once, however many sizes ask for it.
 	var mu sync.Mutex
-	gains := map[diagnose.Change]table.Maybe[float64]{}
-	m.Gain = func(change diagnose.Change) (float64, bool) {
+	gains := map[diagnose.Change]table.Maybe[project.Saving]{}
+	m.Gain = func(change diagnose.Change) (project.Saving, bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		gain, ok := gains[change]
 		if !ok {
-			after := j.Diagnosis.WhatIf(change)
-			gain.Value, gain.Known = max(0, min(1, float64(j.Steps.Time.Mean-after.Value)/float64(m.Step.Total-m.Step.Free))), after.Known
+			gain.Value, gain.Known = saving(j, m, change)
 			gains[change] = gain
 		}
 		return gain.Value, gain.Known

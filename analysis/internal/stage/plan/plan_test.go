@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/load"
@@ -138,5 +139,61 @@ func TestLayoutsAreSearchedAtEverySize(t *testing.T) {
 	r := must(job.Plan(t.Context(), plan.Request{Layouts: []plan.Layout{s.Projection.Layout.Value}}))
 	if e := r.Layouts[0]; e.Step != s.Projection.Projected.Step || e.Memory != s.Projection.Memory.Value {
 		t.Errorf("plan gives %v and %v, and project %v and %v", e.Step, e.Memory, s.Projection.Projected.Step, s.Projection.Memory)
+	}
+}
+
+func shared(t *testing.T, set string) *analysis.Job {
+	t.Helper()
+	return must(load.Open(t.Context(), testenv.Shared(t, "traces/"+set)))
+}
+
+func TestNoHardwareShortensTheWaitForALateHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		open func(*testing.T, string) *analysis.Job
+		// idle is the late rank's own idle time in a step.
+		idle time.Duration
+	}{
+		"ddp4-slow-host":        {captured, 300 * time.Millisecond},
+		"kineto/torchrec-pause": {shared, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := c.open(t, name)
+			for _, target := range []plan.Target{{Device: "B200"}, {MemoryBandwidth: 2}, {Network: 1000}, {DP: 8}, {PerfectOverlap: true}} {
+				if step := must(job.Project(target)).Projected.Step; step.Low < c.idle {
+					t.Errorf("%+v: a step takes %v, though one rank idles for %v", target, step, c.idle)
+				}
+			}
+			want := job.StepTime().Mean - job.Diagnosis()[0].Saving
+			if got := must(job.Project(plan.Target{NoStragglers: true})).Projected.Step.Expected; (got - want).Abs() > want/50 {
+				t.Errorf("without stragglers a step takes %v, and by the finding %v", got, want)
+			}
+		})
+	}
+}
+
+func TestWaitingForSlowKernelsShrinksWithThem(t *testing.T) {
+	config := synth.Config{DP: 4, Layers: 4, Steps: 1, Device: "A100", Faults: []synth.Fault{{Kind: synth.SlowRank, Rank: 1, Factor: 2}}}
+	got := must(testjob.New(t, config).Project(plan.Target{Device: "H100"})).Projected.Step.Expected
+	config.Device = "H100"
+	if want := testjob.Plan(t, config).Truth.Step.Median; (got - want).Abs() > want/10 {
+		t.Errorf("projected %v, generated %v", got, want)
+	}
+}
+
+func TestABatchThatContradictsTheShapes(t *testing.T) {
+	job := captured(t, "llama") // 16,384 tokens a step
+	for given, says := range map[float64]string{262144: "takes 16.0 times the days", 8192: "Unless the rest is padding", 16000: ""} {
+		c := must(job.Capacity(t.Context(), plan.Inputs{TokensPerStep: given}))
+		cautions := strings.Join(c.Cautions, " ")
+		if warned := says != ""; strings.Contains(c.Verdict, "show 16,384") != warned || strings.Contains(cautions, "show 16,384") != warned || !strings.Contains(cautions, says) {
+			t.Errorf("%v tokens: %s %s", given, c.Verdict, cautions)
+		}
+	}
+}
+
+func TestTransfersShowATiedEmbeddingAndFP32Gradients(t *testing.T) {
+	r := must(shared(t, "ascend/pp2dp2-4rank").Plan(t.Context(), plan.Request{Devices: 4}))
+	if !r.Model.Tied || r.Parameters/1e6 != 596 || !strings.Contains(strings.Join(r.Assumptions, " "), "for mixed precision") {
+		t.Errorf("%v parameters in %+v: %q", r.Parameters, r.Model, r.Assumptions)
 	}
 }

@@ -38,6 +38,9 @@ func Search(ctx context.Context, s *Source, r plan.Request) (*plan.Result, error
 		Run: described.Run, Estimator: described.Estimator, Unpriced: s.unpriced(),
 		Cautions: measured.Cautions, Assumptions: slices.Concat(described.Assumptions, measured.Assumptions),
 	}
+	if other := measured.OtherBatch(cmp.Or(r.Inputs.TokensPerStep, s.tokensPerStep), target.MeasuredMicrobatches); other != "" {
+		trace.Cautions = append([]string{other + " The shapes are used; to plan for another batch, give --global-batch."}, trace.Cautions...)
+	}
 
 	// Measured kernels say nothing of another sequence length, and cannot be weighed against other runs.
 	if len(r.Runs) > 0 || r.Sequence != traced.Sequence || slices.ContainsFunc(r.Layouts, func(l plan.Layout) bool { return cmp.Or(l.Sequence, r.Sequence) != traced.Sequence }) {

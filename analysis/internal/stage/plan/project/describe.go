@@ -33,6 +33,16 @@ func (m *Measured) TokensPerStep(microbatches int) float64 {
 	return m.Work.passes[0].tokens * float64(m.Layout.CP*m.Layout.DP*cmp.Or(microbatches, m.Work.Microbatches))
 }
 
+// OtherBatch says that the tokens a step that were given are not those of the shapes, or returns "".
+func (m *Measured) OtherBatch(given float64, microbatches int) string {
+	shown := m.TokensPerStep(microbatches)
+	if given == 0 || shown == 0 || math.Abs(given/shown-1) <= thresholds.sameBatch {
+		return ""
+	}
+	return fmt.Sprintf("The batch was given as %s tokens a step, but the trace's shapes show %s, padding included.",
+		text.Integer(int64(given)), text.Integer(int64(shown)))
+}
+
 func (m *Measured) layoutIsGuessed() bool {
 	return m.Layout.Source == ranktree.Assumed && m.Layout.World > 1
 }
@@ -95,8 +105,14 @@ func describe(ctx context.Context, m *Measured, t plan.Target, tokensPerStep flo
 		if described, err = readModel(w.passes, sizes, microbatches); err != nil {
 			return nil, fmt.Errorf("the shapes do not give the model's sizes, since %w; %s", err, askModel)
 		}
-		d.Assumptions = append(d.Assumptions, fmt.Sprintf("The shapes show a model of %s, hidden size %d, %d heads (%d for keys), feed-forward size %d and vocabulary %d. If that is wrong, %s.",
-			text.Plural(described.Layers, "layer"), described.Hidden, described.Heads, described.KVHeads, described.FeedForward, described.Vocabulary, askModel))
+		embedding := ""
+		if described.Tied = m.tiedGradientBytes(described) > 0; described.Tied {
+			embedding = " The pipeline's ends reduce a tensor of the embedding's size, so the output layer shares its weights."
+		} else if described.Vocabulary > 0 {
+			embedding = " The output layer is taken not to share the embedding's weights."
+		}
+		d.Assumptions = append(d.Assumptions, fmt.Sprintf("The shapes show a model of %s, hidden size %d, %d heads (%d for keys), feed-forward size %d and vocabulary %d.%s If that is wrong, %s.",
+			text.Plural(described.Layers, "layer"), described.Hidden, described.Heads, described.KVHeads, described.FeedForward, described.Vocabulary, embedding, askModel))
 	} else if len(w.passes) > 0 {
 		if err := checkModel(described, w.passes[0], w.Layers); err != nil {
 			return nil, err
@@ -106,7 +122,17 @@ func describe(ctx context.Context, m *Measured, t plan.Target, tokensPerStep flo
 	if w.bothEnds {
 		d.Run.Memory = w.Allocated
 	}
-	e, err := choosePrecision(described, t.Precision, d.Run, len(w.passes) > 0 && w.passes[0].fp32)
+	precision, why := t.Precision, ""
+	switch {
+	case precision != "":
+	case len(w.passes) > 0 && w.passes[0].fp32:
+		precision = plan.FP32
+	case m.tiedGradientBytes(described) == 4 || m.scattersWiderThanItGathers():
+		precision, why = plan.Mixed, " The sizes of the transfers show fp32 gradients."
+	default:
+		why = " The precision is a guess; --precision sets it."
+	}
+	e, err := choosePrecision(described, precision, d.Run)
 	if err != nil {
 		return nil, err
 	}
@@ -117,20 +143,39 @@ func describe(ctx context.Context, m *Measured, t plan.Target, tokensPerStep flo
 	if d.Run.Memory > 0 {
 		source = "It is scaled to the measured peak of " + text.Bytes(float64(d.Run.Memory)) + "."
 	}
-	d.Assumptions = append(d.Assumptions, fmt.Sprintf("Memory is modelled for %s precision and sequences of %s, traced as %s. %s",
-		e.Precision, text.Plural(l.Sequence, "token"), l, source))
+	d.Assumptions = append(d.Assumptions, fmt.Sprintf("Memory is modelled for %s precision and sequences of %s, traced as %s. %s%s",
+		e.Precision, text.Plural(l.Sequence, "token"), l, source, why))
 	return d, nil
 }
 
-// choosePrecision returns an estimator in the precision that was asked for, or
+// tiedGradientBytes returns the bytes in an element of the embedding's gradient
+// if the ends of the pipeline reduce it, as they do when it is tied, and else 0.
+func (m *Measured) tiedGradientBytes(described plan.Model) int64 {
+	elements := int64(described.Vocabulary/m.Layout.TP) * int64(described.Hidden)
+	for _, c := range m.Communication.Collectives {
+		if c.Dimension == trace.PP && c.Kind == trace.AllReduce && elements > 0 && (c.Bytes.Value == 2*elements || c.Bytes.Value == 4*elements) {
+			return c.Bytes.Value / elements
+		}
+	}
+	return 0
+}
+
+// scattersWiderThanItGathers reports whether the replicas' largest bucket has twice the bytes as gradients that it has as weights.
+func (m *Measured) scattersWiderThanItGathers() bool {
+	largest := map[trace.Collective]float64{}
+	for _, c := range m.classes[trace.DP] {
+		largest[c.kind] = max(largest[c.kind], c.bytes)
+	}
+	return math.Round(4*largest[trace.ReduceScatter]/largest[trace.AllGather]) == 8
+}
+
+// choosePrecision returns an estimator in the precision that is known, or
 // else in the one that explains the peak. Without a peak it takes the usual one, which needs most.
-func choosePrecision(m plan.Model, asked plan.Precision, r model.Run, fp32 bool) (best *model.Estimator, err error) {
+func choosePrecision(m plan.Model, known plan.Precision, r model.Run) (best *model.Estimator, err error) {
 	candidates := []plan.Precision{plan.Mixed, plan.BF16}
 	switch {
-	case asked != "":
-		candidates = []plan.Precision{asked}
-	case fp32:
-		candidates = []plan.Precision{plan.FP32}
+	case known != "":
+		candidates = []plan.Precision{known}
 	case r.Memory == 0:
 		candidates = candidates[:1]
 	}

@@ -2,7 +2,8 @@
 //
 // It models the step twice, as measured and as changed, and scales the measured
 // time by the ratio. What the model leaves out therefore keeps its share, and
-// changing nothing gives back the measured time. The step is that of package
+// changing nothing gives back the measured time. Idle time, and waiting for ranks
+// that idle, are kept out of that ratio. The step is that of package
 // model, with measured kernels and transfers as its terms in place of estimated
 // ones, and memory comes from that package too. Times are in seconds.
 package project
@@ -29,13 +30,15 @@ type Measured struct {
 	Device *device.Profile
 	Layout *ranktree.Layout
 	// Step is one step of the mean rank, less any known cost of the profiler.
-	Step          trace.Split
+	Step trace.Split
+	// Late is the part of its exposed communication that is waiting caused by other ranks' idle time.
+	Late          time.Duration
 	Operators     []roofline.Operator
 	Communication *profiletime.Model
 	Work          Workload
 	Synthetic     bool
-	// Gain returns the share of the step's working time that a change saves in a replay, if that can be known.
-	Gain func(diagnose.Change) (float64, bool)
+	// Gain returns what a change saves in a replay, if that can be known.
+	Gain func(diagnose.Change) (Saving, bool)
 	// Cautions and Assumptions hold for every projection of this job.
 	Cautions, Assumptions []string
 
@@ -46,6 +49,12 @@ type Measured struct {
 	alike   []roofline.Operator
 	classes map[trace.Dimension][]class
 }
+
+// Saving is what a change takes off a step's working time, and off its idle time.
+type Saving struct{ Working, Idle time.Duration }
+
+// Idle returns the time that no faster device or link shortens: the mean rank's own idle time, and its waits for that of others.
+func (m *Measured) Idle() time.Duration { return m.Step.Free + m.Late }
 
 // Prepare must be called once the exported fields are filled in.
 func (m *Measured) Prepare() {
@@ -64,9 +73,11 @@ type limits struct {
 	slowLinks float64
 	// otherPrecision is how much better a leaner precision must explain the peak, as a logarithm. To take it wrongly would understate memory.
 	otherPrecision float64
+	// A batch within sameBatch of that of the shapes is the same one, rounded, as 4M is for 4,194,304.
+	sameBatch float64
 }
 
-var thresholds = limits{sameMemory: 0.98, strayFlops: 0.03, oddMatrices: 0.15, slowLinks: 3, otherPrecision: 0.1}
+var thresholds = limits{sameMemory: 0.98, strayFlops: 0.03, oddMatrices: 0.15, slowLinks: 3, otherPrecision: 0.1, sameBatch: 0.05}
 
 // Options holds what is not part of the target itself.
 type Options struct {
@@ -187,61 +198,73 @@ func (on *Projector) Run(target plan.Target) (*plan.Projection, error) {
 		return nil, err
 	}
 	base := p.working(p.from, p.computing(p.from, p.kernels, expected), before, expected)
-	kept, free := p.whatIfs(), p.free()
+	keptWorking, keptIdle := p.whatIfs()
+	idle := p.idle()
 	var computing, step estimate
 	for o := range step {
 		work := p.computing(p.to, kernels, outlook(o))
 		computing[o] = work.total()
-		working := (m.Step.Total - m.Step.Free).Seconds() * p.working(p.to, work, after, outlook(o)) / base
-		step[o] = max(computing[o], working*kept[o]*p.doubt(outlook(o))) + free[o]
+		working := (m.Step.Total - m.Idle()).Seconds() * p.working(p.to, work, after, outlook(o)) / base
+		step[o] = max(computing[o], working*keptWorking[o]*p.doubt(outlook(o))) + idle[o]*keptIdle[o]
 	}
-	step = p.boundByHost(step, computing)
+	step = p.boundByHost(step, computing, idle, keptIdle)
 	p.result.Projected = plan.Times[plan.Range]{Computing: computing.toRange(), Step: step.toRange()}
 	p.checkMemory()
 	p.result.Assumptions = append(p.result.Assumptions, m.Assumptions...)
 	return p.result, nil
 }
 
-// whatIfs returns the share of the working time that is left after the changes whose savings a replay estimates.
-func (p *projector) whatIfs() estimate {
+// whatIfs returns the shares of the working time and of the idle time that are left after the changes that a replay estimates.
+func (p *projector) whatIfs() (working, idle estimate) {
 	change := diagnose.Change{NoStragglers: p.target.NoStragglers, PerfectOverlap: p.target.PerfectOverlap}
 	if change == (diagnose.Change{}) {
-		return exactly(1)
+		return exactly(1), exactly(1)
 	}
-	gain, ok := p.Gain(change)
+	saved, ok := p.Gain(change)
 	if !ok {
 		p.cautionf("The capture cannot be replayed, so no gain from stragglers or overlap is counted.")
-		return exactly(1)
+		return exactly(1), exactly(1)
 	}
-	p.assumef("Replaying the measured steps with the change saves %s of their working time. That is the most it can give: the high end takes half.",
-		text.Percent(gain))
-	return estimate{1 - gain, 1 - gain, 1 - gain/2}
+	p.assumef("Replaying the measured steps with the change saves %s of a step. That is the most it can give: the high end takes half.",
+		text.Percent(float64(saved.Working+saved.Idle)/float64(p.Step.Total)))
+	left := func(saved, of time.Duration) estimate {
+		gain := min(1, float64(saved)/float64(max(1, of)))
+		return estimate{1 - gain, 1 - gain, 1 - gain/2}
+	}
+	return left(saved.Working, p.Step.Total-p.Idle()), left(saved.Idle, p.Idle())
 }
 
-// free returns the time lost to the host. It follows the number of launches, not the device.
-func (p *projector) free() estimate {
-	free, launches := p.Step.Free.Seconds(), p.to.launches()/p.from.launches()
-	if p.Step.Free > p.Step.Total/100 {
-		p.assumef("The %s a step lost to the host does not shrink with a faster device; it follows the number of kernels launched.",
-			text.Duration(p.Step.Free))
+// idle returns the time lost to the hosts. It follows the number of launches, not the device.
+func (p *projector) idle() estimate {
+	all, launches := p.Idle().Seconds(), p.to.launches()/p.from.launches()
+	if p.Idle() > p.Step.Total/100 {
+		waiting := ""
+		if p.Late > p.Step.Total/100 {
+			waiting = ", of which " + text.Duration(p.Late) + " is waiting for ranks that idle,"
+		}
+		p.assumef("The %s a step lost to the host%s does not shrink with a faster device or network; it follows the number of kernels launched.",
+			text.Duration(p.Idle()), waiting)
 	}
-	return estimate{free * min(1, launches), free * launches, free * max(1, launches)}
+	// While a pipeline fills and drains, each stage sits through the others' idle time too. That part follows the bubble.
+	if inBubble := min(p.Late.Seconds(), p.Step.Free.Seconds()*p.from.bubble()); inBubble > 0 {
+		all += inBubble * (p.to.bubble()/p.from.bubble() - 1)
+	}
+	return estimate{all * min(1, launches), all * launches, all * max(1, launches)}
 }
 
 // boundByHost widens the range of a job that already waits for its host: faster
 // kernels may only lengthen the waits, and slower ones may fill them.
-func (p *projector) boundByHost(step, computing estimate) estimate {
+func (p *projector) boundByHost(step, computing, idle, kept estimate) estimate {
 	const waitsForHost = 0.1
-	if p.Step.Free.Seconds() < waitsForHost*p.Step.Total.Seconds() {
+	share := float64(p.Idle()) / float64(p.Step.Total)
+	if share < waitsForHost {
 		return step
 	}
-	launches := p.to.launches() / p.from.launches()
-	added := computing[low] - p.Step.Computing.Seconds()*launches
-	step[low] -= max(0, min(added, p.Step.Free.Seconds()*min(1, launches)))
-	step[high] = max(step[high], (p.Step.Free+p.Step.Computing).Seconds()*launches)
+	measured := p.Step.Computing.Seconds() * p.to.launches() / p.from.launches()
+	step[low] -= max(0, min(computing[low]-measured, idle[low]*kept[low]))
+	step[high] = max(step[high], idle[expected]*kept[high]+measured)
 	if p.to != p.from {
-		p.cautionf("The devices are idle for %s of a step. If that is the host's limit, faster kernels gain little.",
-			text.Percent(float64(p.Step.Free)/float64(p.Step.Total)))
+		p.cautionf("For %s of a step the devices are idle, or wait for one that is. If that is the host's limit, faster kernels gain little.", text.Percent(share))
 	}
 	return step
 }

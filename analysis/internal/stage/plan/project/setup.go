@@ -37,6 +37,9 @@ type setup struct {
 // launches is in proportion to the kernels that a rank launches in a step.
 func (s setup) launches() float64 { return s.microbatches / float64(s.PP) * s.passes() }
 
+// bubble is the time that a pipeline takes to fill and drain, over a stage's own.
+func (s setup) bubble() float64 { return float64(s.PP-1) / (s.microbatches * s.chunks) }
+
 // passes is the work of the passes over that without recomputation.
 func (s setup) passes() float64 { return 1 + model.Recomputed(s.recompute)*s.again }
 

@@ -187,3 +187,12 @@ func TestSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestUnevenStagesWhenNothingElseDivides(t *testing.T) {
+	for _, devices := range []int{12, 24} {
+		r := must(analysis.Plan(t.Context(), plan.Request{Model: small, Sequence: 4096, GlobalBatch: 512, Devices: devices, DeviceTypes: []string{"H100"}}))(t)
+		if len(r.Best) == 0 || !r.Best[0].Safe || r.Best[0].Devices != devices || !slices.Equal(r.Best[0].StageLayers, []int{6, 6, 4}) {
+			t.Errorf("%d devices: %s", devices, r.Verdict)
+		}
+	}
+}

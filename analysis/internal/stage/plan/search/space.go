@@ -84,12 +84,15 @@ func powersOfTwo(most int) []int {
 func stageCounts(layers int) []int {
 	counts := divisors(layers, layers)
 	for _, pp := range powersOfTwo(layers) {
-		if each := (layers + pp - 1) / pp; layers%4 != 0 && layers%pp != 0 && each*(pp-1) < layers {
+		if layers%4 != 0 && layers%pp != 0 && lastTakesRest(layers, pp) {
 			counts = append(counts, pp)
 		}
 	}
 	return counts
 }
+
+// lastTakesRest reports whether layers are left for the last stage when the others take equally many, rounded up.
+func lastTakesRest(layers, pp int) bool { return (layers+pp-1)/pp*(pp-1) < layers }
 
 type ranked struct {
 	layout plan.Layout
@@ -113,8 +116,18 @@ type searcher struct {
 	tried    int
 }
 
-// Search tries every layout of a space that divides evenly.
+// Search tries every layout of a space that divides evenly. If the size is
+// given and none of those is safe, it tries pipelines with a shorter last stage too.
 func Search(ctx context.Context, d *model.Device, space Space) (Found, error) {
+	found, err := searchSpace(ctx, d, space)
+	if err != nil || len(found.Safe) > 0 || space.Devices == 0 || len(space.Only.PP) > 0 {
+		return found, err
+	}
+	space.Only.PP = slices.DeleteFunc(divisors(space.Devices, d.Model.Layers), func(pp int) bool { return !lastTakesRest(d.Model.Layers, pp) })
+	return searchSpace(ctx, d, space)
+}
+
+func searchSpace(ctx context.Context, d *model.Device, space Space) (Found, error) {
 	s := searcher{Device: d, Space: space, shelves: map[shelf][]ranked{}}
 	m, only, most := &d.Model, space.Only, cmp.Or(space.Devices, space.MostDevices, usual.devices)
 	// Tensor parallelism stays inside a node, where its transfers are fast enough.

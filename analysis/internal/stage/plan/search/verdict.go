@@ -93,7 +93,7 @@ func (p *planner) limited() bool { return !reflect.ValueOf(p.Only).IsZero() }
 
 func (p *planner) nothingDivides(ctx context.Context, o *offer) string {
 	m := o.Model
-	verdict := fmt.Sprintf("No layout divides evenly: tp must divide the %s, pp the %s, and dp the global batch of %s with a microbatch left for each stage.",
+	verdict := fmt.Sprintf("No layout divides evenly: tp must divide the %s, pp the %s (the last stage may take fewer), and dp the global batch of %s with a microbatch left for each stage.",
 		text.Plural(m.KVHeads, "key-value head"), text.Plural(m.Layers, "layer"), text.Plural(p.GlobalBatch, "sequence"))
 	if p.limited() && len(p.widened(ctx, o, func(s *Space) { s.Only = plan.Choices{} })) > 0 {
 		return verdict + " Some do without the limits that were put on the search."
