@@ -173,3 +173,78 @@ func TestADoubtedCountIsNotCalledSlowInTheAccount(t *testing.T) {
 		t.Errorf("got\n%s", account)
 	}
 }
+
+func TestAServersWaitsAreNoPartOfItsSteps(t *testing.T) {
+	const prefill, decode, wait = "step[EXTEND bs=1 toks=8192]", "step[DECODE bs=32]", ""
+	burst := []string{prefill, decode, decode, decode, wait}
+	for says, steps := range map[string][]string{
+		"waited for requests for 300 ms":       slices.Repeat(burst, 4),
+		"stood still between steps for 100 ms": {prefill, wait, decode, decode, decode},
+	} {
+		p := new(pytorchTrace)
+		for _, name := range steps {
+			if name == wait {
+				p.now += 100_005 // the last kernel ends 5 µs after its range
+				continue
+			}
+			p.within(name, func() { p.kernel("sm90_xmma_gemm_bf16", map[string]int{prefill: 6400, decode: 2000}[name], "") })
+		}
+		job := openTraces(t, p)
+		for i, want := range []time.Duration{6400 * time.Microsecond, 2 * time.Millisecond} {
+			if got := job.Serving().Row(i).Duration("time"); (got - want).Abs() > 5*time.Microsecond {
+				t.Errorf("a step takes %v, want %v:\n%s", got, want, job.Serving())
+			}
+		}
+		if notes := strings.Join(slices.Concat(job.Assumptions(), job.Warnings()), "\n"); !strings.Contains(notes, says) {
+			t.Errorf("no note says %q:\n%s", says, notes)
+		}
+		if free := job.Breakdown().Free; free < 100*time.Millisecond {
+			t.Errorf("the whole capture has only %v free", free)
+		}
+	}
+}
+
+func TestAnUnrecordedMaskGivesALowerBound(t *testing.T) {
+	// In 1.7 ms the device could not have done the flops of attention without a mask.
+	for duration, known := range map[int]float64{3400: 0, 1700: 1} {
+		p := new(pytorchTrace)
+		for step := range 4 {
+			p.within(fmt.Sprint("ProfilerStep#", step), func() {
+				const qkv = "[2,32,8192,128]"
+				p.kernel("flash_fwd_kernel", duration, "aten::_scaled_dot_product_flash_attention", qkv, qkv, qkv, "", "", "", "")
+			})
+		}
+		job := openTraces(t, p)
+		if u := job.Utilization(); u.KnownShare.Value != known || math.Abs(u.HFU.Value-1111/float64(duration)) > 0.005 {
+			t.Errorf("in %d µs, HFU is %v with flops known for %v", duration, u.HFU, u.KnownShare)
+		}
+		if known == 0 && slices.ContainsFunc(job.Diagnosis(), func(f diagnose.Finding) bool { return !f.Tentative }) {
+			t.Errorf("a finding is firm: %v", job.Diagnosis())
+		}
+	}
+}
+
+func TestAMicrobatchIsNotTakenForTheStep(t *testing.T) {
+	const step = (8*6*1600 + 3000) * time.Microsecond
+	for steps, want := range map[int]time.Duration{1: step, 2: 2 * step, 3: step} { // two are too few, and stay whole
+		p := new(pytorchTrace)
+		for range steps {
+			for range 8 {
+				for range 6 {
+					p.kernel("gemm_nt", 300, "")
+					p.kernel("flash_fwd_kernel", 200, "")
+				}
+				for range 6 {
+					p.kernel("gemm_nn", 600, "")
+					p.kernel("flash_bwd_kernel", 500, "")
+				}
+			}
+			for range 3 {
+				p.kernel("triton_for_fused_0", 1000, "")
+			}
+		}
+		if got := openTraces(t, p).StepTime().Mean; got != want {
+			t.Errorf("%d steps give a step time of %v, want %v", steps, got, want)
+		}
+	}
+}

@@ -52,6 +52,7 @@ func TestCommunicationOfTodaysLibraries(t *testing.T) {
 		{"moe-allgather-ep8", analysis.Options{}, "dp 8, ep 8", totals{"ep": 1800 * us, "dp": 300 * us}},
 		{"distopt-instances-dense", analysis.Options{}, "dp 8", totals{"dp": 1300 * us}},
 		{"megatron-tp-called-dp", analysis.Options{}, "tp 2", totals{"tp": 4000 * us}},
+		{"te-userbuffers-no-groups", analysis.Options{}, "tp 8", totals{"tp": 56 * us}},
 		{"kernel-nccl-ep", analysis.Options{}, "dp 2, ep 2", totals{"ep": 1600 * us}},
 		{"flashinfer-fused-all-reduce", analysis.Options{}, "tp 2", totals{"tp": 2000 * us}},
 		{"triton-all-to-all", analysis.Options{}, "dp 2, ep 2", totals{"ep": 2000 * us}},
@@ -151,5 +152,23 @@ func TestAServersReplicasDoNotWaitForEachOther(t *testing.T) {
 	job := openStack(t, "sglang-replicas", analysis.Options{})
 	if slices.ContainsFunc(job.Diagnosis(), func(f diagnose.Finding) bool { return f.Kind == diagnose.SlowRank }) || job.Communication().Row(0).Text("dimension") != "tp" {
 		t.Errorf("the findings are %v, and the communication is\n%s", job.Diagnosis(), job.Communication())
+	}
+}
+
+func TestAGroupOfUnknownNameMakesNoFirmFinding(t *testing.T) {
+	for name, want := range map[string]bool{"moe-unknown-group": true, "moe-allgather-ep8": false} {
+		findings := openStack(t, name, analysis.Options{}).Diagnosis()
+		if i := slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Kind == diagnose.ExposedCommunication }); i < 0 || findings[i].Tentative != want {
+			t.Errorf("%s: the findings are %v", name, findings)
+		}
+	}
+}
+
+func TestLayoutsOfOtherProfilersRealCaptures(t *testing.T) {
+	if got := openCapture(t, "xplane/tpu-v6e-4chip", analysis.Options{}).Layout().String(); got != "tp 4 x dp 2 (assumed)" {
+		t.Errorf("chips that nothing joins have the layout %s", got)
+	}
+	if costs := openCapture(t, "nsight/h100-2gpu-after", analysis.Options{}).Communication(); costs.Len() != 1 || costs.Row(0).Text("dimension") != "cp" {
+		t.Errorf("Ulysses's all-to-alls are not cp:\n%s", costs)
 	}
 }

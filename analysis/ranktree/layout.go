@@ -194,7 +194,7 @@ const (
 	FromMetadata Source = "metadata" // the sizes that the training script recorded
 	FromGroups   Source = "groups"   // the names and members of process groups
 	Inferred     Source = "inferred" // from who communicates with whom
-	Assumed      Source = "assumed"  // all data parallel
+	Assumed      Source = "assumed"  // the capture does not show it
 )
 
 // Layout is a job's grid of ranks. Get one from a job or from NewLayout.

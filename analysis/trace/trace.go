@@ -34,7 +34,8 @@ type Event struct {
 // End returns when the event finished.
 func (e Event) End() time.Duration { return e.Start + e.Duration }
 
-// LeadIn is the step number of work that ran before the first recorded step began.
+// LeadIn is the step number of work that ran before the first recorded step began,
+// and of the long waits between a server's steps.
 const LeadIn = -1
 
 // Kind is what an event does with the device.

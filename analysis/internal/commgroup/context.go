@@ -77,7 +77,7 @@ func dimensionOf(operator string) trace.Dimension {
 	space, name, _ := strings.Cut(operator, "::")
 	switch {
 	case space == "autograd": // the engine's range around a backward node also holds the node's hooks
-	case strings.HasPrefix(operator, "AttnFuncWithCP"), strings.HasPrefix(operator, "_SeqAllToAll"):
+	case strings.HasPrefix(operator, "AttnFuncWithCP"), isUlysses(operator):
 		return trace.CP
 	case containsAny(operator, "ModelParallelRegion", "SequenceParallelRegion", "TensorParallelRegion", "_VocabParallel", "LinearWithGradAccumulation"),
 		slices.Contains([]string{"_Linear", "_LayerNormLinear", "_LayerNormMLP"}, strings.TrimSuffix(operator, "Backward")),
@@ -102,6 +102,8 @@ func (o *Operators) Dimension(i int, c *capture.Comm) trace.Dimension {
 	}
 	switch {
 	case found != trace.Other:
+	case (c.Collective == trace.AllToAll || c.Collective == trace.SendRecv) && o.inUlyssesRange(i):
+		found = trace.CP
 	case c.Collective == trace.AllToAll && (o.hasExperts || o.inExpertRange(i)):
 		found = trace.EP
 	case c.Collective == trace.AllReduce && o.serves && (c.In == capture.None || c.In >= leastActivation),
@@ -112,6 +114,19 @@ func (o *Operators) Dimension(i int, c *capture.Comm) trace.Dimension {
 		return trace.Other
 	}
 	return found
+}
+
+// isUlysses reports whether a name is that of the all-to-all which trades a split by sequence for one by heads.
+func isUlysses(name string) bool { return containsAny(name, "SeqAllToAll", "AllToAll4D", "AllToAll5D") }
+
+func (o *Operators) inUlyssesRange(i int) bool {
+	r := o.rank
+	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
+		if isUlysses(r.Scopes[s].Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // inExpertRange reports whether the event's name, or that of a range around it, speaks of experts.

@@ -27,9 +27,12 @@ func containsAny(s string, parts ...string) bool {
 // or computes. A compiler's kernels carry the names of the operators beside
 // them, and a product fused with its collective counts as computing.
 func worksLocally(name, own string) bool {
+	if namedAfter(own) != trace.UnknownCollective {
+		own = strings.ReplaceAll(own, "packed", "") // the form of its data, not its task
+	}
 	return containsAny(name, "at::native", "2at6native", "triton_poi", "triton_red", "triton_per", "triton_tem", "triton_for", "Cijk_") ||
 		containsAny(strings.ReplaceAll(strings.ReplaceAll(own, "packet", ""), "prefill", ""), "copy", "memcpy", "memset", "fill", "pack", "permut", "transpose", "chunkcat", "concat", "sort",
-			"elementwise", "prepare", "preprocess", "postprocess", "metadata", "offsets", "layout", "gemm", "matmul", "nvjet", "xmma")
+			"elementwise", "prepare", "preprocess", "postprocess", "metadata", "offsets", "layout", "gemm", "matmul", "scaledmm", "groupedmm", "addmm", "nvjet", "xmma")
 }
 
 // namedAfter returns the collective in a kernel's own name. A lone "reduce",
@@ -60,6 +63,8 @@ type surroundings struct {
 	collective trace.Collective
 	// overlapped says that one is a layer of Transformer Engine, whose peer copies are its tensor-parallel exchange.
 	overlapped bool
+	// mapped says that one reads its peers' symmetric memory, which is recorded as a copy within the device.
+	mapped bool
 }
 
 // surroundingsOf returns those of each of a rank's calls.
@@ -72,6 +77,7 @@ func surroundingsOf(r *capture.Rank) []surroundings {
 			s.local = true
 		case space == "c10d" || space == "_c10d_functional" || space == "c10d_functional" || space == "symm_mem" || space == "record_param_comms":
 			s.inCollective, s.collective = true, collectiveIn(strings.ToLower(name))
+			s.mapped = strings.HasPrefix(name, "_low_contention_")
 		case spaced && space != "autograd": // a server's own, such as vllm::all_reduce
 			own := ownName(name)
 			if !worksLocally(name, own) && !containsAny(own, "norm", "quant") {
@@ -88,6 +94,7 @@ func surroundingsOf(r *capture.Rank) []surroundings {
 		if call.Parent != capture.None {
 			outer := ofCall[call.Parent]
 			s.inCollective, s.overlapped = s.inCollective || outer.inCollective, s.overlapped || outer.overlapped
+			s.mapped = s.mapped || outer.mapped
 			if s.collective == trace.UnknownCollective {
 				s.collective = outer.collective
 			}
@@ -110,7 +117,7 @@ func (v *verdict) byContext(r *capture.Rank, i int, around surroundings) (captur
 	case r.Events.Kind[i] == trace.Copy && v.peerCopy && !inside && around.overlapped:
 		comm.Collective, comm.Dimension, comm.HasDimension = trace.SendRecv, trace.TP, true
 	case r.Events.Kind[i] == trace.Copy:
-		if !v.peerCopy || !inside {
+		if peer := v.peerCopy || around.mapped && strings.Contains(r.Name(i), "DtoD"); !peer || !inside {
 			return comm, false
 		}
 	case v.local || around.local || !inside && v.collective == trace.UnknownCollective:

@@ -44,6 +44,10 @@ func TestWhatRunsInsideACollective(t *testing.T) {
 		{[]string{"c10d::allgather_", "aten::cat"}, "acme_kernel", trace.Compute, trace.Compute},
 		{[]string{"c10d::alltoall_"}, "acme_pack_buffers", trace.Compute, trace.Compute},
 		{[]string{"symm_mem::fused_all_gather_matmul"}, "nvjet_tst_256x128", trace.Compute, trace.Compute},
+		{[]string{"symm_mem::_low_contention_all_gather", "aten::copy_"}, "Memcpy DtoD (Device -> Device)", trace.Copy, trace.Communication},
+		{[]string{"c10d::allgather_", "aten::copy_"}, "Memcpy DtoD (Device -> Device)", trace.Copy, trace.Copy},
+		{[]string{"acme::layer"}, "mscclpp_allreduce_packed_kernel", trace.Compute, trace.Communication},
+		{[]string{"symm_mem::fused_all_gather_scaled_matmul"}, "_scaled_mm_triton_kernel", trace.Compute, trace.Compute},
 		{[]string{"fsdp::all_gather_copy_in"}, "acme_kernel", trace.Compute, trace.Compute},
 	} {
 		r := launched(c.operators, c.kind, c.name)

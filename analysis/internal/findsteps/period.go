@@ -202,6 +202,8 @@ func (s *sequence) try(anchors []int32) (p *period, doubt string) {
 		return nil, "what repeats holds no update of the weights, and is a part of a step"
 	case p.repeats < 3:
 		return nil, ""
+	case s.trains && s.workOutside(usual, head) > limits.negligible*(s.work[to]-s.work[from]):
+		return nil, "other work, which may be the update of the weights, follows only some repeats, so they may be microbatches"
 	case attention > limits.layerAttention:
 		return p, ""
 	case attention > 0:
@@ -211,6 +213,16 @@ func (s *sequence) try(anchors []int32) (p *period, doubt string) {
 		return nil, "what repeats may be only a part of a step"
 	}
 	return p, ""
+}
+
+// workOutside returns the work of the kernels, from a position on, whose names the tally lacks.
+func (s *sequence) workOutside(t *tally, from int) (work float64) {
+	for n := from; n < len(s.names); n++ {
+		if t.counts[s.names[n]] == 0 {
+			work += s.work[n+1] - s.work[n]
+		}
+	}
+	return work
 }
 
 // slack returns in how many kernels a repeat may differ and be alike.

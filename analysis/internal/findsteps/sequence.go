@@ -25,6 +25,8 @@ type sequence struct {
 	work []float64
 	// attention numbers the kernels of attention, or of what takes its place in a layer, among the rank's names from 1, and is 0 for the others.
 	attention []int32
+	// trains says that it runs backward passes, so it updates weights even if no kernel is known for that.
+	trains bool
 }
 
 func newSequence(r *capture.Rank, from, to int) *sequence {
@@ -54,6 +56,7 @@ func newSequence(r *capture.Rank, from, to int) *sequence {
 	s.updates, s.work = make([]int32, len(s.events)+1), make([]float64, len(s.events)+1)
 	for n, name := range s.names {
 		s.work[n+1], s.updates[n+1] = s.work[n]+total[name]/count[name], s.updates[n]
+		s.trains = s.trains || e.Phase[s.events[n]] == trace.Backward
 		if updates[name] || e.Phase[s.events[n]] == trace.Optimizer {
 			s.updates[n+1]++
 		}
@@ -77,6 +80,7 @@ func (s *sequence) readNames(count []float64) []bool {
 		}
 		// Sharded data parallelism copies lists of tensors in every layer.
 		updates[i] = has("adam", "sgd", "adagrad", "rmsprop") || has("multi_tensor_apply") && !has("copy")
+		s.trains = s.trains || has("backward", "bwd", "bprop", "dgrad", "wgrad")
 		softmax[i], product[i] = has("softmax"), has("gemm", "gemv", "nvjet", "cijk_", "xmma", "cutlass", "matmul")
 		if has("attention", "attn", "flash", "fmha", "sdpa", "softmax", "delta_net", "delta_rule", "selective_scan", "ssm_", "mamba") {
 			s.attention[i] = 1 + stems.Index(strings.TrimRight(name, ".0123456789")) // XLA numbers each layer's

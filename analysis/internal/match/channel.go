@@ -202,7 +202,7 @@ func (s *sorter) groupOf(id int, recorded int32, dimension trace.Dimension, gues
 	g, sure := Group{Label: "no group", Members: assumed, Dimension: dimension, Assumed: true}, false
 	if recorded != capture.None {
 		known := s.in.Groups.Groups[recorded]
-		g = Group{Label: known.Label(), Size: known.Size, Dimension: dimension, Role: s.roles[recorded]}
+		g = Group{Label: known.Label(), Size: known.Size, Dimension: dimension, Role: s.roles[recorded], Unrecognised: known.Unrecognised()}
 		if s.verdicts[recorded].mixed {
 			g.Dimension = trace.Other
 		}

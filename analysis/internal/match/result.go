@@ -87,6 +87,8 @@ type Group struct {
 	Role      Role
 	// Assumed says that the capture did not record the members.
 	Assumed bool
+	// Unrecognised says that its description is unknown, so its dimension is a guess.
+	Unrecognised bool
 }
 
 // Role tells apart groups of one dimension.

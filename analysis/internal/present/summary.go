@@ -121,15 +121,18 @@ func (j View) headline() []string {
 		speed += " (1 step)"
 	}
 	u := j.Bounds.Utilization
+	least := ""
+	if u.KnownShare.Value < 0.99 {
+		least = "at least "
+	}
 	if u.HFU.Known {
-		least := ""
-		if u.KnownShare.Value < 0.99 {
-			least = "at least "
-		}
 		speed += fmt.Sprintf("; %s%s a device, HFU %[1]s%[3]s", least, text.Metric(u.FlopRate.Value, "FLOP/s"), text.Percent(u.HFU.Value))
 	}
 	if u.MFU.Known && u.MFU != u.HFU {
-		speed += ", MFU " + text.Percent(u.MFU.Value)
+		if j.Bounds.FlopsGiven {
+			least = ""
+		}
+		speed += ", MFU " + least + text.Percent(u.MFU.Value)
 	}
 	if u.TokensPerSecond.Known {
 		speed += "; " + text.Number(u.TokensPerSecond.Value) + " tokens/s a device"

@@ -42,7 +42,7 @@ func (r *Rank) markStubs() {
 
 // OpensRecording reports whether window w is the first step of a stretch of recording.
 func (r *Rank) OpensRecording(w int) bool {
-	return w == 0 || r.Windows[w-1].Number == trace.LeadIn || r.Windows[w-1].End != r.Windows[w].Start
+	return w == 0 || r.Windows[w-1].Number == trace.LeadIn && !r.Windows[w-1].Waiting || r.Windows[w-1].End != r.Windows[w].Start
 }
 
 // EndsRecording reports whether window w is the last of a stretch of recording.

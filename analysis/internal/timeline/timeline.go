@@ -45,6 +45,8 @@ type Window struct {
 	// Usual marks the complete steps that are like the rest. Only they count
 	// towards anything given for one step. All complete steps begin as usual.
 	Usual bool
+	// Waiting marks a stretch in which a server stood still between two steps. Like a lead-in it is no step, and has that number.
+	Waiting bool
 	// Lacking says that some of its kernels are missing from the capture.
 	Lacking bool
 	// Skew is the part of Split that lies in the rank's Skew.
@@ -59,8 +61,11 @@ func New(c *capture.Rank) *Rank {
 	}
 	if c.SummaryOnly() {
 		r.windowsFromSummary()
+		r.readBatches()
 	} else {
 		r.windowsFromEvents()
+		r.readBatches()
+		r.setAsideWaits()
 		r.splitWindows()
 	}
 	for _, w := range r.Windows {
@@ -71,7 +76,6 @@ func New(c *capture.Rank) *Rank {
 			r.Windows[r.WindowOf(i)].Events++
 		}
 	}
-	r.readBatches()
 	r.markStubs()
 	for i := range r.Windows {
 		r.Windows[i].Usual = r.Windows[i].Complete

@@ -74,6 +74,8 @@ func (a *Result) countFlops(roofs *bounds.Result) {
 				needed[i] = time.Duration(math.Round(u.MFU.Value * float64(u.StepTime)))
 			}
 			a.Ranks[i].move(time.Duration(float64(needed[i])*memoryBound/max(all, 1)), Flops, MemoryAndVector)
+			doubted := neededFlops(roofs.Flops(r, roofs.Doubted))
+			a.Ranks[i].move(time.Duration(float64(needed[i])*doubted/max(all, 1)), Flops, Uncounted)
 		}
 	}
 	var clipped []int

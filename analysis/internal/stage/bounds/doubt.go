@@ -2,6 +2,7 @@ package bounds
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/device"
@@ -23,6 +24,19 @@ const (
 func abovePeak(o *roofline.Operator) bool {
 	peak, ok := o.Device.MatrixPeak(o.Work.Type)
 	return ok && o.Time > 0 && o.Work.MatrixFlops*float64(o.Calls) > peak*(o.Time+time.Duration(o.Calls)*clockTick).Seconds()
+}
+
+// unknownMask is the doubt of a count that is still good as a lower bound.
+const unknownMask = "its mask was not recorded, and without a causal one it does twice the flops"
+
+// mayBeUnmasked reports whether attention that was only taken to be causal had the time for twice its flops.
+func mayBeUnmasked(o *roofline.Operator) bool {
+	if o.Bound != roofline.MMA || !strings.Contains(o.Work.Note, "the mask was not recorded") {
+		return false
+	}
+	unmasked := *o
+	unmasked.Work.MatrixFlops *= 2
+	return !abovePeak(&unmasked)
 }
 
 // doubtCounts sets each operator's Doubt. A count that follows from the
@@ -61,6 +75,8 @@ func doubtCounts(operators []roofline.Operator) {
 			o.Doubt = "its flops are more than the device's peak allows"
 		case r > 0 && r < farBelow*best[like]:
 			o.Doubt = fmt.Sprintf("its flops come to %s of the rate that like kernels reach", text.Percent(r/best[like]))
+		case mayBeUnmasked(o):
+			o.Doubt = unknownMask
 		}
 	}
 }
@@ -96,7 +112,7 @@ func (res *Result) noteDoubts() {
 	var lowTime time.Duration
 	for i := range res.Operators {
 		switch o := &res.Operators[i]; {
-		case o.Doubt == "":
+		case o.Doubt == "", o.Doubt == unknownMask: // which is among the assumptions
 		case abovePeak(o):
 			high = append(high, o)
 		default:

@@ -22,7 +22,7 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	unknown := table.Unknown[float64]
 	step := res.times.Split.Total - res.times.Overhead.PerStep.Value
 	u := roofline.Utilization{
-		StepTime: step, KnownShare: res.knownMatrixShare(), MFUBasis: "the executed matrix flops less recomputation",
+		StepTime: step, KnownShare: res.matrixShare(known), MFUBasis: "the executed matrix flops less recomputation",
 		TokensPerSecond: unknown("the tokens in a step were not given (--tokens-per-step)"),
 	}
 	u.Peak, u.PeakName = res.matrixPeak()
@@ -43,10 +43,10 @@ func (res *Result) utilization(options Options) roofline.Utilization {
 	}
 
 	executed, recomputed := res.matrixFlops()
-	switch share := u.KnownShare; {
+	switch share := res.matrixShare(counted); {
 	case !share.Known:
 		u.FlopRate = share
-	case share.Value < leastKnownShare && slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return o.Doubt != "" }):
+	case share.Value < leastKnownShare && slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return !counted(o.Doubt) }):
 		u.FlopRate = unknown(fmt.Sprintf("flops are unknown or doubted for %s of matrix time", text.Percent(1-share.Value)))
 	case share.Value == 0:
 		u.FlopRate = unknown("no matrix operator's flops are known")
@@ -81,12 +81,17 @@ func (res *Result) refuseImpossibleMFU() {
 	}
 }
 
-// knownMatrixShare counts kernels that nothing identifies as matrix time, since they may be.
-func (res *Result) knownMatrixShare() table.Maybe[float64] {
-	var known, all time.Duration
+// known passes the doubt of a count that is believed, and counted also that of one which is a lower bound.
+func known(doubt string) bool   { return doubt == "" }
+func counted(doubt string) bool { return doubt == "" || doubt == unknownMask }
+
+// matrixShare returns the share of matrix time with flops whose doubt passes the
+// test. Kernels that nothing identifies count as matrix time, since they may be.
+func (res *Result) matrixShare(test func(doubt string) bool) table.Maybe[float64] {
+	var passed, all time.Duration
 	for _, o := range res.Operators {
-		if o.Work.MatrixFlops > 0 && o.Doubt == "" {
-			known += o.InSteps.Time
+		if o.Work.MatrixFlops > 0 && test(o.Doubt) {
+			passed += o.InSteps.Time
 		}
 		if o.Work.MatrixFlops > 0 || o.Work.Family.Matrix() || o.Bound == roofline.MMA || o.Bound == roofline.Unknown {
 			all += o.InSteps.Time
@@ -95,7 +100,7 @@ func (res *Result) knownMatrixShare() table.Maybe[float64] {
 	if all == 0 {
 		return table.Unknown[float64]("no matrix kernels were recorded in a complete step")
 	}
-	return table.Known(shareOf(known, all))
+	return table.Known(shareOf(passed, all))
 }
 
 // matrixFlops returns those of the mean rank's usual step.
@@ -137,14 +142,14 @@ func (res *Result) Flops(r *Rank, test func(*roofline.Verdict) bool) (byPhase [t
 // the one that kernel names give the most time. It is NotTensor if nothing tells.
 func (res *Result) mainType() trace.DType {
 	var weights [trace.Complex128 + 1]float64
-	counted := res.knownMatrixShare().Value >= leastKnownShare
+	byFlops := res.matrixShare(counted).Value >= leastKnownShare
 	main := trace.NotTensor
 	for _, o := range res.Operators {
 		t := o.Work.Type
 		switch {
 		case t <= trace.UnknownType || int(t) >= len(weights):
 			continue
-		case counted:
+		case byFlops:
 			weights[t] += o.Work.MatrixFlops * float64(o.InSteps.Calls)
 		case o.Work.Family.Matrix():
 			weights[t] += float64(o.InSteps.Time)

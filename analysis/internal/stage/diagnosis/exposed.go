@@ -76,6 +76,7 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")
 	}
 	j.mindStartSkew(c, d)
+	j.mindUnknownGroups(c, d)
 
 	costliest := j.costliest(d)
 	c.Remedy = j.uses.overlapRemedy(costliest, cost)
@@ -151,5 +152,23 @@ func (j *job) mindStartSkew(c *candidate, d trace.Dimension) {
 			c.Caveats = append(c.Caveats, "The saving leaves out the first operation, which may be waiting for a rank that began to record late.")
 			return
 		}
+	}
+}
+
+// mindUnknownGroups doubts a finding whose transfers are mostly in groups that were given their dimension by a guess.
+func (j *job) mindUnknownGroups(c *candidate, d trace.Dimension) {
+	var all, guessed time.Duration
+	var label string
+	for _, o := range j.graph.Ops {
+		if o.Dimension != d {
+			continue
+		}
+		all += o.Transfer
+		if g := &j.Matched.Groups[o.Group]; g.Unrecognised {
+			guessed, label = guessed+o.Transfer, g.Label
+		}
+	}
+	if d != trace.Other && 2*guessed > all {
+		c.doubt(fmt.Sprintf("The process group %q is not one that rankbook knows, so its transfers are only assumed to be %s.", text.Truncate(text.Clean(label), 60), adjective(d)))
 	}
 }

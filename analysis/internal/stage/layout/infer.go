@@ -13,6 +13,7 @@ import (
 // infer adds to the sizes that o states those that follow from who communicates with whom.
 func (f *finder) infer(o *observation) ranktree.Sizes {
 	guess := o.stated
+	o.source = ranktree.Inferred
 	var pipeline *chains
 	for i := range f.traffic.chains {
 		c := &f.traffic.chains[i]
@@ -50,13 +51,24 @@ func (f *finder) infer(o *observation) ranktree.Sizes {
 	}
 	assume(&guess.TP, f.spacing(), "The ranks that communicate are %d apart, so one rank in %[1]d is taken to be recorded, and tp to be %[1]d.")
 	if pipeline == nil && filled(guess).World() == 1 {
-		assume(&guess.TP, f.stridedGroups(), "Every group joins ranks that are %d apart, so the ranks between are taken to be tensor parallel.")
+		if f.onlyTensor() {
+			assume(&guess.TP, f.world(), "All communication is tensor parallel and names no group, so tp is taken to be %d.")
+		} else if k := f.stridedGroups(); k > 1 {
+			assume(&guess.TP, k, "Every group joins ranks that are %d apart, so the ranks between are taken to be tensor parallel.")
+			o.source = ranktree.Assumed // nothing is seen to join them
+		}
 	}
 	assume(&guess.EP, f.expertGroupSize(), "Groups of %d ranks that run all-to-alls are taken to be expert parallel.")
 	if guess.PP == 0 && guess.DP > 0 && f.recorded > 0 {
 		guess.PP = f.recorded / filled(guess).World()
 	}
 	return guess
+}
+
+// onlyTensor reports whether all that the ranks exchange is tensor parallel, and in no recorded group.
+func (f *finder) onlyTensor() bool {
+	return f.traffic.ungrouped.tensor && !f.traffic.ungrouped.notTensor &&
+		!slices.ContainsFunc(f.traffic.groups, func(u usage) bool { return u.tensor || u.notTensor })
 }
 
 // lengthOf returns how many ranks a chain has, and whether one was seen from end to end.

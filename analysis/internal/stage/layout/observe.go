@@ -44,10 +44,8 @@ func (f *finder) observe() observation {
 		return o
 	}
 	stated := len(f.aligned)
-	if guess := f.infer(&o); max(guess.TP, guess.CP, guess.PP, guess.EP) > 1 {
-		if o.source = ranktree.Inferred; f.settle(&o, guess) {
-			return o
-		}
+	if guess := f.infer(&o); max(guess.TP, guess.CP, guess.PP, guess.EP) > 1 && f.settle(&o, guess) {
+		return o
 	}
 	f.aligned, f.expertGroups = f.aligned[:stated], nil
 	o = observation{source: ranktree.Assumed, stated: described, sizes: filled(ranktree.Sizes{DP: f.world()})}

@@ -26,6 +26,8 @@ type usage struct {
 	around [trace.MC2 + 1]bool
 	// unexplained says that they show none for some large ones after the forward pass, as for gradients.
 	unexplained bool
+	// tensor says that some operations, point-to-point or not, are shown to be tensor parallel, and notTensor that some large ones are not.
+	tensor, notTensor bool
 }
 
 // leastActivation is the size below which a reduction is taken for a loss, a norm or a statistic.
@@ -52,6 +54,16 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 		if c == nil || kind != trace.Communication && !c.Fused {
 			continue
 		}
+		u := &t.ungrouped
+		if c.Group != capture.None {
+			u = &t.groups[groups[c.Group]]
+		}
+		d := operators.Dimension(i, c)
+		if c.HasDimension && c.Dimension == trace.TP || !c.HasDimension && d == trace.TP {
+			u.tensor = true
+		} else if c.In == capture.None || c.In >= leastActivation {
+			u.notTensor = true
+		}
 		if c.Collective.PointToPoint() {
 			// With no phases, what comes before a first stage's first send is still forward.
 			if !phased && !allForward {
@@ -64,15 +76,11 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 			}
 			continue
 		}
-		u := &t.ungrouped
-		if c.Group != capture.None {
-			u = &t.groups[groups[c.Group]]
-		}
 		if !seen[e.Comm[i]] {
 			seen[e.Comm[i]] = true
 			u.note(r, i, c)
 		}
-		if d := operators.Dimension(i, c); d != trace.Other {
+		if d != trace.Other {
 			// Experts gather their counts of tokens through the tensor-parallel operators, on a wider group.
 			u.around[d] = u.around[d] || d != trace.TP || c.Collective != trace.AllGather
 		} else if e.Phase[i] > trace.Forward && (c.In == capture.None || c.In >= leastActivation) {

@@ -148,7 +148,7 @@ func (s *Result) selectSteps(numbers []int) error {
 
 func (s *Result) noteWhatStepsLeaveOut() {
 	var unmarked, unlinked, summarised, stubs []int
-	var total, leadIn time.Duration
+	var total, leadIn, noRequests, stalled time.Duration
 	for _, r := range s.Ranks {
 		total += r.Split.Total
 		if !r.Marked {
@@ -161,10 +161,15 @@ func (s *Result) noteWhatStepsLeaveOut() {
 		if r.SummaryOnly() {
 			summarised = append(summarised, r.ID)
 		}
-		for _, w := range r.Windows {
-			if w.Number == trace.LeadIn {
+		for n, w := range r.Windows {
+			switch {
+			case w.Waiting && r.Answers(n+1):
+				stalled += w.Split.Total
+			case w.Waiting:
+				noRequests += w.Split.Total
+			case w.Number == trace.LeadIn:
 				leadIn += w.Split.Total
-			} else if !w.Complete {
+			case !w.Complete:
 				stubs = append(stubs, w.Number)
 			}
 		}
@@ -177,6 +182,15 @@ func (s *Result) noteWhatStepsLeaveOut() {
 	}
 	if len(summarised) > 0 {
 		s.Assumef("No kernels were recorded on %s: times there come from the vendor's step summary.", text.Ranks(summarised))
+	}
+	ofCapture := func(d time.Duration) string {
+		return fmt.Sprintf("%s (%s of the capture)", text.Duration(d/time.Duration(len(s.Ranks))), text.Percent(float64(d)/float64(total)))
+	}
+	if noRequests > 0 {
+		s.Assumef("The server is taken to have waited for requests for %s, which its step times leave out.", ofCapture(noRequests))
+	}
+	if stalled > 0 {
+		s.Warnf("the server stood still between steps for %s though requests were under way, which its step times leave out; profile with with_stack=True to see what the host did", ofCapture(stalled))
 	}
 	if leadIn > 0 {
 		s.Assumef("The step time leaves out work from before the first recorded step (%s of the capture).",

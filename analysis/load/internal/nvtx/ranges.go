@@ -155,9 +155,14 @@ func typeIn(name string) trace.DType {
 		if element, ok := map[string]trace.DType{"tst": trace.BF16, "tss": trace.BF16, "hsh": trace.FP16, "hss": trace.FP16}[letters]; ok {
 			return element
 		}
+		if len(letters) == 5 && strings.Trim(letters[:2], "qr") == "" { // a letter for each input: e4m3 or e5m2
+			return trace.FP8
+		}
 		return trace.UnknownType
 	}
 	switch {
+	case has("gemm") && has("e4m3e4m3", "e4m3e5m2", "e5m2e4m3"):
+		return trace.FP8
 	case has("copy", "cast", "index", "gather", "scatter", "embedding", "nll_loss", "where", "mask", "e4m3", "e5m2", "fp8", "nccl"):
 		return trace.UnknownType // its arguments are of several types
 	case has("bf16", "bfloat16", "_bbs_"):
