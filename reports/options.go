@@ -115,7 +115,7 @@ func (o Options) content(ctx context.Context, job *analysis.Job, s content.Setti
 		r.NoCapacity = fmt.Sprintf("There is no capacity plan: %v.", err)
 		return r, nil
 	}
-	capacity, err := job.Capacity(ctx, o.inputs(s), o.Calibration...)
+	capacity, err := job.Capacity(ctx, content.WithOneOffs(job, o.inputs(s)), o.Calibration...)
 	if err != nil {
 		return nil, err
 	}

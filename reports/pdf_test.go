@@ -110,10 +110,29 @@ func TestTheFullestFirstPageKeepsItsGoalAndItsFoot(t *testing.T) {
 	}, job)
 	checkPages(t, filepath.Join(dir, "report.pdf"), 2, 8)
 	first := pdfText(t, dir, "-l", "1")
-	for _, want := range []string{"Goal: 2 trillion tokens in 10 days", "After the fixes", "Finishes", "Total cost", "worth $", "Rank 1 ", "Who", "All this rests on"} {
+	for _, want := range []string{"Goal: 2 trillion tokens in 10 days", "After the fixes", "Finishes", "Total cost", "worth $", "Rank 1 ", "Who", "How", "All this rests on"} {
 		if !strings.Contains(first, want) {
 			t.Errorf("the first page lacks %q:\n%s", want, first)
 		}
+	}
+}
+
+func TestAFullPageKeepsItsRemedies(t *testing.T) {
+	for set, want := range map[string]string{"kineto/torchrec-allocator": "expandable_segments", "ascend/pp2dp2-4rank": "Move 5 layers"} {
+		testenv.Slow(t)
+		dir := write(t, reports.Options{Formats: onlyPDF, Paper: "Letter", Price: 2, Plan: plan.Inputs{SamplesPerStep: 4096, TotalSamples: 1e11, Days: 20}},
+			must(load.Open(t.Context(), testenv.Shared(t, "traces/"+set)))(t))
+		checkPages(t, filepath.Join(dir, "report.pdf"), 2, 8)
+		if first := pdfText(t, dir, "-l", "1"); !strings.Contains(first, want) || !strings.Contains(first, "How") {
+			t.Errorf("%s: the first page lacks %q or the first action's how:\n%s", set, want, first)
+		}
+	}
+}
+
+func TestAJobWithoutCommunicationSaysSo(t *testing.T) {
+	dir := write(t, reports.Options{Formats: onlyPDF}, testjob.New(t, synth.Config{Layers: 1, Steps: 1}))
+	if !strings.Contains(pdfText(t, dir), "No communication was recorded") {
+		t.Error("the section on communication is empty")
 	}
 }
 

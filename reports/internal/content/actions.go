@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	jobchart "github.com/rankbook/rankbook/internal/chart/job"
@@ -30,24 +29,66 @@ func (r *Report) addFindings() {
 	for _, i := range ranking.ByImportance(all) {
 		r.Findings = append(r.Findings, r.finding(all[i]))
 	}
-	if loss, ok := r.largestLoss(); ok {
-		place := func(f Finding) int {
-			switch {
-			case !explains(f.Finding, loss):
-				return 2
-			case !f.Straggler:
-				return 1
-			}
-			return 0
-		}
-		slices.SortStableFunc(r.Findings, func(a, b Finding) int { return place(a) - place(b) })
-	}
+	r.order()
+	r.tellApart()
 	r.Actions = r.Findings[:min(mostActions, len(r.Findings))]
 	switch {
 	case len(all) == 0:
 		r.ActionsNote = "Nothing in this recording costs enough to be worth acting on."
 	case len(all) > 1 && all[1].Saving > 0:
 		r.ActionsNote = "Each saving is for that change alone. They overlap, so do not add them up."
+	}
+}
+
+// order puts the headline's cause first, behind only a one-off that saves more. The other estimated savings follow by size.
+func (r *Report) order() {
+	rest := r.Findings
+	if loss, ok := r.largestLoss(); ok {
+		cause := slices.IndexFunc(rest, func(f Finding) bool { return explains(f.Finding, loss) && f.Straggler })
+		if cause < 0 {
+			cause = slices.IndexFunc(rest, func(f Finding) bool { return explains(f.Finding, loss) })
+		}
+		if cause >= 0 {
+			toFront(rest, cause)
+			rest = rest[1:]
+		}
+	}
+	// A loss without an estimate keeps the place that its size gave it.
+	priced := slices.DeleteFunc(slices.Clone(rest), func(f Finding) bool { return f.Unpriced })
+	slices.SortStableFunc(priced, func(a, b Finding) int { return cmp.Compare(b.Saving, a.Saving) })
+	for i := range rest {
+		if !rest[i].Unpriced {
+			rest[i], priced = priced[0], priced[1:]
+		}
+	}
+	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return besideTheStep(f.Finding) }); i > 0 && r.Findings[i].Saving > r.Findings[0].Saving {
+		toFront(r.Findings, i)
+	}
+}
+
+func toFront(all []Finding, i int) {
+	f := all[i]
+	copy(all[1:], all[:i])
+	all[0] = f
+}
+
+// tellApart adds to a title that an earlier finding has too.
+func (r *Report) tellApart() {
+	seen := map[string]bool{}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		switch {
+		case !seen[f.Title]:
+		case besideTheStep(f.Finding) && len(f.Steps) > 0:
+			f.Title += fmt.Sprintf(", such as step %d", f.Steps[0])
+		case len(f.Causes) > 0 && programPart(f.Causes[0]) != "":
+			f.Title += ", also in " + programPart(f.Causes[0])
+		case exchanges[f.Dimension] != "":
+			f.Title += ", also in " + exchanges[f.Dimension]
+		default:
+			f.Title += ", for another reason"
+		}
+		seen[f.Title] = true
 	}
 }
 
@@ -66,7 +107,7 @@ func (r *Report) finding(from diagnose.Finding) Finding {
 		f.Doubt = "Uncertain: confirm it first"
 	}
 	if !f.Unpriced {
-		hours := r.hoursPerDay(f.Share)
+		hours := r.hoursPerDay(r.step.saves(from))
 		f.WorthADay = []string{rounded(hours) + " device-hours a day"}
 		if r.Price > 0 {
 			f.WorthADay = append(f.WorthADay, "worth "+r.money(amount(hours*r.Price))+" a day")
@@ -273,21 +314,4 @@ func how(remedy string) string {
 		pieces[i] = plainer.Replace(pieces[i])
 	}
 	return Quoted(strings.Join(pieces, "`"))
-}
-
-// OneOff is time that was seen once. It is never turned into days or money.
-type OneOff struct {
-	Text, How string
-	Time      time.Duration
-}
-
-// oneOffs returns those that the job itself has, the longest first.
-func (r *Report) oneOffs() []OneOff {
-	all := slices.DeleteFunc(r.Job.OneOffList(), func(o diagnose.OneOff) bool { return o.StartSkew })
-	slices.SortStableFunc(all, func(a, b diagnose.OneOff) int { return cmp.Compare(b.Time, a.Time) })
-	var shown []OneOff
-	for _, o := range all {
-		shown = append(shown, OneOff{Quoted(o.Text), how(o.Remedy), o.Time})
-	}
-	return shown
 }

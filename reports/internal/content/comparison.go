@@ -2,6 +2,7 @@ package content
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -39,10 +40,18 @@ func NewComparison(c *diagnose.Comparison, settings Settings) *Comparison {
 	}
 	r.Figures = []Figure{runFigure("before", c.Before), runFigure("after", c.After), {
 		Key: "change", Label: "Change in step time", Value: Signed(c.Change, text.Duration(c.Change)),
-		Note: Signed(c.Change, text.Percent(c.Share)) + " of the step before", Help: "The step time after, less that before.",
+		Note: changeShare(c) + " of the step before", Help: "The step time after, less that before.",
 	}}
 	r.RestsOn = Quoted(strings.Join(append([]string{"Times are for one usual step of the mean accelerator."}, c.Notes...), " "))
 	return r
+}
+
+// changeShare gives no sign to a change too small to show.
+func changeShare(c *diagnose.Comparison) string {
+	if size := text.Percent(math.Abs(c.Share)); strings.HasPrefix(size, "<") {
+		return "under " + size[1:]
+	}
+	return Signed(c.Change, text.Percent(c.Share))
 }
 
 func hardware(r diagnose.Run) string {

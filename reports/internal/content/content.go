@@ -44,7 +44,7 @@ type Report struct {
 	// Parts is a step by what limits it, and PartsNote what to know about that.
 	Parts     []Part
 	PartsNote string
-	// Findings begins with those about the largest loss. Actions is its first few.
+	// Findings begins with the cause of the largest loss. Actions is its first few.
 	// ActionsNote follows them, or stands in their place.
 	Findings, Actions []Finding
 	ActionsNote       string
@@ -61,6 +61,8 @@ type Report struct {
 	Assumptions []string
 	Warnings    []string
 	Glossary    []Fact
+
+	step step
 }
 
 // Fact is a labelled piece of text.
@@ -80,6 +82,7 @@ func New(job *analysis.Job, settings Settings) *Report {
 		r.Subtitle += " (" + device.Name + ")"
 	}
 	step := unprofiledStep(job)
+	r.step = step
 	r.Waterfall, r.WaterfallNote = jobchart.Waterfall(job.Account()), step.idleNote()
 	r.addFindings()
 	r.OneOffs = r.oneOffs()

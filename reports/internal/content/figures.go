@@ -44,8 +44,13 @@ func computingFigure(s step) Figure {
 		Value: text.Percent(share), Number: table.Maybe[float64]{Value: share, Known: s.Total() > 0},
 		Help: "The share of a step in which an accelerator computes, over all recorded ranks and usual steps.",
 	}
-	if s.overhead > 0 {
+	switch {
+	case s.given > 0:
+		f.Note = "of a step of " + text.Duration(s.Total())
+	case s.overhead > 0:
 		f.Note = "of a step without recording"
+	case s.oneOffs > 0:
+		f.Note = "of a usual step"
 	}
 	if s.missing > s.Total()/100 {
 		f.Qualifier, f.Note = "at least", "some work was not recorded"
@@ -86,8 +91,14 @@ func (r *Report) stepFigure(s step) Figure {
 		Help: "The mean over ranks and usual steps, as recorded. One-offs are left out.",
 	}
 	switch {
+	case s.given > 0 && s.overhead > 0:
+		f.Note = fmt.Sprintf("%s less idle time; you measured %s", text.Duration(s.Total()), text.Duration(s.given))
+	case s.given > 0:
+		f.Note = "as recorded; you measured " + text.Duration(s.given)
 	case s.overhead > 0:
 		f.Note = text.Duration(s.Total()) + " without recording"
+	case s.oneOffs > 0:
+		f.Note = text.Duration(s.whole()) + " with the one-offs"
 	case t.Samples == 1:
 		f.Note = "measured once"
 	case text.Duration(t.Min) == text.Duration(t.Max):
@@ -121,10 +132,14 @@ func (r *Report) lossFigure(s step) Figure {
 		f.Qualifier = "up to"
 		f.Help += " Idle time may include the profiler's own cost. Give --step-time to take that out."
 	}
-	hours := r.hoursPerDay(s.share(lost))
+	if s.oneOffs > 0 {
+		f.Note += ", with the one-offs"
+		f.Help += " One-offs count at the rate given."
+	}
+	hours := r.hoursPerDay(s.shareOfWhole(lost + s.oneOffs))
 	f.Value, f.Number = rounded(hours), table.Maybe[float64]{Value: hours, Known: s.Total() > 0}
 	switch {
-	case unsure > s.Total()/4:
+	case s.misleads():
 		f.Number, f.Note = table.Unknown[float64]("the recording does not show the running job"), "unknown: record the job again"
 	case s.idleUnpriced && s.Free > lost:
 		f.Number, f.Note = table.Unknown[float64]("idle time may be the profiler's"), "unknown: recording itself slowed the job"

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/load"
 	"github.com/rankbook/rankbook/analysis/plan"
@@ -101,6 +102,77 @@ func TestTheGoalCountsOnTheLargestSavingAlone(t *testing.T) {
 		want := []string{"4", rounded(1000 * steps / days / 24 / 3600), start.AddDate(0, 0, int(days)).Format("2 Jan 2006"), "$" + amount(days*24*4*2)}
 		if fmt.Sprint(rows[i].Cells) != fmt.Sprint(want) {
 			t.Errorf("%s: %v, want %v", rows[i].Label, rows[i].Cells, want)
+		}
+	}
+}
+
+func realReport(t *testing.T, name string, options analysis.Options, in plan.Inputs) *Report {
+	t.Helper()
+	testenv.Slow(t)
+	job, err := load.Open(t.Context(), testenv.Shared(t, "traces/"+name))
+	if err == nil {
+		job, err = job.Reanalyze(t.Context(), options)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := New(job, Settings{Price: in.Price})
+	if r.Capacity, err = job.Capacity(t.Context(), WithOneOffs(job, in)); err != nil {
+		t.Fatal(err)
+	}
+	if fixed, ok := r.InputsAfterFixes(); ok {
+		if r.Fixed, err = job.Capacity(t.Context(), fixed); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
+func TestAOneOffWithARateComesOnTopOfTheStep(t *testing.T) {
+	r := realReport(t, "kineto/torchrec-allocator", analysis.Options{OneOffEvery: 3}, plan.Inputs{SamplesPerStep: 4096, TotalSamples: 1e11, Price: 2.5})
+	// 4,096 samples take 156 + 229/3 ms now, and 156 ms without the one-off.
+	g := r.Goal()
+	if now, after := g.Rows[0].Cells, g.Rows[1].Cells; now[1] != "17,600" || after[1] != "26,200" || after[3] != "$10,600" || !strings.Contains(g.Note, "32.8%") {
+		t.Errorf("now %v, after %v: %s", now, after, g.Note)
+	}
+	if saved, lost := r.Actions[0].WorthADay[0], r.Figures[3].Value; saved != "31.5 device-hours a day" || lost != "43.6" {
+		t.Errorf("the first action saves %s, of %s lost", saved, lost)
+	}
+	if title := r.OneOffsTitle(); !strings.Contains(title, "every 3 steps") || !strings.Contains(r.Verdict, "main cause is that rank 2") {
+		t.Errorf("the box says %q, and the headline %q", title, r.Verdict)
+	}
+	titles := map[string]bool{}
+	for i, f := range r.Findings {
+		if titles[f.Title] || i > 0 && f.Saving > r.Findings[i-1].Saving {
+			t.Errorf("finding %d, %q, repeats a title or saves more than the one before", i+1, f.Title)
+		}
+		titles[f.Title] = true
+	}
+}
+
+func TestAStepTimeThatIdleTimeCannotReachIsShownBesideTheOneUsed(t *testing.T) {
+	r := realReport(t, "kineto/nanogpt-8rank", analysis.Options{StepTime: 35 * time.Millisecond}, plan.Inputs{TokensPerStep: 262144, TotalTokens: 1e13})
+	for _, note := range []string{r.Figures[2].Note, r.WaterfallNote, r.Goal().Note} {
+		if !strings.Contains(note, "35.0 ms") || strings.Contains(note+r.Figures[0].Note, "ms without recording") {
+			t.Errorf("the page says %q", note)
+		}
+	}
+}
+
+func TestARecordingThatMisleadsGetsNoDateOrVerdict(t *testing.T) {
+	for _, options := range []analysis.Options{{}, {StepTime: 470 * time.Millisecond}} {
+		r := realReport(t, "kineto/sglang-decode", options, plan.Inputs{TokensPerStep: 32, TotalTokens: 1e9, Days: 30, Price: 2})
+		g, c := r.Goal(), r.ShownCapacity()
+		if len(g.Rows) > 0 || !strings.Contains(g.Note, "record the job again") || r.Outlay() != "" || strings.Contains(c.Brief().String(), "misses goal") {
+			t.Errorf("the goal is %v, and the plan %s\n%s", g, r.Outlay(), c.Brief())
+		}
+	}
+}
+
+func TestATinyChangeHasNoSign(t *testing.T) {
+	for share, want := range map[float64]string{1e-4: "under 0.1%", -1e-4: "under 0.1%", 0.25: "+25.0%", -0.25: "-25.0%"} {
+		if got := changeShare(&diagnose.Comparison{Change: time.Duration(share * 1e9), Share: share}); got != want {
+			t.Errorf("%v is shown as %q", share, got)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/plan"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -28,11 +29,23 @@ func (r *Report) hasGoal() bool {
 	return r.Capacity != nil && len(r.Capacity.Scenarios) > 0 && (r.Capacity.Goal.Known || r.Capacity.Inputs.Total() > 0)
 }
 
+// withheld says what must be done before the plan can give a date, a cost or a verdict on the goal, if anything.
+func (r *Report) withheld() string {
+	const nothing = "No finish date, cost or verdict on a goal can rest on this recording: "
+	switch {
+	case r.step.misleads():
+		return nothing + "it does not show the running job, so record the job again."
+	case r.Capacity.Unpriced != "":
+		return nothing + r.Capacity.Unpriced + "."
+	}
+	return ""
+}
+
 // largestSaving returns the place of the action that saves most, or -1. Savings overlap, so a plan counts on no other.
 func (r *Report) largestSaving() int {
 	best := -1
 	for i, a := range r.Actions {
-		if !a.Unpriced && a.Share < 1 && (best < 0 || a.Saving > r.Actions[best].Saving) {
+		if !a.Unpriced && r.step.saves(a.Finding) < 1 && (best < 0 || a.Saving > r.Actions[best].Saving) {
 			best = i
 		}
 	}
@@ -42,10 +55,10 @@ func (r *Report) largestSaving() int {
 // InputsAfterFixes returns the inputs for Fixed, if the report has a goal and a saving.
 // A step that is shorter by some share takes the devices, days and money of that much less work.
 func (r *Report) InputsAfterFixes() (plan.Inputs, bool) {
-	if !r.hasGoal() || r.largestSaving() < 0 {
+	if !r.hasGoal() || r.withheld() != "" || r.largestSaving() < 0 {
 		return plan.Inputs{}, false
 	}
-	in, left := r.Capacity.Inputs, 1-r.Actions[r.largestSaving()].Share
+	in, left := r.Capacity.Inputs, 1-r.step.saves(r.Actions[r.largestSaving()].Finding)
 	in.TotalTokens, in.TotalSamples, in.Throughput = in.TotalTokens*left, in.TotalSamples*left, in.Throughput*left
 	// These would count the same saving twice.
 	in.Target.NoStragglers, in.Target.PerfectOverlap = false, false
@@ -60,8 +73,11 @@ func (r *Report) Goal() *Goal {
 	c := r.Capacity
 	in, now := c.Inputs, c.Scenarios[0]
 	g := &Goal{Title: "Goal: " + goalInWords(in)}
+	if g.Note = r.withheld(); g.Note != "" {
+		return g
+	}
 	if !now.Throughput.Known {
-		g.Columns, g.Note = []string{""}, "To see what it takes, "+now.Throughput.Reason+"."
+		g.Note = "To see what it takes, " + now.Throughput.Reason + "."
 		return g
 	}
 	var notes []string
@@ -93,12 +109,18 @@ func (r *Report) Goal() *Goal {
 		g.Rows = append(g.Rows, row)
 	}
 	add("As it runs now", now, 1)
+	if s := r.step; s.oneOffs > 0 {
+		notes = append(notes, "With the one-offs, a step now takes "+text.Duration(s.whole())+".")
+	} else if s.given > 0 {
+		notes = append(notes, fmt.Sprintf("These rest on a step of %s, not on the %s that you measured.", text.Duration(s.Total()), text.Duration(s.given)))
+	}
 	left := 1.0
 	if r.Fixed != nil {
 		best := r.largestSaving()
-		left = 1 - r.Actions[best].Share
+		saves := r.step.saves(r.Actions[best].Finding)
+		left = 1 - saves
 		add("After the fixes", r.Fixed.Scenarios[0], left)
-		notes = append(notes, fmt.Sprintf("Savings overlap, so the fixes count only the largest: action %d, %s.", best+1, r.Actions[best].Worth))
+		notes = append(notes, fmt.Sprintf("Savings overlap, so the fixes count only the largest: action %d, %s.", best+1, upTo(r.Actions[best].Finding)+text.Percent(saves)))
 	} else {
 		notes = append(notes, "No fix has an estimated saving to count on.")
 	}
@@ -163,7 +185,7 @@ func inWords(v float64) string {
 	return text.Number(v)
 }
 
-// ShownCapacity returns the plan with the currency that the report shows, or nil.
+// ShownCapacity returns the plan with the currency that the report shows and without what it withholds, or nil.
 // The workbook takes Capacity itself, as the names of its columns must not change.
 func (r *Report) ShownCapacity() *plan.Capacity {
 	if r.Capacity == nil {
@@ -171,5 +193,20 @@ func (r *Report) ShownCapacity() *plan.Capacity {
 	}
 	shown := *r.Capacity
 	shown.Inputs.Currency = r.currency()
+	if s := r.step; s.oneOffs > 0 {
+		shown.Assumptions = slices.Concat([]string{"One-offs, at the rate given, add " + text.Duration(s.oneOffs) +
+			" to the mean step. The plan counts them as checkpoints, on top of any pauses that were given."}, shown.Assumptions)
+	}
+	if why := r.withheld(); why != "" {
+		shown.Verdict, shown.Scenarios = why, slices.Clone(shown.Scenarios)
+		withhold := func(s *plan.Scenario) {
+			s.Days, s.Cost, s.MeetsGoal = table.Unknown[plan.Span](why), table.Unknown[plan.Span](why), table.Unknown[bool](why)
+			s.Finish.Known, s.Finish.Reason = false, why
+		}
+		withhold(&shown.Plan)
+		for i := range shown.Scenarios {
+			withhold(&shown.Scenarios[i])
+		}
+	}
 	return &shown
 }

@@ -20,6 +20,10 @@ import (
 type step struct {
 	roofline.Breakdown
 	overhead time.Duration
+	// given is the step time that the user measured, if the profiler's cost does not bring the recorded one to it.
+	given time.Duration
+	// oneOffs is what those whose rate the user gave add to the mean step. It is no part of the breakdown.
+	oneOffs time.Duration
 	// missing and startUp are the parts of the free time that a running job is not known to lose.
 	missing, startUp time.Duration
 	// idleInDoubt says that free time may be the profiler's, and idleUnpriced that it most likely is.
@@ -33,6 +37,14 @@ func unprofiledStep(job *analysis.Job) step {
 		idleInDoubt: !o.PerStep.Known, idleUnpriced: !o.PerStep.Known && o.WithStack,
 	}
 	s.Free -= s.overhead
+	if given := job.Options().StepTime; given > 0 && (given-s.Total()).Abs() > given/200 {
+		s.given = given
+	}
+	for _, f := range job.Diagnosis() {
+		if besideTheStep(f) {
+			s.oneOffs += f.Loss
+		}
+	}
 	for _, line := range job.Account() {
 		switch line.Name {
 		case jobchart.MissingLine:
@@ -45,6 +57,9 @@ func unprofiledStep(job *analysis.Job) step {
 }
 
 func (s step) share(d time.Duration) float64 { return float64(d) / float64(s.Total()) }
+
+// misleads reports a recording that does not show the running job.
+func (s step) misleads() bool { return s.missing+s.startUp > s.Total()/4 }
 
 // wholePercent spells a share for a sentence, where a decimal would claim too much.
 func wholePercent(share float64) string {
@@ -92,6 +107,9 @@ func (r *Report) verdict(s step) string {
 		subject = "The recorded accelerator computes"
 	}
 	opening := fmt.Sprintf("%s for %s of the time", subject, text.Percent(s.share(s.Computing())))
+	if s.oneOffs > 0 {
+		opening = strings.TrimSuffix(opening, "the time") + "a usual step"
+	}
 	loss, ok := r.largestLoss()
 	is := func(doubt bool) string {
 		if doubt || r.thin() {
@@ -115,8 +133,8 @@ func (r *Report) verdict(s step) string {
 	}
 
 	var cause *Finding
-	if len(r.Findings) > 0 && explains(r.Findings[0].Finding, loss) {
-		cause = &r.Findings[0]
+	if i := slices.IndexFunc(r.Findings, func(f Finding) bool { return explains(f.Finding, loss) }); i >= 0 {
+		cause = &r.Findings[i]
 	}
 	if !loss.Use.Lost() {
 		return fmt.Sprintf("%s. The largest loss %s within that computing: %s%s.", opening, is(cause.Tentative), lowerFirst(cause.Title), r.fixing(cause, loss))
@@ -145,14 +163,6 @@ func (r *Report) verdict(s step) string {
 		what += ", most of all in " + programPart(cause.Causes[0])
 	}
 	return fmt.Sprintf("%s. %s %s that %s%s.", verdict, which, is(cause.Tentative), what, r.fixing(cause, loss))
-}
-
-// longOneOff mentions a one-off that is too long to leave to the foot of the page.
-func (r *Report) longOneOff(s step) string {
-	if len(r.OneOffs) == 0 || 2*r.OneOffs[0].Time < s.Total() {
-		return ""
-	}
-	return " A one-off delay of " + text.Duration(r.OneOffs[0].Time) + " is counted apart."
 }
 
 // fixing ends a sentence with what a finding's fix is worth, if that is known.
@@ -228,6 +238,12 @@ func (r *Report) parts(s step) ([]Part, string) {
 // idleNote says what recording did to the idle time.
 func (s step) idleNote() string {
 	switch {
+	case s.given > 0 && s.given < s.Total():
+		return fmt.Sprintf("You measured %s a step without recording. Leaving out idle time (%s) explains only part of the gap, so every figure here rests on %s, "+
+			"and the real job may lose less and finish sooner.", text.Duration(s.given), text.Duration(s.overhead), text.Duration(s.Total()))
+	case s.given > 0:
+		return fmt.Sprintf("You measured %s a step without recording, but the recorded steps are shorter. Every figure here rests on their %s, "+
+			"so the real job may lose more and finish later.", text.Duration(s.given), text.Duration(s.Total()))
 	case s.overhead > 0:
 		return fmt.Sprintf("Recording added %s of idle time to each step, which is left out here.", text.Duration(s.overhead))
 	case s.idleUnpriced:

@@ -13,16 +13,19 @@ import (
 func (d *document) communication() section {
 	costs := d.Job.Communication()
 	s := section{title: "Communication by kind of parallelism", draw: func(*column) {}}
+	collectives := titled(d.Job.Collectives().Select("kind", "dimension", "ranks", "bytes", "count", "transfer", "wait", "bus_bandwidth", "peak_share"),
+		"The most costly exchanges, over the whole recording")
 	if costs.Len() == 0 {
-		s.intro = costs.Note
+		if s.intro = "No communication was recorded in the usual steps."; collectives.Len() > 0 {
+			s.intro += " The exchanges below lie outside them."
+			s.draw = func(c *column) { c.table(collectives, 6) }
+		}
 		return s
 	}
 	s.intro = "What one rank spends in one step. Hidden communication costs nothing. " +
 		"Exposed transfers call for a faster link or more overlap; waiting calls for better balance."
 	costs = titled(costs.Select("dimension", "operations", "total", "wait", "overlap", "exposed_transfer", "exposed_wait", "wait_is_lower_bound"), "The same in figures")
 	figures := titled(inOneColumn(d.Job.ProfileTime().Figures()), "Figures that one kind has alone")
-	collectives := titled(d.Job.Collectives().Select("kind", "dimension", "ranks", "bytes", "count", "transfer", "wait", "bus_bandwidth", "peak_share"),
-		"The most costly exchanges, over the whole recording")
 	chart := charts.Communication(d.Job)
 	s.draw = func(c *column) {
 		c.chart(chart, 190)

@@ -1,6 +1,7 @@
 package pdf
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/rankbook/rankbook/internal/chart/palette"
@@ -12,9 +13,9 @@ import (
 // frontPage is all that a reader with two minutes needs.
 func (d *document) frontPage(c *column) {
 	d.opening(c, d.Subtitle)
-	// A full page gives up the engineer's lines first, and then its last action.
+	// A full page gives up the engineer's lines of its later actions first, and then those actions.
 	var blocks []func(*column)
-	for _, d.brevity = range []brevity{inFull, shortHow, noHow, twoActions} {
+	for _, d.brevity = range []brevity{inFull, shortHow, twoActions, oneAction} {
 		blocks = []func(*column){headline(d.Verdict), figures(d.Figures)}
 		if goal := d.Goal(); goal != nil {
 			blocks = append(blocks, func(c *column) { drawGoal(c, goal) })
@@ -36,8 +37,8 @@ type brevity int
 const (
 	inFull brevity = iota
 	shortHow
-	noHow
 	twoActions
+	oneAction
 )
 
 const leastGap, mostGap = 6, 22
@@ -146,10 +147,23 @@ func (c *column) number(center svg.Point, radius float64, n int) {
 }
 
 func (d *document) shownActions() []content.Finding {
-	if d.brevity == twoActions {
+	switch d.brevity {
+	case twoActions:
 		return d.Actions[:min(2, len(d.Actions))]
+	case oneAction:
+		return d.Actions[:min(1, len(d.Actions))]
+	default:
 	}
 	return d.Actions
+}
+
+// showsHow leaves a remedy to the one-off's box, where that has the same, and keeps the first of the others.
+func (d *document) showsHow(action int) bool {
+	inBox := func(a content.Finding) bool { return len(d.OneOffs) > 0 && a.How == d.OneOffs[0].How }
+	if d.brevity == inFull {
+		return true
+	}
+	return action == slices.IndexFunc(d.Actions, func(a content.Finding) bool { return !inBox(a) })
 }
 
 func (d *document) actions(c *column) {
@@ -166,7 +180,7 @@ func (d *document) actions(c *column) {
 		words.skip(1)
 		words.fact(content.Fact{Label: "Where", Text: a.Where}, labelWidth, 2)
 		words.fact(content.Fact{Label: "Who", Text: a.Who}, labelWidth, 1)
-		if d.brevity == inFull || d.brevity == shortHow && i == 0 {
+		if d.showsHow(i) {
 			words.fact(content.Fact{Label: "How", Text: a.How}, labelWidth, 4)
 		}
 
@@ -193,11 +207,9 @@ func (d *document) actions(c *column) {
 
 func (d *document) oneOffs(c *column) {
 	c.panel(wash, 5, func(c *column) {
-		c.text("Seen once, and not counted in any figure above", labelFont, 1)
+		c.text(d.OneOffsTitle(), labelFont, 1)
 		c.text(d.OneOffs[0].Text, smallFont, 3)
-		if d.brevity <= shortHow {
-			c.fact(content.Fact{Label: "Fix", Text: d.OneOffs[0].How}, 18, 3)
-		}
+		c.fact(content.Fact{Label: "Fix", Text: d.OneOffs[0].How}, 18, 3)
 		if more := len(d.OneOffs) - 1; more > 0 {
 			c.text("The recording also has "+text.Plural(more, "shorter one")+": see the last section.", detailFont, 1)
 		}
@@ -216,6 +228,10 @@ func drawGoal(c *column, g *content.Goal) {
 		c.strip(0, firstWidth).text(label, font, 1)
 		c.skip(font.Size*leading + 1)
 		c.rule(palette.Rule)
+	}
+	if len(g.Rows) == 0 {
+		c.text(g.Note, bodyFont, 3)
+		return
 	}
 	row("", g.Columns, headerFont)
 	for _, r := range g.Rows {

@@ -242,7 +242,7 @@ func (p *projector) idle() estimate {
 		if p.Late > p.Step.Total/100 {
 			waiting = ", of which " + text.Duration(p.Late) + " is waiting for ranks that idle,"
 		}
-		p.assumef("The %s a step lost to the host%s does not shrink with a faster device or network; it follows the number of kernels launched.",
+		p.assumef("The %s of idle time in a step%s is taken not to shrink with a faster device or network, and to follow the number of kernels launched.",
 			text.Duration(p.Idle()), waiting)
 	}
 	// While a pipeline fills and drains, each stage sits through the others' idle time too. That part follows the bubble.
