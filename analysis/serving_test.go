@@ -169,7 +169,9 @@ func TestADoubtedCountIsNotCalledSlowInTheAccount(t *testing.T) {
 	p.kernel("nvjet_tst_256x128", 6400, "aten::mm", "[32768,8192]", "[8192,8192]")
 	p.kernel("nvjet_tst_128x128", 5000, "_Linear", "[8192,8192]", "[1024,1,8192]")
 	account := openTraces(t, p).Account()
-	if !strings.Contains(strings.Join(strings.Fields(account.String()), " "), "cannot be counted computing 5.00 ms") {
+	// Of the doubted kernel's 5 ms, its flops at peak are 0.14. The other kernel's are 4.45 of its 6.4 ms.
+	if words := strings.Join(strings.Fields(account.String()), " "); !strings.Contains(words, "cannot be counted computing 4.86 ms") ||
+		!strings.Contains(words, "beyond the peak computing 1.95 ms") {
 		t.Errorf("got\n%s", account)
 	}
 }

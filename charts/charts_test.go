@@ -181,7 +181,7 @@ func TestEmptyChartsSayWhy(t *testing.T) {
 		{charts.HeatMap(job, "heat"), "choose from computing, communication"},
 		{charts.HeatMap(job, "copy"), "zero on every rank"},
 		{charts.Communication(job), "No communication"},
-		{charts.Roofline(job), "record_shapes=True"},
+		{charts.Roofline(job), "has no shapes"},
 		{charts.Timeline(job, 77), "step 77"},
 		{charts.Bars(job.Times().Head(0), "rank", "free"), "no rows"},
 		{charts.Bars(job.Times(), "rank"), "at least one column"},

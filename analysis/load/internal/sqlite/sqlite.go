@@ -72,17 +72,18 @@ func Open(ctx context.Context, f *input.File) (*DB, error) {
 	// Only plain tables are read: a view could make a query run for ever. Sorting stays in memory.
 	db.Each("PRAGMA temp_store = MEMORY", nil, nil)
 	db.Each("PRAGMA trusted_schema = OFF", nil, nil)
-	// SQLite reads the missing part of a last page as zeros, and so loses rows without a word.
-	var page int64
-	db.Each("PRAGMA page_size", []any{&page}, func() {})
-	if size := cmp.Or(int64(len(content)), f.Size); db.err == nil && page > 0 && size%page != 0 {
-		db.err = io.ErrUnexpectedEOF
-	}
 	var table, column string
 	db.Each(`SELECT lower(m.name), lower(c.name) FROM sqlite_schema m, pragma_table_info(m.name) c
 		WHERE m.type = 'table' AND m.rootpage > 0`, []any{&table, &column}, func() {
 		db.columns[table] = append(db.columns[table], column)
 	})
+	// SQLite reads the missing part of a last page as zeros, and so loses rows without a word.
+	// It knows the page size of a database in memory only once it has read from it.
+	var page int64
+	db.Each("PRAGMA page_size", []any{&page}, func() {})
+	if size := cmp.Or(int64(len(content)), f.Size); db.err == nil && page > 0 && size%page != 0 {
+		db.err = io.ErrUnexpectedEOF
+	}
 	if db.err != nil {
 		return nil, db.Close()
 	}
