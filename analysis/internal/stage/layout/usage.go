@@ -80,12 +80,13 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 			seen[e.Comm[i]] = true
 			u.note(r, i, c)
 		}
-		if d != trace.Other {
+		switch {
+		case d != trace.Other:
 			// Experts gather their counts of tokens through the tensor-parallel operators, on a wider group.
 			u.around[d] = u.around[d] || d != trace.TP || c.Collective != trace.AllGather
-		} else if e.Phase[i] > trace.Forward && (c.In == capture.None || c.In >= leastActivation) {
+		case e.Phase[i] > trace.Forward && (c.In == capture.None || c.In >= leastActivation):
 			u.unexplained = true
-		} else if c.HasDimension && c.Dimension == trace.EP && !r.Format.Has(capture.Stated) {
+		case c.HasDimension && c.Dimension == trace.EP && !r.Format.Has(capture.Stated):
 			u.around[trace.EP] = true
 		}
 		reduces := c.Collective == trace.AllReduce || c.Collective == trace.ReduceScatter
