@@ -10,7 +10,6 @@ package ranktree
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/table"
@@ -149,8 +148,19 @@ type Coord struct {
 
 // Along returns the index along one of a Coord's six axes, and -1 for any other.
 func (c Coord) Along(axis Axis) int {
-	if i := slices.Index([]Axis{DP, PP, CP, TP, EP, ExpertDP}, axis); i >= 0 {
-		return []int{c.DP, c.PP, c.CP, c.TP, c.EP, c.ExpertDP}[i]
+	switch axis {
+	case DP:
+		return c.DP
+	case PP:
+		return c.PP
+	case CP:
+		return c.CP
+	case TP:
+		return c.TP
+	case EP:
+		return c.EP
+	case ExpertDP:
+		return c.ExpertDP
 	}
 	return -1
 }
@@ -218,18 +228,22 @@ func NewLayout(m Mapping, source Source) (*Layout, error) {
 		return nil, err
 	}
 	l := &Layout{World: sizes.World(), Sizes: sizes, ExpertTP: sizes.Of(ETP), Source: source, Order: m.Name(), coords: make([]Coord, sizes.World())}
-	taken := make([]bool, l.World)
+	taken, axes := make([]bool, l.World), [...]Axis{EP, ExpertDP, DP, PP, CP, TP}
+	var lengths [len(axes)]int
+	for n, axis := range axes {
+		lengths[n] = sizes.Of(axis)
+	}
 	for rank := range l.coords {
 		c := m.Coord(rank)
 		if l.EP == 1 && l.ETP == 0 {
 			c.EP, c.ExpertDP = 0, c.DP*l.CP+c.CP
 		}
 		at := 0
-		for _, axis := range []Axis{EP, ExpertDP, DP, PP, CP, TP} {
-			if i := c.Along(axis); i < 0 || i >= sizes.Of(axis) {
-				return nil, fmt.Errorf("the mapping %q puts rank %d at %s %d, outside %s; fix its Coord", l.Order, rank, axis, i, sizes)
-			} else if axis != EP && axis != ExpertDP {
-				at = at*sizes.Of(axis) + i
+		for n, i := range [len(axes)]int{c.EP, c.ExpertDP, c.DP, c.PP, c.CP, c.TP} {
+			if i < 0 || i >= lengths[n] {
+				return nil, fmt.Errorf("the mapping %q puts rank %d at %s %d, outside %s; fix its Coord", l.Order, rank, axes[n], i, sizes)
+			} else if n >= 2 { // the experts' axes divide the others again
+				at = at*lengths[n] + i
 			}
 		}
 		if taken[at] {

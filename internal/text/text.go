@@ -31,6 +31,9 @@ func Clean(s string) string {
 }
 
 func steers(r rune) bool {
+	if r >= ' ' && r <= '~' {
+		return false
+	}
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
 }
 
@@ -58,7 +61,7 @@ func runeWidth(r rune) int {
 
 // Truncate cuts s to at most limit cells, ending it with an ellipsis if it was longer.
 func Truncate(s string, limit int) string {
-	if Width(s) <= limit {
+	if len(s) <= limit || Width(s) <= limit {
 		return s
 	}
 	used := 0
@@ -102,8 +105,9 @@ func Ranks(ids []int) string { return Numbered("rank", ids) }
 
 // Numbered returns "step 3" or "steps 0-3, 8", naming at most a few runs.
 func Numbered(noun string, ids []int) string {
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	switch len(ids) {
+	ids = slices.Clone(ids)
+	slices.Sort(ids)
+	switch ids = slices.Compact(ids); len(ids) {
 	case 0:
 		return "no " + noun + "s"
 	case 1:

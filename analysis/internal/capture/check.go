@@ -10,9 +10,14 @@ import (
 // looking: columns of one length, events in order, and every index in range.
 func (r *Rank) Check() error {
 	var err error
-	index := func(what string, i int32, least int32, count int) {
-		if err == nil && (i < least || int(i) >= count) {
+	fail := func(what string, i int32, count int) {
+		if err == nil {
 			err = fmt.Errorf("%s %d is not among the %d recorded", what, i, count)
+		}
+	}
+	index := func(what string, i int32, least int32, count int) {
+		if i < least || int(i) >= count {
+			fail(what, i, count)
 		}
 	}
 	e, n := &r.Events, r.Events.Len()
@@ -27,9 +32,9 @@ func (r *Rank) Check() error {
 		{"scope", e.Scope, None, len(r.Scopes)}, {"source", e.Source, None, len(r.Names)},
 		{"communication", e.Comm, None, len(r.Comms)}, {"detail", e.Detail, None, r.Details.Len()},
 	} {
-		if lengths = append(lengths, len(c.column)); len(c.column) > 0 {
-			index(c.what, slices.Min(c.column), c.least, c.count)
-			index(c.what, slices.Max(c.column), c.least, c.count)
+		lengths = append(lengths, len(c.column))
+		for _, i := range c.column {
+			index(c.what, i, c.least, c.count)
 		}
 	}
 	if slices.Min(lengths) != n || slices.Max(lengths) != n {

@@ -143,6 +143,7 @@ func pick[T any](column []T, rows []int32) []T {
 type Interner[T comparable] struct {
 	Values []T
 	index  map[T]int32
+	recent []int32 // places in Values, by IndexNear's hints
 }
 
 // Index returns v's place in Values, adding it if need be.
@@ -157,4 +158,18 @@ func (n *Interner[T]) Index(v T) int32 {
 		n.Values = append(n.Values, v)
 	}
 	return i
+}
+
+// IndexNear is Index for a loop over events, in which hashing v would take most of the time.
+// The hints are any two parts of v that tell most values apart.
+func (n *Interner[T]) IndexNear(v T, hint, other int32) int32 {
+	const bits = 10
+	if n.recent == nil {
+		n.recent = make([]int32, 1<<bits)
+	}
+	i := &n.recent[(uint32(hint)*0x9E3779B1+uint32(other)*0x85EBCA6B)>>(32-bits)]
+	if int(*i) >= len(n.Values) || n.Values[*i] != v {
+		*i = n.Index(v)
+	}
+	return *i
 }

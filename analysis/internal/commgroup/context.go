@@ -34,35 +34,43 @@ func contextOf(name string) Context {
 	return NoContext
 }
 
-// ContextOf returns the strongest context around event i.
-func ContextOf(r *capture.Rank, i int) Context {
-	found := NoContext
-	for s := r.Events.Scope[i]; s != capture.None; s = r.Scopes[s].Parent {
-		if r.Scopes[s].Kind == capture.AnnotationSpan {
-			found = max(found, contextOf(r.Scopes[s].Name))
-		}
+// Context returns the strongest context around event i.
+func (o *Operators) Context(i int) Context {
+	r, found := o.rank, NoContext
+	if s := r.Events.Scope[i]; s != capture.None {
+		found = o.scopeContexts[s]
 	}
 	for c := r.Events.Call[i]; c != capture.None; c = r.Calls[c].Parent {
-		found = max(found, contextOf(r.Ops[r.Calls[c].Op].Name))
+		found = max(found, o.opContexts[r.Calls[c].Op])
 	}
 	return found
 }
 
 // Operators reads a collective's dimension from the operators around it on one rank.
 type Operators struct {
-	rank       *capture.Rank
-	ofOp       []trace.Dimension
-	ofExperts  map[string]bool // remembers which names speak of experts
-	hasExperts bool
-	serves     bool // it runs an inference server's steps and no backward pass
+	opContexts, scopeContexts []Context
+	rank                      *capture.Rank
+	ofOp                      []trace.Dimension
+	ofExperts                 map[string]bool // remembers which names speak of experts
+	hasExperts                bool
+	serves                    bool // it runs an inference server's steps and no backward pass
 }
 
 // NewOperators returns the reader for a rank.
 func NewOperators(r *capture.Rank) *Operators {
 	o := &Operators{rank: r, ofOp: make([]trace.Dimension, len(r.Ops)), ofExperts: map[string]bool{}}
 	o.serves = batch.OfScopes(r.Scopes) != nil && !slices.Contains(r.Events.Phase, trace.Backward)
+	o.opContexts, o.scopeContexts = make([]Context, len(r.Ops)), make([]Context, len(r.Scopes))
+	for i, s := range r.Scopes {
+		if s.Kind == capture.AnnotationSpan {
+			o.scopeContexts[i] = contextOf(s.Name)
+		}
+		if s.Parent != capture.None {
+			o.scopeContexts[i] = max(o.scopeContexts[i], o.scopeContexts[s.Parent])
+		}
+	}
 	for i, op := range r.Ops {
-		o.ofOp[i] = dimensionOf(op.Name)
+		o.ofOp[i], o.opContexts[i] = dimensionOf(op.Name), contextOf(op.Name)
 		o.hasExperts = o.hasExperts || o.ofOp[i] == trace.EP || containsAny(op.Name, "grouped_mm", "GroupedLinear", "GroupedGemm", "GroupedMatmul", "moe_", "MoE", "Expert")
 	}
 	return o
@@ -110,7 +118,7 @@ func (o *Operators) Dimension(i int, c *capture.Comm) trace.Dimension {
 		c.Collective == trace.AllReduce && c.Group == capture.None && containsAny(r.Name(i), "cross_device_reduce", "quickreduce", "allreduce_fusion"):
 		found = trace.TP
 	}
-	if found != trace.Other && ContextOf(r, i) == InHook {
+	if found != trace.Other && o.Context(i) == InHook {
 		return trace.Other
 	}
 	return found

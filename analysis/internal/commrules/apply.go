@@ -62,7 +62,7 @@ func (rs *Rules) Apply(r *capture.Rank) *capture.Rank {
 	m := newMarker(r)
 	verdicts := make([]verdict, len(r.Names))
 	unmarked := !r.Format.Has(capture.MarkedCommunication) && !r.Format.Has(capture.Stated)
-	around := surroundingsOf(r)
+	ofOp := operatorSurroundings(r)
 	var found []finding
 	for i, kind := range r.Events.Kind {
 		if kind == trace.Memset {
@@ -75,11 +75,11 @@ func (rs *Rules) Apply(r *capture.Rank) *capture.Rank {
 		switch recorded := r.Comm(i); {
 		case recorded != nil && recorded.Fused:
 		case v.rule == nil && unmarked && kind != trace.Communication:
-			var s surroundings
-			if call := r.Events.Call[i]; call != capture.None {
-				s = around[call]
+			call := r.Events.Call[i]
+			if kind != trace.Copy && (v.local || call != capture.None && ofOp[r.Calls[call].Op].local) {
+				continue
 			}
-			if comm, ok := v.byContext(r, i, s); ok {
+			if comm, ok := v.byContext(r, i, surroundingsOf(r, ofOp, call)); ok {
 				found = append(found, finding{i, comm})
 			}
 		case v.rule == nil:

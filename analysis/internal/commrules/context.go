@@ -67,8 +67,8 @@ type surroundings struct {
 	mapped bool
 }
 
-// surroundingsOf returns those of each of a rank's calls.
-func surroundingsOf(r *capture.Rank) []surroundings {
+// operatorSurroundings returns what each of a rank's operators says by itself.
+func operatorSurroundings(r *capture.Rank) []surroundings {
 	ofOp := make([]surroundings, len(r.Ops))
 	for i, op := range r.Ops {
 		s := &ofOp[i]
@@ -88,20 +88,22 @@ func surroundingsOf(r *capture.Rank) []surroundings {
 			s.overlapped = slices.Contains([]string{"_Linear", "_LayerNormLinear", "_LayerNormMLP"}, strings.TrimSuffix(op.Name, "Backward"))
 		}
 	}
-	ofCall := make([]surroundings, len(r.Calls))
-	for i, call := range r.Calls {
-		s := ofOp[call.Op]
-		if call.Parent != capture.None {
-			outer := ofCall[call.Parent]
-			s.inCollective, s.overlapped = s.inCollective || outer.inCollective, s.overlapped || outer.overlapped
-			s.mapped = s.mapped || outer.mapped
-			if s.collective == trace.UnknownCollective {
-				s.collective = outer.collective
-			}
-		}
-		ofCall[i] = s
+	return ofOp
+}
+
+// surroundingsOf returns those of a call, which may be None.
+func surroundingsOf(r *capture.Rank, ofOp []surroundings, call int32) (s surroundings) {
+	if call != capture.None {
+		s.local = ofOp[r.Calls[call].Op].local
 	}
-	return ofCall
+	for ; call != capture.None; call = r.Calls[call].Parent {
+		outer := ofOp[r.Calls[call].Op]
+		s.inCollective, s.overlapped, s.mapped = s.inCollective || outer.inCollective, s.overlapped || outer.overlapped, s.mapped || outer.mapped
+		if s.collective == trace.UnknownCollective {
+			s.collective = outer.collective
+		}
+	}
+	return s
 }
 
 // byContext returns the operation that event i is part of, if it communicates although no rule names it.

@@ -2,7 +2,6 @@ package idle
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"regexp"
 	"slices"
@@ -39,7 +38,7 @@ type Judge struct {
 	returnsResult   []bool // beside the rank's Scopes: whether a collective on the host launches from there
 	waits, forStage *interval.Set
 	stacks          func() *stacks
-	notBrief        func() iter.Seq[timeline.Gap]
+	gaps            func() *gaps
 }
 
 type marked struct {
@@ -59,7 +58,7 @@ func NewJudge(r *timeline.Rank) *Judge {
 		j.findLostLaunches()
 	}
 	j.markSpans()
-	j.notBrief = sync.OnceValue(j.otherGaps)
+	j.gaps = sync.OnceValue(j.sortGaps)
 	if HasHostCollectives(r) {
 		j.returnsResult = make([]bool, len(r.Scopes))
 		for i, s := range r.Scopes {
@@ -203,25 +202,6 @@ func (j *Judge) Divide(g timeline.Gap, give Receiver) {
 			give(OtherRank, start, end)
 		}
 	})
-}
-
-// isBrief reports whether a gap is the moment between two queued kernels, as most gaps of a busy device are.
-func (j *Judge) isBrief(g timeline.Gap) bool {
-	return g.End-g.Start < thresholds.launchLatency && j.launched(g.After) && j.launch(g.After)+thresholds.launchLatency <= g.Start
-}
-
-// otherGaps returns the gaps that are not brief. They are kept if they are few, since reports ask for them again and again.
-func (j *Judge) otherGaps() iter.Seq[timeline.Gap] {
-	const few = 16 // times fewer than the events
-	var list []timeline.Gap
-	for g := range j.rank.Gaps {
-		if !j.isBrief(g) {
-			if list = append(list, g); few*len(list) > j.rank.Events.Len() {
-				return j.rank.Gaps
-			}
-		}
-	}
-	return slices.Values(list)
 }
 
 // divide gives one stretch of a gap to its causes.

@@ -1,11 +1,13 @@
 package idle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/internal/scratch"
 )
 
 // Queue says how far a host runs ahead of its device.
@@ -17,21 +19,30 @@ type Queue struct {
 	Deepest   int
 }
 
+var spare scratch.Pool[time.Duration]
+
 // measureQueue covers the whole capture. It is zero without launches.
 func measureQueue(j *Judge) (q Queue) {
 	if !j.Launches {
 		return q
 	}
 	e := &j.rank.Events
-	launches, delays := make([]time.Duration, 0, e.Len()), make([]time.Duration, 0, e.Len())
+	delays := spare.Get(e.Len())
+	defer spare.Put(delays)
 	for i, flags := range e.Flags {
 		if flags&capture.Launched != 0 {
-			launches = append(launches, j.launch(i))
-			delays = append(delays, max(0, e.Start[i]-j.launch(i)))
+			delay := max(0, e.Start[i]-e.Launch[i]-j.Offset)
+			delays, q.LongestDelay = append(delays, delay), max(q.LongestDelay, delay)
 		}
 	}
-	slices.Sort(launches)
-	q.MedianDelay, q.LongestDelay = stats.MedianInPlace(delays), slices.Max(delays)
+	q.MedianDelay = stats.MedianInPlace(delays)
+	launches := delays[:0]
+	for i, flags := range e.Flags {
+		if flags&capture.Launched != 0 {
+			launches = append(launches, e.Launch[i]+j.Offset)
+		}
+	}
+	slices.SortStableFunc(launches, cmp.Compare) // several times faster on a list that is nearly in order
 	next, started, sum := 0, 0, 0
 	for launched, at := range launches {
 		for ; started < launched && e.Start[next] <= at; next++ {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 )
 
@@ -20,11 +19,14 @@ type Report struct {
 
 // Explain reports on a rank's whole capture.
 func Explain(j *Judge) Report {
-	report, e := Report{Queue: measureQueue(j)}, &j.rank.Events
+	report := Report{Queue: measureQueue(j), OtherStream: j.gaps().acrossStreams, BetweenKernels: -j.gaps().acrossStreams}
+	for _, d := range j.gaps().brief {
+		report.BetweenKernels += d
+	}
 	if j.rank.SummaryOnly() {
 		report.Unexplained = j.rank.Split.Free
 	}
-	for g := range j.rank.Gaps {
+	for g := range j.NotBrief() {
 		j.Divide(g, func(cause Cause, start, end time.Duration) {
 			part := &report.Unexplained
 			switch {
@@ -37,7 +39,7 @@ func Explain(j *Judge) Report {
 			case cause == Missing:
 				part = &report.Missing
 			case cause != BetweenKernels:
-			case g.Before != capture.None && g.After != capture.None && e.Stream[g.Before] != e.Stream[g.After]:
+			case j.changesStream(g):
 				part = &report.OtherStream
 			default:
 				part = &report.BetweenKernels
@@ -103,7 +105,7 @@ func Synchronizations(judges []*Judge, ranks []*timeline.Rank) []Synchronization
 				total.calls, total.blocked = total.calls+weight, total.blocked+weight*float64(s.End-s.Start)
 			}
 		}
-		for g := range r.Gaps {
+		for g := range j.NotBrief() {
 			j.Divide(g, func(cause Cause, start, end time.Duration) {
 				if cause == Sync && r.Windows[g.Window].Usual {
 					of(int32(j.SyncBefore(g))).idle += weight * float64(end-start)

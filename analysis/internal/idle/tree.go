@@ -51,7 +51,7 @@ func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool,
 	walk := j.stacks().walk()
 	gaps := j.rank.Gaps
 	if !slices.Contains(causes, BetweenKernels) {
-		gaps = j.notBrief()
+		gaps = j.NotBrief()
 	}
 	for g := range gaps {
 		if !chosen(g.Window) {

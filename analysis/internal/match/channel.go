@@ -53,6 +53,15 @@ type pairKey struct {
 	low, high int
 }
 
+// An address is all that decides an operation's channel.
+type address struct {
+	rank        int
+	group, peer int32
+	collective  trace.Collective
+	dimension   trace.Dimension
+	guess       bool
+}
+
 // sorter files events under their channels.
 type sorter struct {
 	in   Input
@@ -66,6 +75,8 @@ type sorter struct {
 	groupIndex map[groupKey]int32
 	pairIndex  map[pairKey]int32
 	byKey      map[channelKey]*channel
+	latest     *channel
+	latestAt   address
 	// batched and peerless say, beside the job's groups, that some transfer in one is so.
 	batched, peerless []bool
 	// subgroups says that some operation names a group of fewer than all ranks.
@@ -113,12 +124,15 @@ func (s *sorter) file(n, i int) {
 	dimension := s.dimension(r.Rank, s.operators[n], i, &c, recorded)
 	// Where the job has several groups, a leftover may have run in any of them.
 	guess := !s.subgroups || c.HasDimension || !leftover.Is(r.Rank, i)
-	key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension, guess), dimension)
-	ch := s.byKey[key]
-	if ch == nil {
-		ch = &channel{group: key.group, shape: form, sure: s.sure[key.group]}
-		s.byKey[key], s.channels = ch, append(s.channels, ch)
+	// Most operations are on the same channel as the one before.
+	if where := (address{n, recorded, c.Peer, c.Collective, dimension, guess}); s.latest == nil || where != s.latestAt {
+		key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension, guess), dimension)
+		if s.latest, s.latestAt = s.byKey[key], where; s.latest == nil {
+			s.latest = &channel{group: key.group, shape: form, sure: s.sure[key.group]}
+			s.byKey[key], s.channels = s.latest, append(s.channels, s.latest)
+		}
 	}
+	ch := s.latest
 	if len(ch.lanes) == 0 || ch.lanes[len(ch.lanes)-1].rank != int32(n) {
 		ch.lanes = append(ch.lanes, filedLane{rank: int32(n)})
 	}

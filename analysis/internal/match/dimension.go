@@ -130,7 +130,7 @@ func (a *assigner) dimension(r *capture.Rank, operators *commgroup.Operators, i 
 		return trace.EP
 	case v.decided:
 		return v.dimension
-	case v.mixed && commgroup.ContextOf(r, i) == commgroup.InHook:
+	case v.mixed && operators.Context(i) == commgroup.InHook:
 		// A mesh dimension that spans all ranks has the default group for its own.
 		return trace.DP
 	case v.mixed:
@@ -138,7 +138,7 @@ func (a *assigner) dimension(r *capture.Rank, operators *commgroup.Operators, i 
 	case a.only == trace.DP: // the context could say nothing else
 		return trace.DP
 	}
-	switch commgroup.ContextOf(r, i) {
+	switch operators.Context(i) {
 	case commgroup.InHook:
 		return trace.DP
 	case commgroup.InWrapper:

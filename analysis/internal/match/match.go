@@ -27,21 +27,17 @@ type Input struct {
 func Match(ctx context.Context, in Input) (*Result, error) {
 	grid := commgroup.NewGrid(in.Layout)
 	in.Groups = in.Groups.Refine(in.Ranks, grid, in.WorldKnown && len(in.Ranks) == in.Layout.World)
-	communicates := func(r *timeline.Rank, i int) bool { return r.Events.Kind[i] == trace.Communication }
-	m, err := run(ctx, in, grid, nil, communicates)
+	m, err := run(ctx, in, grid, nil, false)
 	if err != nil {
 		return nil, err
 	}
 	stepLeads := m.stepLeads()
 	if stepLeads != nil {
-		if m, err = run(ctx, in, grid, stepLeads, communicates); err != nil {
+		if m, err = run(ctx, in, grid, stepLeads, false); err != nil {
 			return nil, err
 		}
 	}
-	fused, err := run(ctx, in, grid, stepLeads, func(r *timeline.Rank, i int) bool {
-		c := r.Comm(i)
-		return c != nil && c.Fused && r.Events.Kind[i] == trace.Compute
-	})
+	fused, err := run(ctx, in, grid, stepLeads, true)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +63,8 @@ type matcher struct {
 	strangers map[int][]int
 }
 
-func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takesPart func(r *timeline.Rank, i int) bool) (*matcher, error) {
+// run matches the communication events, or else the kernels that fuse a multiplication with its transfer.
+func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, fused bool) (*matcher, error) {
 	res := &Result{Ranks: in.Ranks, links: make([][]Link, len(in.Ranks))}
 	m := &matcher{
 		Input: in, res: res, sorter: newSorter(in, grid), strangers: map[int][]int{},
@@ -80,8 +77,12 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takes
 			return nil, err
 		}
 		count := 0
-		for i := range r.Events.Len() {
-			if takesPart(r, i) {
+		kinds := r.Events.Kind
+		if fused && !slices.ContainsFunc(r.Comms, func(c capture.Comm) bool { return c.Fused }) {
+			kinds = nil
+		}
+		for i, kind := range kinds {
+			if !fused && kind == trace.Communication || fused && kind == trace.Compute && r.Comm(i) != nil && r.Comm(i).Fused {
 				m.file(n, i)
 				count++
 			}
@@ -94,6 +95,12 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takes
 		m.completeSteps = append(m.completeSteps, complete)
 	}
 	res.members = spill.Make[Member](ctx, events)[:0]
+	// A channel has at least the operations of its longest lane, and seldom more.
+	operations := 0
+	for _, ch := range m.channels {
+		operations += len(slices.MaxFunc(ch.lanes, func(a, b filedLane) int { return cmp.Compare(len(a.events), len(b.events)) }).events)
+	}
+	res.Ops = slices.Grow(res.Ops, operations+operations/8)
 	// Sure channels go first, since they tell how the clocks of the others stand.
 	for _, sure := range []bool{true, false} {
 		for _, ch := range m.channels {
@@ -109,7 +116,7 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, takes
 	res.Groups = m.groups
 	spill.Move(ctx, &res.Ops)
 	for _, links := range res.links {
-		slices.SortFunc(links, func(a, b Link) int { return cmp.Compare(a.Event, b.Event) })
+		slices.SortStableFunc(links, func(a, b Link) int { return cmp.Compare(a.Event, b.Event) })
 		if first := slices.IndexFunc(links, func(l Link) bool { return res.Ops[l.Op].count > 1 }); first >= 0 {
 			res.Ops[links[first].Op].Flags |= First
 		}

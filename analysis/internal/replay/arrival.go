@@ -41,8 +41,8 @@ func (f *meetingFinder) gather() {
 	least := max(meetingThresholds.shortest, Scale(f.step, meetingThresholds.leastShare))
 	long := parallel.Map(len(f.lanes), func(rank int) (found []*arrival) {
 		l := &f.lanes[rank]
-		for g := range l.Gaps {
-			if g.After != capture.None && g.End-g.Start >= least {
+		for g := range l.GapsOver(least - 1) {
+			if g.After != capture.None {
 				if a := f.arrive(rank, g); a.start-a.perhaps >= least || f.isLarge(a) && a.start-a.surely >= least {
 					found = append(found, a)
 				}

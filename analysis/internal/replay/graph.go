@@ -17,6 +17,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
@@ -111,6 +112,8 @@ type Graph struct {
 	HandsOver bool
 	// Measured is the step times as recorded, and Baseline as replayed with nothing changed.
 	Measured, Baseline Result
+	// WithoutGaps returns the tight replay, which is run once.
+	WithoutGaps func() Result
 
 	lanes    []lane
 	members  []Member
@@ -138,7 +141,7 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	g.alignClocks()
 	g.linkOperations(ctx)
 	err := parallel.Each(ctx, len(g.lanes), func(i int) error {
-		slices.SortFunc(g.lanes[i].links, func(a, b link) int { return cmp.Compare(a.event, b.event) })
+		slices.SortStableFunc(g.lanes[i].links, func(a, b link) int { return cmp.Compare(a.event, b.event) })
 		return nil
 	})
 	if err != nil {
@@ -210,7 +213,7 @@ func (g *Graph) numberSteps() {
 			l.step[k], lengths[i][k] = s, w.Measured().Total
 		}
 	}
-	g.Measured = g.result(lengths)
+	g.Measured, g.WithoutGaps = g.result(lengths), sync.OnceValue(func() Result { return g.Run(Scenario{Tight: true}) })
 }
 
 func (g *Graph) linkOperations(ctx context.Context) {
@@ -327,6 +330,8 @@ func (g *Graph) Wait(rank, event int) time.Duration {
 }
 
 // release returns the earliest recorded start at which another event counts as following event i.
-func (l *lane) release(i int) time.Duration {
-	return l.Events.End(i) - min(maxSlack, l.Events.Dur[i]/2)
+func (l *lane) release(i int) time.Duration { return release(l.Events.Start[i], l.Events.Dur[i]) }
+
+func release(start, length time.Duration) time.Duration {
+	return start + length - min(maxSlack, length/2)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/scratch"
 )
 
 // A run is one replay in progress. Ranks advance until they need an operation
@@ -13,13 +14,20 @@ import (
 type run struct {
 	*Graph
 	Scenario
-	cursors []cursor
-	// arrived and latest, the last arrival so far, are by operation and then by meeting.
-	arrived  []int32
-	latest   []time.Duration
+	cursors  []cursor
+	gates    []gate // by operation and then by meeting
 	runnable []int32
 	lengths  [][]time.Duration // by rank and window
 }
+
+// A gate is where ranks wait for each other.
+type gate struct {
+	latest  time.Duration // the last arrival so far
+	missing int32         // the arrivals still to come
+	waiter  int32         // the first of the ranks that are blocked at it, or none
+}
+
+var spareGates scratch.Pool[gate]
 
 // A cursor is how far a rank has got. Recorded times are on the rank's clock,
 // and replayed ones on the common clock.
@@ -39,6 +47,8 @@ type cursor struct {
 	skewed bool          // the stretch's first matched communication is still to come
 
 	awaits int32 // the operation or meeting that it is blocked on, or none
+	behind int32 // the next rank that is blocked on the same, or none
+	rank   int32
 	done   bool
 }
 
@@ -46,12 +56,18 @@ type cursor struct {
 func (g *Graph) Run(s Scenario) Result {
 	r := &run{
 		Graph: g, Scenario: s, cursors: make([]cursor, len(g.lanes)),
-		arrived: make([]int32, len(g.Ops)+len(g.meetings)), latest: make([]time.Duration, len(g.Ops)+len(g.meetings)),
-		lengths: make([][]time.Duration, len(g.lanes)),
+		gates: spareGates.Get(len(g.Ops) + len(g.meetings)), lengths: make([][]time.Duration, len(g.lanes)),
+	}
+	defer spareGates.Put(r.gates)
+	for i := range g.Ops {
+		r.gates = append(r.gates, gate{never, g.Ops[i].arrivals, none})
+	}
+	for i := range g.meetings {
+		r.gates = append(r.gates, gate{never, int32(len(g.meetings[i].members)), none})
 	}
 	for i := range g.lanes {
 		l := &g.lanes[i]
-		r.cursors[i] = cursor{window: none, awaits: none, fresh: true, done: !l.replayed(), marked: make([]time.Duration, len(l.marks))}
+		r.cursors[i] = cursor{rank: int32(i), window: none, awaits: none, fresh: true, done: !l.replayed(), marked: make([]time.Duration, len(l.marks))}
 		if r.lengths[i] = make([]time.Duration, len(l.Windows)); l.replayed() {
 			r.runnable = append(r.runnable, int32(i))
 		}
@@ -77,7 +93,7 @@ func (g *Graph) Run(s Scenario) Result {
 // advance replays a rank until it is blocked or done.
 func (r *run) advance(rank int) {
 	l, c := &r.lanes[rank], &r.cursors[rank]
-	for ; c.event < l.Events.Len(); c.event++ {
+	for c.event < l.Events.Len() {
 		start := l.Events.Start[c.event]
 		next := c.window + 1
 		for next+1 < len(l.Windows) && l.Windows[next+1].Start <= start {
@@ -92,6 +108,9 @@ func (r *run) advance(rank int) {
 		}
 		if !r.land(l, c, start) {
 			return
+		}
+		if !opens && r.glide(rank, l, c) {
+			continue
 		}
 		at, ok := r.startOf(rank, l, c)
 		if !ok {
@@ -109,8 +128,62 @@ func (r *run) advance(rank int) {
 			c.window, c.opened, c.fresh = next, began+delay, false
 		}
 		r.begin(rank, l, c, at)
+		c.event++
 	}
 	c.done = r.endStretch(rank, l, c)
+}
+
+// glide replays the plain events ahead, and reports whether there were any. Those are most
+// of a rank's: tied to nothing, within the open window, and each over before the next begins.
+// It does what startOf, begin and land would, several times faster.
+func (r *run) glide(rank int, l *lane, c *cursor) bool {
+	starts, durs, kinds := l.Events.Start, l.Events.Dur, l.Events.Kind
+	end, until := len(starts)-1, time.Duration(math.MaxInt64)
+	if c.link < len(l.links) {
+		end = min(end, int(l.links[c.link].event))
+	}
+	if c.queued < len(l.queue) {
+		end = min(end, int(l.queue[c.queued].event))
+	}
+	if c.mark < len(l.marks) {
+		end = min(end, int(l.marks[c.mark]))
+	}
+	if c.seat < len(l.seats) {
+		end = min(end, int(l.seats[c.seat].event))
+	}
+	if c.window+1 < len(l.Windows) {
+		until = l.Windows[c.window+1].Start
+	}
+	if len(c.flights) > 0 {
+		until = min(until, c.flights[0].release)
+	}
+	i, first := c.event, c.event
+	for ; i < end && starts[i] < until && kinds[i] != trace.Communication; i++ {
+		start, d := starts[i], durs[i]
+		if starts[i+1] < release(start, d) {
+			break
+		}
+		at := r.afterGap(rank, i, c, start, c.followed, c.ready)
+		c.followed, c.computing = max(c.followed, start+d), max(c.computing, start+d)
+		if r.Work != nil {
+			d = r.Work(rank, i, d)
+		}
+		c.ready = max(c.ready, at+d)
+	}
+	c.event = i
+	return i > first
+}
+
+// afterGap returns when an event starts, given when those that it follows ended, as recorded and as replayed.
+func (r *run) afterGap(rank, event int, c *cursor, start, followed, ready time.Duration) time.Duration {
+	if r.Tight {
+		return ready
+	}
+	ready += start - followed
+	if stall := start - max(followed, c.computing); r.Stall != nil && !c.skewed && stall > 0 {
+		ready += r.Stall(rank, event, stall) - stall
+	}
+	return ready
 }
 
 // beginStretch starts a stretch of recording, of which a capture may hold several.
@@ -171,11 +244,11 @@ func (r *run) land(l *lane, c *cursor, t time.Duration) bool {
 // endOf returns when a communication that started at the given time ends, or blocks the rank.
 func (r *run) endOf(l *lane, c *cursor, k link, start time.Duration) (time.Duration, bool) {
 	if k.role == joined {
-		if r.arrived[k.op] < r.Ops[k.op].arrivals {
-			c.awaits = k.op
+		if r.gates[k.op].missing > 0 {
+			r.block(c, k.op)
 			return 0, false
 		}
-		start = r.latest[k.op]
+		start = r.gates[k.op].latest
 	}
 	transfer, fixed := r.own(l, k)
 	if r.Transfer != nil {
@@ -210,14 +283,7 @@ func (r *run) startOf(rank int, l *lane, c *cursor) (time.Duration, bool) {
 			return ready, true
 		}
 	}
-	at := ready
-	if start := l.Events.Start[c.event]; !r.Tight {
-		at += start - followed
-		if stall := start - max(followed, c.computing); r.Stall != nil && !c.skewed && stall > 0 {
-			at += r.Stall(rank, c.event, stall) - stall
-		}
-	}
-	at, ok := r.meet(l, c, at)
+	at, ok := r.meet(l, c, r.afterGap(rank, c.event, c, l.Events.Start[c.event], followed, ready))
 	if ok && inQueue {
 		c.queued++
 	}
@@ -249,13 +315,13 @@ func (r *run) meet(l *lane, c *cursor, at time.Duration) (time.Duration, bool) {
 		id := int32(len(r.Ops)) + s.meeting
 		switch {
 		case s.leads || r.meetings[s.meeting].untied:
-		case r.arrived[id] < r.expected(id):
-			c.awaits = id
+		case r.gates[id].missing > 0:
+			r.block(c, id)
 			return 0, false
 		case r.Tight:
-			start = r.latest[id]
+			start = r.gates[id].latest
 		default:
-			start = max(arrival(s), r.latest[id]+s.after)
+			start = max(arrival(s), r.gates[id].latest+s.after)
 		}
 	}
 	// What other streams begin after the same wait follows it too.
@@ -275,21 +341,6 @@ func (r *run) delay(rank int, l *lane, c *cursor, window int) time.Duration {
 		return r.Delay(rank, window)
 	}
 	return l.Windows[window].Skew.Total
-}
-
-// expected returns the number of arrivals that an operation or a meeting waits for.
-func (r *run) expected(id int32) int32 {
-	if int(id) < len(r.Ops) {
-		return r.Ops[id].arrivals
-	}
-	return int32(len(r.membersOf(id)))
-}
-
-func (r *run) membersOf(id int32) []Member {
-	if int(id) < len(r.Ops) {
-		return r.Members(int(id))
-	}
-	return r.meetings[int(id)-len(r.Ops)].members
 }
 
 // begin starts the rank's next event at the given time.
@@ -324,21 +375,23 @@ func (r *run) begin(rank int, l *lane, c *cursor, at time.Duration) {
 	}
 }
 
-func (r *run) arrive(op int32, at time.Duration) {
-	if r.arrived[op] == 0 || at > r.latest[op] {
-		r.latest[op] = at
-	}
-	if r.arrived[op]++; r.arrived[op] == r.expected(op) {
-		r.wake(op)
+func (r *run) block(c *cursor, id int32) {
+	c.awaits, c.behind, r.gates[id].waiter = id, r.gates[id].waiter, c.rank
+}
+
+func (r *run) arrive(id int32, at time.Duration) {
+	g := &r.gates[id]
+	g.latest = max(g.latest, at)
+	if g.missing--; g.missing == 0 {
+		r.wake(id)
 	}
 }
 
-func (r *run) wake(op int32) {
-	for _, m := range r.membersOf(op) {
-		if c := &r.cursors[m.Rank]; c.awaits == op {
-			c.awaits, r.runnable = none, append(r.runnable, m.Rank)
-		}
+func (r *run) wake(id int32) {
+	for rank := r.gates[id].waiter; rank != none; rank = r.cursors[rank].behind {
+		r.cursors[rank].awaits, r.runnable = none, append(r.runnable, rank)
 	}
+	r.gates[id].waiter = none
 }
 
 // breakCycle follows who waits for whom from a blocked rank until it comes

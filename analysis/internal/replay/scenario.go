@@ -20,6 +20,11 @@ type Scenario struct {
 	Tight bool
 }
 
+// Changes reports whether the scenario changes anything.
+func (s Scenario) Changes() bool {
+	return s.Work != nil || s.Transfer != nil || s.Stall != nil || s.Delay != nil || s.Tight
+}
+
 // And returns the scenario that makes s's changes and then those of next.
 func (s Scenario) And(next Scenario) Scenario {
 	both := Scenario{Work: chain(s.Work, next.Work), Stall: chain(s.Stall, next.Stall), Transfer: s.Transfer, Delay: s.Delay, Tight: s.Tight || next.Tight}

@@ -61,6 +61,7 @@ func (r *Rank) streamsThatRunAhead() []int32 {
 func (r *Rank) mainStream() int32 {
 	e := &r.Events
 	busy, main := map[int32]time.Duration{}, int32(capture.None)
+	var longest time.Duration
 	for i := 0; i < e.Len(); {
 		// Events come in long runs on one stream, which spares most lookups.
 		stream, run := e.Stream[i], time.Duration(0)
@@ -69,9 +70,13 @@ func (r *Rank) mainStream() int32 {
 				run += e.Dur[i]
 			}
 		}
-		if busy[stream] += run; busy[stream] > busy[main] {
-			main = stream
+		if run == 0 {
+			continue
 		}
+		if run += busy[stream]; run > longest {
+			main, longest = stream, run
+		}
+		busy[stream] = run
 	}
 	return main
 }

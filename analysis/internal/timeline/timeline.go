@@ -95,24 +95,6 @@ func (r *Rank) WindowOf(i int) int {
 	return r.WindowAt(r.Events.Start[i])
 }
 
-// Union returns the time covered by the events whose kind passes the test, as
-// in r.Union(trace.Kind.Computing). It is worked out anew on each call.
-func (r *Rank) Union(test func(trace.Kind) bool) *interval.Set {
-	n := 0
-	for _, kind := range r.Events.Kind {
-		if test(kind) {
-			n++
-		}
-	}
-	set := interval.WithRoom(n)
-	for i, kind := range r.Events.Kind {
-		if test(kind) {
-			set.Add(r.Events.Start[i], r.Events.End(i))
-		}
-	}
-	return set
-}
-
 func (r *Rank) windowsFromSummary() {
 	for _, s := range r.Summary {
 		w := Window{Split: s.Split, Complete: true}
@@ -170,22 +152,6 @@ func (r *Rank) Recordings() []capture.Span {
 		whole.End = max(whole.End, r.Events.End(i))
 	}
 	return []capture.Span{whole}
-}
-
-func (r *Rank) splitWindows() {
-	computing := r.Union(trace.Kind.Computing)
-	communicating := r.Union(func(k trace.Kind) bool { return k == trace.Communication })
-	either := r.Union(func(k trace.Kind) bool { return k != trace.Copy })
-	busy := r.Union(func(trace.Kind) bool { return true })
-	for i := range r.Windows {
-		w := &r.Windows[i]
-		s := trace.Split{Total: w.End - w.Start, Computing: computing.Within(w.Start, w.End)}
-		s.Communication = either.Within(w.Start, w.End) - s.Computing
-		s.Copy = busy.Within(w.Start, w.End) - s.Computing - s.Communication
-		s.Free = s.Total - s.Computing - s.Communication - s.Copy
-		s.Overlapped = communicating.Within(w.Start, w.End) - s.Communication
-		w.Split = s
-	}
 }
 
 // WindowAt returns the index of the window that holds a moment, or of the nearest before it.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
@@ -93,42 +92,5 @@ func StepTime(ranks []*Rank) trace.StepTime {
 	return trace.StepTime{
 		Mean: UsualStep(ranks).Total, Median: stats.MedianOfSorted(lengths), Min: lengths[0], Max: lengths[n-1],
 		Count: len(numbers), Samples: n,
-	}
-}
-
-// Gap is a stretch of one window in which nothing runs on the device.
-type Gap struct {
-	Start, End time.Duration
-	// Before is the event that ended last, and After the one that ends the gap. Either is None at an end of the recording.
-	Before, After int
-	Window        int
-}
-
-// Gaps yields all the rank's free time, in order.
-func (r *Rank) Gaps(yield func(Gap) bool) {
-	if r.SummaryOnly() {
-		return
-	}
-	e, next, last := &r.Events, 0, capture.None
-	for w := range r.Windows {
-		window := &r.Windows[w]
-		for now := window.Start; ; next++ {
-			if last != capture.None {
-				now = max(now, e.End(last))
-			}
-			g := Gap{Start: now, End: window.End, Before: last, After: capture.None, Window: w}
-			if next < e.Len() && e.Start[next] <= window.End {
-				g.End, g.After = e.Start[next], next
-			}
-			if g.End > g.Start && !yield(g) {
-				return
-			}
-			if g.After == capture.None || g.End == window.End {
-				break
-			}
-			if last == capture.None || e.End(next) >= e.End(last) {
-				last = next
-			}
-		}
 	}
 }

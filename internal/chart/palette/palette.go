@@ -119,9 +119,11 @@ func (c Category) Plain() Category {
 
 const guessedKey, guessedLabel = "_by_name", ", by name only"
 
+var categories = append(Bounds(), Computing, Hidden, Transfer, Wait)
+
 // Lookup returns the category with that key.
 func Lookup(key string) (Category, bool) {
-	for _, c := range append(Bounds(), Computing, Hidden, Transfer, Wait) {
+	for _, c := range categories {
 		if c.Key == key {
 			return c, true
 		}

@@ -95,7 +95,14 @@ func addFree(windows []Times, r *timeline.Rank, judge *idle.Judge) {
 	add := func(cause idle.Cause, start, end time.Duration) {
 		window[Idle(cause)] += end - start - r.Skew.Within(start, end)
 	}
-	for g := range r.Gaps {
+	gaps := r.Gaps
+	if r.Skew.Length() == 0 {
+		gaps = judge.NotBrief()
+		for w := range windows {
+			windows[w][Idle(idle.BetweenKernels)] = judge.Brief(w)
+		}
+	}
+	for g := range gaps {
 		window = &windows[g.Window]
 		judge.Divide(g, add)
 	}

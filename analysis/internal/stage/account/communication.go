@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/scratch"
 )
 
 // An edge is a moment at which one of a rank's operations enters a line or leaves it.
@@ -19,6 +20,8 @@ type edge struct {
 	change int8
 }
 
+var spareEdges scratch.Pool[edge]
+
 // addCommunication divides a rank's exposed communication. An operation first
 // waits for its last member, and then transfers. Operations that run at once
 // share the time, but a rank that transfers anything is not waiting.
@@ -27,7 +30,8 @@ func addCommunication(windows []Times, matched *match.Result, rank int, layout *
 	if r.Split.Communication == 0 {
 		return
 	}
-	edges := make([]edge, 0, 4*len(links))
+	edges := spareEdges.Get(4 * len(links))
+	defer spareEdges.Put(edges)
 	add := func(line Line, start, end time.Duration) {
 		if end > start {
 			edges = append(edges, edge{start, line, 1}, edge{end, line, -1})
@@ -51,7 +55,9 @@ func addCommunication(windows []Times, matched *match.Result, rank int, layout *
 		addSummarised(windows, r, edges)
 		return
 	}
-	computing, w := r.Union(trace.Kind.Computing), 0
+	hiding := r.Hiding()
+	defer hiding.Release()
+	computing, w := hiding.Walk(), 0
 	sweep(edges, func(from, to time.Duration, lines []Line) {
 		for ; w < len(windows); w++ {
 			start, end := max(from, r.Windows[w].Start), min(to, r.Windows[w].End)

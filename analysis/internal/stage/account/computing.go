@@ -21,12 +21,15 @@ func addComputing(windows []Times, roofs *bounds.Result, judged *bounds.Rank) {
 		}
 		return
 	}
+	lines := make([]Line, len(judged.Rows))
+	for n, row := range judged.Rows {
+		lines[n] = LineOf(row.Verdict, roofs.Doubted(row.Verdict))
+	}
 	bounds.ShareComputing(judged, func(event, w int, d time.Duration) {
 		if r.Events.Phase[event] == trace.Recompute {
 			windows[w][Recomputation] += d
 		} else {
-			v := judged.Of(event)
-			windows[w][LineOf(v, roofs.Doubted(v))] += d
+			windows[w][lines[judged.RowOf(event)]] += d
 		}
 	})
 }

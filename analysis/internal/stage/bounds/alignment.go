@@ -1,8 +1,8 @@
 package bounds
 
 import (
-	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -13,15 +13,18 @@ const alignment = 16
 
 // Matrices returns the last two sizes of each of an operator's inputs that has as many.
 func Matrices(o *roofline.Operator) (sizes [][2]int64) {
-	for _, m := range matrixShape.FindAllStringSubmatch(o.Shapes, -1) {
-		rows, _ := strconv.ParseInt(m[1], 10, 64) // the pattern lets only digits through
-		columns, _ := strconv.ParseInt(m[2], 10, 64)
-		sizes = append(sizes, [2]int64{rows, columns})
+	for input := range strings.SplitSeq(o.Shapes, "]") {
+		dims := strings.Split(input[strings.LastIndexByte(input, '[')+1:], ",")
+		if len(dims) < 2 {
+			continue
+		}
+		rows, badRows := strconv.ParseUint(dims[len(dims)-2], 10, 63)
+		if columns, badColumns := strconv.ParseUint(dims[len(dims)-1], 10, 63); badRows == nil && badColumns == nil {
+			sizes = append(sizes, [2]int64{int64(rows), int64(columns)})
+		}
 	}
 	return sizes
 }
-
-var matrixShape = regexp.MustCompile(`(\d+),(\d+)]`)
 
 // Misaligned returns the largest size of a product that misses the matrix units' alignment, or 0.
 func Misaligned(o *roofline.Operator) (size int64) {

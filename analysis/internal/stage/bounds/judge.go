@@ -20,7 +20,8 @@ type judge struct {
 	estimates []estimate
 	calls     []call
 	rows      map[*roofline.Verdict]int32
-	decided   map[question]int32
+	asked     capture.Interner[question]
+	answers   []int32 // beside them: a row
 	lastCall  []int32 // by row
 }
 
@@ -42,7 +43,7 @@ func newJudge(c *Analyzer, r *Rank) *judge {
 	t := r.Timeline.Rank
 	return &judge{
 		Rank: r, analyzer: c, capture: t, guesses: make([]*guess, len(t.Names)),
-		rows: map[*roofline.Verdict]int32{}, decided: map[question]int32{},
+		rows: map[*roofline.Verdict]int32{},
 	}
 }
 
@@ -55,6 +56,7 @@ func (j *judge) guessOf(name int32) *guess {
 
 func (j *judge) judgeAll() {
 	j.link()
+	defer spareCalls.Put(j.calls)
 	events := &j.capture.Events
 	for i, kind := range events.Kind {
 		if !kind.Computing() {
@@ -62,7 +64,7 @@ func (j *judge) judgeAll() {
 		}
 		if c := j.ownerOf(i); c != nil {
 			if c.row == capture.None {
-				c.row = j.answer(j.ask(int(c.carrier), c.estimate, true))
+				c.row = j.rowOf(c)
 			}
 			if j.marks[i] = markOf(c.row); int(c.carrier) == i {
 				j.marks[i] |= carries
@@ -81,6 +83,14 @@ func (j *judge) judgeAll() {
 		}
 		j.lastCall[row] = call
 	}
+}
+
+func (j *judge) rowOf(c *call) int32 {
+	events, latest := &j.capture.Events, &j.estimates[c.estimate].latest
+	if name, detail := events.Name[c.carrier], events.Detail[c.carrier]; !latest.set || latest.name != name || latest.detail != detail {
+		latest.name, latest.detail, latest.row, latest.set = name, detail, j.answer(j.ask(int(c.carrier), c.estimate, true)), true
+	}
+	return latest.row
 }
 
 func (j *judge) ask(event int, estimate int32, counted bool) question {
@@ -105,17 +115,17 @@ func (j *judge) ask(event int, estimate int32, counted bool) question {
 }
 
 func (j *judge) answer(q question) int32 {
-	row, ok := j.decided[q]
-	if ok {
-		return row
+	if n := j.asked.IndexNear(q, q.estimate, q.name); int(n) < len(j.answers) {
+		return j.answers[n]
 	}
 	v := j.analyzer.intern(j.decide(q))
-	if row, ok = j.rows[v]; !ok {
+	row, ok := j.rows[v]
+	if !ok {
 		row = int32(len(j.Rows))
 		j.rows[v] = row
 		j.Rows, j.lastCall = append(j.Rows, Row{Verdict: v, Kernel: capture.None}), append(j.lastCall, capture.None)
 	}
-	j.decided[q] = row
+	j.answers = append(j.answers, row)
 	return row
 }
 

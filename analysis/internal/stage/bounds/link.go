@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/scratch"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -27,6 +28,11 @@ type estimate struct {
 	// declined says why an estimator that knows the operator gave no count.
 	declined  string
 	described string
+	// latest is the row of the last call's carrier, which the next call's nearly always is like.
+	latest struct {
+		name, detail, row int32
+		set               bool
+	}
 }
 
 // covers reports whether an operator answers for one nested in it. A
@@ -56,6 +62,8 @@ type call struct {
 	dropped  bool  // a call nested in it does the same work
 }
 
+var spareCalls scratch.Pool[call]
+
 // link finds the one call that each kernel counts towards. That is the
 // outermost with a user's estimator, which describes all that the operator
 // does. Failing that it is the innermost with a built-in one, so that the copy
@@ -66,7 +74,7 @@ func (j *judge) link() {
 	for i := range c.Ops {
 		j.estimates[i] = j.estimate(&c.Ops[i])
 	}
-	j.calls = make([]call, len(c.Calls))
+	j.calls = spareCalls.Get(len(c.Calls))[:len(c.Calls)]
 	for i, recorded := range c.Calls {
 		j.calls[i] = call{estimate: recorded.Op, owner: capture.None, carrier: capture.None, row: capture.None}
 	}

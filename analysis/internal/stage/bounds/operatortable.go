@@ -46,6 +46,10 @@ var operatorColumns = []table.Column{
 // OperatorTable returns a row for each operator and shape on the given ranks, or
 // on all, with the largest part of a step first.
 func (res *Result) OperatorTable(ranks ...int) *table.Table {
+	if len(ranks) == 0 {
+		whole := res.wholeTable()
+		return whole.Head(whole.Len())
+	}
 	return res.Tabulate(res.OperatorsOf(ranks...), ranks)
 }
 

@@ -3,6 +3,7 @@ package bounds
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/stage"
@@ -10,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/spill"
 )
@@ -36,7 +38,8 @@ type Result struct {
 	placed     *layout.Placement
 	impossible map[roofline.Verdict]bool // counts above the matrix peak
 	doubted    map[*roofline.Verdict]bool
-	lent       bool // there was a capture to take shapes from
+	wholeTable func() *table.Table // of all operators, which each report asks for
+	lent       bool                // there was a capture to take shapes from
 }
 
 // Run judges every computing event by the estimators registered at this moment.
@@ -57,6 +60,7 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 		return nil, err
 	}
 	res.Operators = Operators(res.Ranks)
+	res.wholeTable = sync.OnceValue(func() *table.Table { return res.Tabulate(res.Operators, nil) })
 	res.impossible = map[roofline.Verdict]bool{}
 	for i := range res.Operators {
 		if abovePeak(&res.Operators[i]) {
@@ -80,14 +84,17 @@ func (res *Result) OperatorFinder() func(rank, event int) int {
 		byValue[o.Verdict] = n + 1
 	}
 	byPointer := make(map[*roofline.Verdict]int, len(byValue))
-	for _, r := range res.Ranks {
+	byRow := make([][]int32, len(res.Ranks)) // after a place for what does not compute
+	for n, r := range res.Ranks {
+		byRow[n] = make([]int32, 1, 1+len(r.Rows))
 		for _, row := range r.Rows {
 			if _, seen := byPointer[row.Verdict]; !seen {
 				byPointer[row.Verdict] = byValue[*row.Verdict]
 			}
+			byRow[n] = append(byRow[n], int32(byPointer[row.Verdict]))
 		}
 	}
-	return func(rank, event int) int { return byPointer[res.Ranks[rank].Of(event)] - 1 }
+	return func(rank, event int) int { return int(byRow[rank][1+res.Ranks[rank].RowOf(event)]) - 1 }
 }
 
 // Of returns the verdicts on those of the given ranks that are present, or on all if none is given.

@@ -13,7 +13,7 @@ type receiver func(event, window int, d time.Duration)
 
 // shareComputing divides each window's computing time among the kernels.
 func (r *Rank) shareComputing(give receiver) {
-	share(r.Timeline, trace.Kind.Computing, nil, give)
+	share(r.Timeline, 1<<trace.Compute|1<<trace.Memset, nil, give)
 }
 
 // ShareComputing calls give with each kernel's part of a window's computing time. Kernels that run at once share it equally.
@@ -25,27 +25,41 @@ func ShareExposed(r *Rank, give func(event, window int, d time.Duration)) { r.sh
 // shareExposed divides each window's exposed communication, less any start skew, among the communication events.
 func (r *Rank) shareExposed(give receiver) {
 	if r.Timeline.Split.Communication > 0 {
-		hidden := []*interval.Set{r.Timeline.Union(trace.Kind.Computing), r.Timeline.Skew}
-		share(r.Timeline, func(k trace.Kind) bool { return k == trace.Communication }, hidden, give)
+		hiding := r.Timeline.Hiding()
+		defer hiding.Release()
+		share(r.Timeline, 1<<trace.Communication, []*interval.Walk{hiding.Walk(), r.Timeline.Skew.Walk()}, give)
 	}
 }
 
-// share divides the time that the chosen events cover, less any that is hidden,
+// share divides the time that events of some kinds cover, less any that is hidden,
 // equally among those running at each moment. The parts are whole nanoseconds
-// and add up exactly.
-func share(t *timeline.Rank, chosen func(trace.Kind) bool, hidden []*interval.Set, give receiver) {
+// and add up exactly. kinds has a bit for each.
+func share(t *timeline.Rank, kinds uint, hidden []*interval.Walk, give receiver) {
 	if t.SummaryOnly() {
 		return
 	}
 	s := sweep{hidden: hidden, give: give}
-	events, next := &t.Events, 0
-	for w, window := range t.Windows {
+	starts, durs, next := t.Events.Start, t.Events.Dur, 0
+	for w := range t.Windows {
+		window := &t.Windows[w]
 		s.window, s.now = w, window.Start
-		for ; next < events.Len() && events.Start[next] < window.End; next++ {
-			if chosen(events.Kind[next]) {
-				s.advance(events.Start[next])
-				s.push(running{end: events.End(next), since: s.earned, event: next})
+		for ; next < len(starts) && starts[next] < window.End; next++ {
+			if kinds>>t.Events.Kind[next]&1 == 0 {
+				continue
 			}
+			start, end := starts[next], starts[next]+durs[next]
+			if len(s.running) > 0 {
+				s.advance(start)
+			}
+			// Most events run alone, and need no sweep.
+			if len(s.running) == 0 && start >= s.now && end <= window.End && next+1 < len(starts) && starts[next+1] >= end {
+				if d := s.exposed(start, end); d > 0 {
+					give(next, w, d)
+				}
+				continue
+			}
+			s.advance(start)
+			s.push(running{end: end, since: s.earned, event: next})
 		}
 		s.advance(window.End)
 		for i := range s.running {
@@ -57,7 +71,7 @@ func share(t *timeline.Rank, chosen func(trace.Kind) bool, hidden []*interval.Se
 // sweep keeps one total of what an event running all along would have earned,
 // so that a step in time costs the same however many events are running.
 type sweep struct {
-	hidden      []*interval.Set
+	hidden      []*interval.Walk
 	give        receiver
 	window      int
 	now, earned time.Duration
@@ -83,14 +97,19 @@ func (s *sweep) earn(to time.Duration) {
 		return
 	}
 	if n := time.Duration(len(s.running)); n > 0 {
-		d := to - s.now
-		for _, set := range s.hidden {
-			d -= set.Within(s.now, to)
-		}
+		d := s.exposed(s.now, to)
 		s.earned += d / n
 		s.running[0].since -= d % n // the odd nanoseconds go to the first to end
 	}
 	s.now = to
+}
+
+func (s *sweep) exposed(from, to time.Duration) time.Duration {
+	d := to - from
+	for _, set := range s.hidden {
+		d -= set.Within(from, to)
+	}
+	return d
 }
 
 func (s *sweep) settle(r *running) {

@@ -116,6 +116,9 @@ func (r *Rank) Of(i int) *roofline.Verdict {
 	return r.Rows[r.marks[i].row()].Verdict
 }
 
+// RowOf returns the place in Rows of the verdict on event i, or -1 if it is not computing.
+func (r *Rank) RowOf(i int) int { return int(r.marks[i].row()) }
+
 // Counts reports whether event i is the one kernel of its call that counts the call.
 func (r *Rank) Counts(i int) bool { return r.marks[i]&carries != 0 }
 

@@ -44,31 +44,36 @@ type row struct {
 
 func listCollectives(in input) []profiletime.Collective {
 	matched := in.Matched
-	sizes := map[series]map[int64]bool{}
-	for i := range matched.Ops {
-		op := &matched.Ops[i]
-		s := series{op.Group, op.Dimension, op.Collective}
-		if sizes[s] == nil {
-			sizes[s] = map[int64]bool{}
-		}
-		if seen := sizes[s]; len(seen) <= mostSizes {
-			seen[op.Bytes] = true
-		}
+	var exact capture.Interner[rowKey]
+	keyOf := func(op *match.Op) int32 {
+		return exact.IndexNear(rowKey{series{op.Group, op.Dimension, op.Collective}, op.Bytes, op.Is(match.Early)}, op.Group, int32(op.Bytes>>8)+int32(op.Collective))
 	}
-	var rows []*row
-	index := map[rowKey]*row{}
+	for i := range matched.Ops {
+		keyOf(&matched.Ops[i])
+	}
+	sizes := map[series]map[int64]bool{}
+	for _, key := range exact.Values {
+		if sizes[key.series] == nil {
+			sizes[key.series] = map[int64]bool{}
+		}
+		sizes[key.series][key.size] = true
+	}
+	var keys capture.Interner[rowKey]
+	rowOf := make([]int32, len(exact.Values))
+	for n, key := range exact.Values {
+		if key.size > 0 && len(sizes[key.series]) > mostSizes {
+			key.size = int64(bits.Len64(uint64(key.size)))
+		}
+		rowOf[n] = keys.Index(key)
+	}
+	rows := make([]*row, len(keys.Values))
 	for i := range matched.Ops {
 		op := &matched.Ops[i]
-		key := rowKey{series{op.Group, op.Dimension, op.Collective}, op.Bytes, op.Is(match.Early)}
-		if op.Bytes > 0 && len(sizes[key.series]) > mostSizes {
-			key.size = int64(bits.Len64(uint64(op.Bytes)))
+		n := rowOf[keyOf(op)]
+		if rows[n] == nil {
+			rows[n] = &row{rowKey: keys.Values[n], first: matched.Members(op)[0], manyHosts: spansHosts(matched, op)}
 		}
-		r := index[key]
-		if r == nil {
-			r = &row{rowKey: key, first: matched.Members(op)[0], manyHosts: spansHosts(matched, op)}
-			index[key], rows = r, append(rows, r)
-		}
-		r.add(matched, op)
+		rows[n].add(matched, op)
 	}
 	out := make([]profiletime.Collective, len(rows))
 	for i, r := range rows {

@@ -14,6 +14,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/scratch"
 )
 
 // Why a figure is unknown.
@@ -37,7 +38,7 @@ type meter struct {
 	firstStage bool
 	device     *device.Profile
 	matmuls    *matmulTimes
-	computing  *interval.Set
+	hiding     *interval.Walk
 	kernels    []kernelClass // beside Names, filled in as needed
 	sources    matmulSources
 }
@@ -61,14 +62,24 @@ type part struct {
 	lowerBound bool
 }
 
+var spareParts scratch.Pool[part]
+
 func (p *part) duration() time.Duration { return p.end - p.start }
 
 // measure returns the rank's figures, and those of its usual steps.
 func (m *meter) measure() (out profiletime.Rank, usual []profiletime.Profile) {
 	windows := make([][]part, len(m.Windows))
 	links, fused := m.matched.Links(m.index), m.matched.Fused.Links(m.index)
-	if len(links)+len(fused) > 0 {
-		m.computing = m.Union(trace.Kind.Computing)
+	hiding, room := m.Hiding(), spareParts.Get(len(links))
+	defer hiding.Release()
+	defer spareParts.Put(room)
+	m.hiding = hiding.Walk()
+	counts := make([]int, len(windows))
+	for _, l := range links {
+		counts[m.WindowOf(int(l.Event))]++
+	}
+	for w, n := range counts {
+		windows[w], room = room[:0:n], room[n:n]
 	}
 	for _, l := range links {
 		// A fused kernel stands for the communication that runs beside it.
@@ -131,10 +142,13 @@ func (m *meter) partIn(matched *match.Result, l match.Link, window int) part {
 	}
 	// A summary tells how much is hidden in all, which settles each operation's share only if that is none or all.
 	switch split := m.Windows[window].Split; {
+	case !m.SummaryOnly() && m.Events.Kind[i].Computing(): // a fused kernel hides its own transfer
+		p.overlap, p.exposedWait = table.Known(p.duration()), p.wait
+		p.exposedWait.Value = 0
 	case !m.SummaryOnly():
-		p.overlap, p.exposedWait = table.Known(m.computing.Within(p.start, p.end)), p.wait
+		p.overlap, p.exposedWait = table.Known(m.hiding.Within(p.start, p.end)), p.wait
 		// The waiting comes first: the transfer begins when the last member arrives.
-		p.exposedWait.Value -= m.computing.Within(p.start, p.start+p.wait.Value)
+		p.exposedWait.Value -= m.hiding.Within(p.start, p.start+p.wait.Value)
 	case split.Overlapped == 0:
 		p.overlap, p.exposedWait = table.Known[time.Duration](0), p.wait
 	case split.Communication == 0:
@@ -248,7 +262,7 @@ func (m *meter) shareExposed(links []match.Link, leftOut *interval.Set, window f
 		for from, to := e.at, edges[i+1].at; w < len(out); w++ {
 			start, end := window(w)
 			a, b := max(from, start), min(to, end)
-			left, sharers := max(0, b-a)-m.computing.Within(a, b)-leftOut.Within(a, b), all
+			left, sharers := max(0, b-a)-m.hiding.Within(a, b)-leftOut.Within(a, b), all
 			for d, n := range running {
 				if n > 0 {
 					share := left * n / sharers

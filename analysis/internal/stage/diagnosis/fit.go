@@ -46,12 +46,21 @@ func (j *job) measureSlowdown() table.Maybe[float64] {
 	if !j.together {
 		return table.Unknown[float64]("it needs the kernels of two ranks that communicate")
 	}
-	recorded := j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
-		if j.doubtful(op) { // its transfer may be a wait for ranks that are not seen
-			return j.usualTransfer(op, d)
-		}
-		return d
-	}})
+	doubtful := false
+	for op := range j.graph.Ops {
+		doubtful = doubtful || j.doubtful(op)
+	}
+	var recorded replay.Result
+	if doubtful {
+		recorded = j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
+			if j.doubtful(op) { // its transfer may be a wait for ranks that are not seen
+				return j.usualTransfer(op, d)
+			}
+			return d
+		}})
+	} else {
+		recorded = j.graph.WithoutGaps()
+	}
 	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
 	if typical.Mean <= 0 {
 		return table.Unknown[float64]("the events take no time")
@@ -87,7 +96,9 @@ func (j *job) whatIf(r *Result, change diagnose.Change) table.Maybe[time.Duratio
 			unseen = j.stragglerSaving(s) - j.saving(s)
 		}
 	}
-	s = s.And(j.scaleTransfers(func(int) float64 { return factor }))
+	if factor != 1 {
+		s = s.And(j.scaleTransfers(func(int) float64 { return factor }))
+	}
 	saved := j.saving(s)
 	if change.PerfectOverlap {
 		hidden := j.saving(s.And(j.scaleTransfers(func(int) float64 { return 0 })))

@@ -67,7 +67,8 @@ func classifyKernels(ranks []*timeline.Rank) *kernels {
 
 func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 	type identity struct{ name, op, detail int32 }
-	known := map[identity]int32{}
+	var known capture.Interner[identity]
+	var classes []int32 // beside them
 	var keys capture.Interner[kernelKey]
 	out := rankKernels{of: make([]int32, r.Events.Len())}
 	for i, kind := range r.Events.Kind {
@@ -82,8 +83,8 @@ func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 		if r.Format.Has(capture.Stated) {
 			id.detail = r.Events.Detail[i]
 		}
-		class, ok := known[id]
-		if !ok {
+		n := known.IndexNear(id, id.name, id.op+id.detail)
+		if int(n) == len(classes) {
 			key := kernelKey{name: r.Name(i)}
 			if op := r.Op(i); op != nil {
 				key.shapes = strings.TrimSpace(op.Shapes())
@@ -92,12 +93,11 @@ func classifyRank(r *timeline.Rank) (rankKernels, []kernelKey) {
 				d := r.Details.At(id.detail)
 				key.flops, key.bytes = d.Flops, d.Bytes
 			}
-			class = keys.Index(key)
-			known[id] = class
-			if int(class) == len(out.usage) {
+			if classes = append(classes, keys.Index(key)); int(classes[n]) == len(out.usage) {
 				out.usage = append(out.usage, usage{})
 			}
 		}
+		class := classes[n]
 		out.of[i] = class
 		out.usage[class].count++
 		out.usage[class].time += r.Events.Dur[i]

@@ -53,7 +53,7 @@ func (j *job) classifyComms() *comms {
 		default:
 			kind.place = j.placeInStep(first)
 		}
-		k := kinds.Index(kind)
+		k := kinds.IndexNear(kind, int32(op.Bytes>>8)+int32(kind.place), int32(op.Collective)+int32(op.Dimension)<<8)
 		if int(k) == len(transfers) {
 			transfers = append(transfers, nil)
 		}
@@ -61,8 +61,7 @@ func (j *job) classifyComms() *comms {
 	}
 	c.kinds = kinds.Values
 	for _, t := range transfers {
-		slices.Sort(t)
-		c.typical = append(c.typical, stats.MedianOfSorted(t))
+		c.typical = append(c.typical, stats.MedianInPlace(t))
 	}
 	return c
 }
@@ -120,7 +119,7 @@ func (j *job) channels() []channel {
 		if op.Bytes == capture.None || (p.hosts == 0 && op.Dimension == trace.PP) {
 			p.stage = j.stageOf(int(members[0].Rank))
 		}
-		s := allSeries.Index(series{allPeers.Index(p), op.Group})
+		s := allSeries.IndexNear(series{allPeers.IndexNear(p, p.kind, int32(p.stage)), op.Group}, p.kind, op.Group)
 		if int(s) == len(transfers) {
 			transfers = append(transfers, nil)
 		}
@@ -137,7 +136,7 @@ func (j *job) channels() []channel {
 		}
 		medians, errors := make([]time.Duration, len(list)), make([]float64, len(list))
 		for n, s := range list {
-			medians[n], errors[n] = stats.Median(transfers[s]), stats.ErrorOfMedian(transfers[s])
+			medians[n], errors[n] = stats.MedianInPlace(transfers[s]), stats.ErrorOfMedian(transfers[s])
 		}
 		othersErrors := stats.OthersMedians(errors)
 		for n, others := range stats.OthersMedians(medians) {

@@ -10,7 +10,12 @@ import (
 )
 
 // saving returns the time that a scenario saves in the usual step.
-func (j *job) saving(s replay.Scenario) time.Duration { return j.savingOver(j.graph.Baseline, s) }
+func (j *job) saving(s replay.Scenario) time.Duration {
+	if !s.Changes() {
+		return 0
+	}
+	return j.savingOver(j.graph.Baseline, s)
+}
 
 // savingOver is saving against another run than the baseline.
 func (j *job) savingOver(base replay.Result, s replay.Scenario) time.Duration {

@@ -38,7 +38,7 @@ type tallies struct {
 }
 
 func (t *tallies) add(more tally, weight float64) {
-	i := int(t.keys.Index(more.sequence))
+	i := int(t.keys.IndexNear(more.sequence, more.names[0]+more.names[1]<<8+more.names[2]<<16, int32(len(more.module))+int32(more.phase)<<8))
 	if i == len(t.all) {
 		t.all = append(t.all, tally{sequence: more.sequence})
 	}
@@ -136,18 +136,18 @@ func (s sequence) describe(names []string, short map[string]string) (described s
 // count adds up a rank's runs in its usual steps.
 func count(r *bounds.Rank, nameOf map[roofline.Verdict]int32) []tally {
 	t, outline := r.Timeline, modules.NewOutline(r.Timeline.Rank)
-	names := map[*roofline.Verdict]int32{} // pointers are quicker to look up
-	for _, row := range r.Rows {
-		names[row.Verdict] = nameOf[*row.Verdict]
+	names := make([]int32, len(r.Rows))
+	for n, row := range r.Rows {
+		names[n] = nameOf[*row.Verdict]
 	}
 	var found tallies
-	EachRun(&t.Events, func(i int) bool { return names[r.Of(i)] > 0 }, func(run []int, longest int) {
+	EachRun(&t.Events, func(i int) bool { return names[r.RowOf(i)] > 0 }, func(run []int, longest int) {
 		if !t.Windows[t.WindowOf(longest)].Usual {
 			return
 		}
 		one := tally{sequence: sequence{phase: t.Events.Phase[longest], module: outline.PathOfEvent(longest)}, runs: 1}
 		for n, i := range run {
-			one.names[n], one.time = names[r.Of(i)], one.time+float64(t.Events.Dur[i])
+			one.names[n], one.time = names[r.RowOf(i)], one.time+float64(t.Events.Dur[i])
 			one.guessed = one.guessed || r.Of(i).Evidence <= roofline.ByName
 		}
 		one.saving = one.time - float64(t.Events.Dur[longest])

@@ -78,7 +78,7 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 		}
 		if !seen[e.Comm[i]] {
 			seen[e.Comm[i]] = true
-			u.note(r, i, c)
+			u.note(operators, i, c)
 		}
 		switch {
 		case d != trace.Other:
@@ -98,11 +98,11 @@ func (t *traffic) noteUsage(r *timeline.Rank, groups []int32) {
 	}
 }
 
-func (u *usage) note(r *timeline.Rank, i int, c *capture.Comm) {
+func (u *usage) note(operators *commgroup.Operators, i int, c *capture.Comm) {
 	if c.Collective == trace.AllToAll {
 		u.allToAll = true
 	} else {
-		u.hooks = u.hooks || commgroup.ContextOf(r.Rank, i) == commgroup.InHook
+		u.hooks = u.hooks || operators.Context(i) == commgroup.InHook
 		u.others, u.fused = true, u.fused || c.Fused
 	}
 	if c.HasDimension && !c.Fused && c.Dimension != trace.Other && !slices.Contains(u.stated, c.Dimension) {

@@ -53,7 +53,7 @@ func (c *cost) add(more *cost, weight float64) {
 func (c *cost) total() float64 { return c[mma] + c[gp] + c[memory] + c[unknown] + c[communication] }
 
 var (
-	partOfBound = map[roofline.Bound]int{roofline.MMA: mma, roofline.GP: gp, roofline.Memory: memory, roofline.Unknown: unknown}
+	partOfBound = [...]int{roofline.MMA: mma, roofline.GP: gp, roofline.Memory: memory, roofline.Unknown: unknown}
 	partOfPhase = [...]int{trace.Forward: forward, trace.Recompute: recompute, trace.Backward: backward, trace.Optimizer: 0}
 )
 
@@ -71,16 +71,16 @@ func measure(r *bounds.Rank, o *Outline) []cost {
 	}
 	bounds.ShareComputing(r, func(i, w int, d time.Duration) { add(i, w, partOfBound[r.Bound(i)], d) })
 	bounds.ShareExposed(r, func(i, w int, d time.Duration) { add(i, w, communication, d) })
-	atPeak := map[*roofline.Verdict]table.Maybe[float64]{} // one call's nanoseconds
-	for _, row := range r.Rows {
-		atPeak[row.Verdict] = roofline.Operator{Verdict: *row.Verdict, Usage: roofline.Usage{Calls: 1, Time: time.Nanosecond}}.Efficiency()
+	atPeak := make([]table.Maybe[float64], len(r.Rows)) // one call's nanoseconds
+	for n, row := range r.Rows {
+		atPeak[n] = roofline.Operator{Verdict: *row.Verdict, Usage: roofline.Usage{Calls: 1, Time: time.Nanosecond}}.Efficiency()
 	}
 	for i, dur := range t.Events.Dur {
-		v := r.Of(i)
-		if v == nil || !t.Windows[t.WindowOf(i)].Usual {
+		row := r.RowOf(i)
+		if row < 0 || !t.Windows[t.WindowOf(i)].Usual {
 			continue
 		}
-		c, least := &costs[1+o.nodeOf(i)], atPeak[v]
+		c, least := &costs[1+o.nodeOf(i)], &atPeak[row]
 		if c[kernels] += float64(dur); !least.Known {
 			continue
 		}

@@ -146,6 +146,9 @@ func HeaderTooLow(head []byte, columns ...string) error {
 		return nil
 	}
 	head, _ = io.ReadAll(&lines{r: bytes.NewReader(head)})
+	if letters := key(string(head)); slices.ContainsFunc(columns, func(name string) bool { return !strings.Contains(letters, key(name)) }) {
+		return nil
+	}
 	if h := findHeader(head, columns, furthest); len(h.missing) == 0 && len(h.title) > maxTitle {
 		return fmt.Errorf("it has %d lines above its header, and the limit is %d; remove them", len(h.title), maxTitle)
 	}

@@ -10,7 +10,8 @@ import (
 type codec struct {
 	reading bool
 	version int
-	buf     []byte // what has been written, or is left to read
+	buf     []byte // what has been written, or is being read
+	at      int    // how much of it has been read
 	failed  bool
 }
 
@@ -18,19 +19,28 @@ type integer interface {
 	~uint8 | ~int16 | ~int32 | ~int64 | ~int
 }
 
-func (c *codec) fail() { c.failed, c.buf = true, nil }
+func (c *codec) fail() { c.failed, c.at = true, len(c.buf) }
 
 func number[T integer](c *codec, v *T) {
 	if !c.reading {
 		c.buf = binary.AppendVarint(c.buf, int64(*v))
 		return
 	}
-	n, size := binary.Varint(c.buf)
-	if size <= 0 {
-		c.fail()
-		return
+	*v = T(c.next())
+}
+
+// next reads a varint. It is written out because a digest has millions, and binary.Varint takes twice as long.
+func (c *codec) next() int64 {
+	var u uint64
+	for shift := uint(0); c.at < len(c.buf) && shift < 64; shift += 7 {
+		b := c.buf[c.at]
+		c.at++
+		if u |= uint64(b&0x7f) << shift; b < 0x80 {
+			return int64(u>>1) ^ -int64(u&1)
+		}
 	}
-	*v, c.buf = T(n), c.buf[size:]
+	c.fail()
+	return 0
 }
 
 func numbers[T integer](c *codec, all ...*T) {
@@ -41,9 +51,10 @@ func numbers[T integer](c *codec, all ...*T) {
 
 // offset stores v as its difference from base, which packs far better where the two move together.
 func offset[T integer](c *codec, v *T, base T) {
-	difference := *v - base
-	if number(c, &difference); c.reading {
-		*v = base + difference
+	if c.reading {
+		*v = base + T(c.next())
+	} else {
+		c.buf = binary.AppendVarint(c.buf, int64(*v-base))
 	}
 }
 
@@ -56,19 +67,20 @@ func (c *codec) float(v *float64) {
 
 func (c *codec) flags(all ...*bool) {
 	for _, v := range all {
-		n := 0
-		if *v {
-			n = 1
-		}
-		if number(c, &n); c.reading {
-			*v = n != 0
+		switch {
+		case c.reading:
+			*v = c.next() != 0
+		case *v:
+			c.buf = binary.AppendVarint(c.buf, 1)
+		default:
+			c.buf = binary.AppendVarint(c.buf, 0)
 		}
 	}
 }
 
 // length stores a count of things that take at least a byte each.
 func (c *codec) length(n int) int {
-	if number(c, &n); c.reading && (n < -1 || n > len(c.buf)) {
+	if number(c, &n); c.reading && (n < -1 || n > len(c.buf)-c.at) {
 		c.fail()
 	}
 	if c.failed {
@@ -80,7 +92,7 @@ func (c *codec) length(n int) int {
 func text[T ~string](c *codec, v *T) {
 	n := max(0, c.length(len(*v)))
 	if c.reading {
-		*v, c.buf = T(c.buf[:n]), c.buf[n:]
+		*v, c.at = T(c.buf[c.at:c.at+n]), c.at+n
 	} else {
 		c.buf = append(c.buf, *v...)
 	}

@@ -205,8 +205,10 @@ func appendPage[T integer](to []T, page parquet.Page, scratch []parquet.Value) (
 }
 
 func appendAll[T, F integer](to []T, from []F) []T {
-	for _, v := range from {
-		to = append(to, T(v))
+	to = slices.Grow(to, len(from))
+	added := to[len(to) : len(to)+len(from)]
+	for i, v := range from {
+		added[i] = T(v)
 	}
-	return to
+	return to[:len(to)+len(from)]
 }

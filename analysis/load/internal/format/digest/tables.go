@@ -46,7 +46,7 @@ func unpackTables(packed string, version int) (*Digest, error) {
 
 func decodeTables(data []byte, version int) (*Digest, error) {
 	d, c := &Digest{Rank: new(capture.Rank)}, &codec{reading: true, version: version, buf: data}
-	if walk(c, d); c.failed || len(c.buf) > 0 {
+	if walk(c, d); c.failed || c.at < len(c.buf) {
 		return nil, errors.New("its tables are malformed")
 	}
 	return d, nil
@@ -193,9 +193,14 @@ func memory(c *codec, m *capture.Memory) {
 // parent stores the index of what lies around the item at place.
 func parent(c *codec, index *int32, place int32) {
 	inner := *index != capture.None
-	if c.flags(&inner); inner {
-		offset(c, index, place)
-	} else if c.reading {
+	switch {
+	case !c.reading:
+		if c.flags(&inner); inner {
+			offset(c, index, place)
+		}
+	case c.next() != 0:
+		*index = place + int32(c.next())
+	default:
 		*index = capture.None
 	}
 }
