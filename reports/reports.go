@@ -17,11 +17,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/atomicfile"
+	"github.com/rankbook/rankbook/internal/parallel"
 	"github.com/rankbook/rankbook/internal/progress"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports/internal/content"
@@ -186,14 +188,21 @@ func writeFiles(ctx context.Context, dir string, files []file) (paths []string, 
 	if err := atomicfile.Prepare(ctx, targets...); err != nil {
 		return nil, err
 	}
-	for i, f := range files {
-		progress.Report(ctx, "writing", int64(i), int64(len(files)))
-		path := targets[i]
-		if err := atomicfile.Write(ctx, path, f.write); err != nil {
-			return paths, err
+	written := make([]bool, len(files))
+	var done atomic.Int64
+	progress.Report(ctx, "writing", 0, int64(len(files)))
+	// The workbook comes last and takes longest, so it starts first.
+	err = parallel.Each(ctx, len(files), func(n int) error {
+		i := len(files) - 1 - n
+		err := atomicfile.Write(ctx, targets[i], files[i].write)
+		written[i] = err == nil
+		progress.Report(ctx, "writing", done.Add(1), int64(len(files)))
+		return err
+	})
+	for i, path := range targets {
+		if written[i] {
+			paths = append(paths, path)
 		}
-		paths = append(paths, path)
 	}
-	progress.Report(ctx, "writing", int64(len(files)), int64(len(files)))
-	return paths, nil
+	return paths, err
 }

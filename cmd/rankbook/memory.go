@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 // paceCollector fits the garbage collector to this program, unless GOGC is set.
@@ -26,10 +27,17 @@ func paceCollector() {
 	pace(struct{}{})
 }
 
-// growthPercent lets the heap grow between collections by 30%: a small heap by
-// 6 MiB, and one of gigabytes by 400 MiB or, if that is more, by 15%.
+// writing is set once reports are being written, which makes far more garbage than analysing does.
+var writing atomic.Bool
+
+// growthPercent lets the heap grow between collections: a small one by 6 MiB or 30%, one past
+// 64 MiB by another 64 or 30%, and one of gigabytes by 400 MiB or, if that is more, by 15%.
 func growthPercent(live uint64) int {
 	const smallestHeap = 4 << 20 // the runtime scales its own floor by the percentage too
 	live = max(live, smallestHeap)
-	return int(max(100*(6<<20)/live, min(30, 100*(400<<20)/live), 15))
+	least := max(6<<20, min(2*(max(live, 32<<20)-32<<20), 64<<20))
+	if writing.Load() {
+		least = min(max(live, 64<<20), 256<<20)
+	}
+	return int(max(100*least/live, min(30, 100*(400<<20)/live), 15))
 }

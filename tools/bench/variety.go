@@ -45,6 +45,9 @@ func (b *bench) variety() error {
 	return nil
 }
 
+// rounds is how often each group is used in a step, so that 2,000 groups have as many kernels as 30,000 shapes.
+func (m madeUp) rounds() int { return min(m.groups, 5) }
+
 func (m madeUp) write(path string) error {
 	var w bytes.Buffer
 	fmt.Fprintf(&w, `{"schemaVersion":1,"rankbook_synthetic":true,"deviceProperties":[{"id":0,"name":"NVIDIA H100 80GB HBM3"}],`+
@@ -66,7 +69,8 @@ func (m madeUp) write(path string) error {
 		for i := step; i < m.shapes; i += steps {
 			launch("aten::mm", fmt.Sprintf(`,"Input type":["c10::BFloat16","c10::BFloat16"],"Input Dims":[[%d,1024],[1024,4096]]`, 1024+i), "sm90_xmma_gemm_bf16bf16_bf16f32", "")
 		}
-		for group := range m.groups {
+		for i := range m.groups * m.rounds() {
+			group := i % m.groups
 			args := fmt.Sprintf(`,"Collective name":"allreduce","dtype":"BFloat16","In msg nelems":1048576,"Out msg nelems":1048576,"Process Group Name":"%d"`, group)
 			if group == 0 {
 				args += fmt.Sprintf(`,"Group size":%d,"Process Group Description":"default_pg"`, m.world)

@@ -80,15 +80,17 @@ func dimensionName(key string) string {
 // anyRank stands for the members of a collective where they were not recorded.
 const anyRank = -1
 
-// collectivesByRank lists, for each rank, the places of the collectives that it takes part in.
-func collectivesByRank(all []profiletime.Collective) map[int][]int {
+// collectivesByRank lists, for each rank present, the places of the collectives that it takes part in.
+func collectivesByRank(all []profiletime.Collective, present []int) map[int][]int {
 	places := map[int][]int{}
 	for i, c := range all {
 		if len(c.Members) == 0 {
 			places[anyRank] = append(places[anyRank], i)
 		}
 		for _, rank := range c.Members {
-			places[rank] = append(places[rank], i)
+			if _, ok := slices.BinarySearch(present, rank); ok {
+				places[rank] = append(places[rank], i)
+			}
 		}
 	}
 	return places

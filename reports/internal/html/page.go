@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/rankbook/rankbook/internal/chart/echarts"
 	"github.com/rankbook/rankbook/internal/text"
@@ -74,14 +75,16 @@ func (*page) FirstScript() template.JS {
 }
 
 // Script returns the chart script and the page's own.
-func (*page) Script() template.JS {
+func (*page) Script() template.JS { return wholeScript() }
+
+var wholeScript = sync.OnceValue(func() template.JS {
 	script := echarts.Script() + "(function () {\n"
 	for _, name := range []string{"page.js", "tables.js", "charts.js", "choose.js"} {
 		script += asset(name)
 	}
 	// A browser reads line ends as "\n" before it checks the script against the policy.
 	return template.JS(strings.ReplaceAll(script, "\r\n", "\n") + "})();\n")
-}
+})
 
 // Policy lets the page run its own two scripts and load nothing, whatever a trace holds.
 func (p *page) Policy() string {

@@ -56,9 +56,8 @@ func (s scope) reword(m markup) markup {
 	if s.isJob() {
 		return m
 	}
-	return markup(strings.NewReplacer(
-		"as the mean over ranks and usual steps", s.whose()+", over the usual steps", "as the mean over the ranks.", s.whose()+".",
-	).Replace(string(m)))
+	html := strings.ReplaceAll(string(m), "as the mean over ranks and usual steps", s.whose()+", over the usual steps")
+	return markup(strings.ReplaceAll(html, "as the mean over the ranks.", s.whose()+"."))
 }
 
 // scopes is all that can be chosen in one job. Each set of ranks occurs once.

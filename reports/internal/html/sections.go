@@ -36,7 +36,7 @@ type explorer struct {
 
 func newExplorer(r *content.Report) explorer {
 	view, model := jobchart.New(r.Job), r.Job.ProfileTime()
-	return explorer{r, r.Job, view, newScopes(r, view), model, collectivesByRank(model.Collectives)}
+	return explorer{r, r.Job, view, newScopes(r, view), model, collectivesByRank(model.Collectives, r.Job.Ranks())}
 }
 
 // scopedIfSmall returns a panel that follows the chosen ranks, unless so many can be chosen that the file would grow too large.

@@ -1,6 +1,7 @@
 package xlsx
 
 import (
+	"io"
 	"strings"
 	"unicode/utf16"
 
@@ -20,12 +21,15 @@ type book struct {
 	styles   map[style]int
 	sheets   int
 	tabs     map[string]string // each sheet's colour
-	err      error
+	// bodies writes the rows of each data sheet, by the name of its part.
+	bodies map[string]func(io.Writer) error
+	err    error
 }
 
 func newBook(settings content.Settings, synthetic bool) *book {
 	const a4Paper, letterPaper = 9, 1
 	b := &book{file: excelize.NewFile(), settings: settings, title: settings.Title, paper: a4Paper, styles: map[style]int{}, tabs: map[string]string{}}
+	b.bodies = map[string]func(io.Writer) error{}
 	if synthetic {
 		b.title = "SYNTHETIC JOB: " + b.title
 	}

@@ -84,25 +84,7 @@ func (b *book) writeData(ctx context.Context, s dataSheet) {
 		cells[i] = excelize.Cell{Value: heading(f.Column), StyleID: b.style(headerStyle)}
 	}
 	b.check(stream.SetRow("A1", cells, excelize.RowOpts{Height: 48}))
-	for n := 0; n < s.rows() && b.err == nil; n++ {
-		row, options := s.table.Row(n), excelize.RowOpts{}
-		if s.level != nil {
-			options.OutlineLevel = s.level(row)
-		}
-		for i, f := range fields {
-			value, look := cellOf(f.Unit, row.At(f.source))
-			if words, ok := value.(string); ok && s.wrapped {
-				look.wrap = true
-				options.Height = max(options.Height, min(300, 15*float64(1+text.Width(words)/(widestColumn-6))))
-			}
-			if s.level != nil && f.Name == s.indented {
-				look.indent += options.OutlineLevel
-			}
-			cells[i] = excelize.Cell{Value: value, StyleID: b.style(look)}
-		}
-		b.check(stream.SetRow(b.cellName(1, n+2), cells, options))
-		b.check(ctx.Err())
-	}
+	b.addRows(ctx, s, fields)
 	if closing := s.closingLine(); closing != "" {
 		b.check(stream.SetRow(b.cellName(1, s.rows()+2), []any{cellText(closing)}))
 	}
@@ -155,16 +137,19 @@ func (s dataSheet) width(f field) float64 {
 	for word := range strings.FieldsSeq(heading(f.Column)) {
 		width = max(width, text.Width(word)+filterButton)
 	}
+	m, lowest, highest, numbers := measureOf(f.Unit), 0.0, 0.0, false
 	for n := range s.table.Len() {
 		switch v := s.table.Row(n).At(f.source); {
-		case v.IsNumber() && measures[f.Unit].format != "":
+		case v.IsNumber() && m.format != "":
 			// A number too wide for its column shows as ###, so every row counts.
-			digits := len(text.Integer(int64(v.Float() / measures[f.Unit].divisor)))
-			width = max(width, digits+6)
+			lowest, highest, numbers = min(lowest, v.Float()), max(highest, v.Float()), true
 		case n < sampled:
 			value, _ := cellOf(f.Unit, v)
 			width = max(width, min(widestColumn, text.Width(fmt.Sprint(value))+3))
 		}
+	}
+	if numbers {
+		width = max(width, len(text.Integer(int64(lowest/m.divisor)))+6, len(text.Integer(int64(highest/m.divisor)))+6)
 	}
 	if f.Name == s.indented && s.level != nil {
 		width += 8

@@ -17,11 +17,14 @@ import (
 // where a spreadsheet would give an error, the value is NaN.
 type expr struct {
 	formula string
-	// value is a float64, a string, a bool, nil for an empty cell, or a []any of those for a range.
+	// value is a float64, a string, a bool, nil for an empty cell, a []any of those for a range, or computed.
 	value any
 	// loose says that the formula needs brackets inside another.
 	loose bool
 }
+
+// computed is the result of working on ranges, with 1 for true. A plan has hundreds, each of thousands of cells.
+type computed []float64
 
 func num(v float64) expr { return expr{formula: strconv.FormatFloat(v, 'G', -1, 64), value: v} }
 
@@ -46,11 +49,38 @@ func toNumber(v any) float64 {
 func (e expr) number() float64 { return toNumber(e.value) }
 func (e expr) holds() bool     { return e.number() != 0 }
 
+// cells returns those of a range that is on a sheet.
 func (e expr) cells() []any {
 	if cells, ok := e.value.([]any); ok {
 		return cells
 	}
 	return []any{e.value}
+}
+
+// length returns the number of cells in a range, or -1 for a single value.
+func (e expr) length() int {
+	switch v := e.value.(type) {
+	case []any:
+		return len(v)
+	case computed:
+		return len(v)
+	}
+	return -1
+}
+
+// cell returns what the expression is at a place in its range. A single value is the same at all.
+func (e *expr) cell(i int) any {
+	if cells, ok := e.value.([]any); ok {
+		return cells[i]
+	}
+	return e.value
+}
+
+func (e *expr) numberAt(i int) float64 {
+	if numbers, ok := e.value.(computed); ok {
+		return numbers[i]
+	}
+	return toNumber(e.cell(i))
 }
 
 func (e expr) operand() string {
@@ -60,74 +90,60 @@ func (e expr) operand() string {
 	return e.formula
 }
 
-// apply joins two expressions with an operator, cell by cell if either is a range.
-func (e expr) apply(operator string, o expr, f func(a, b any) any) expr {
-	out := expr{formula: e.operand() + operator + o.operand(), loose: true}
-	left, leftRange := e.value.([]any)
-	right, rightRange := o.value.([]any)
-	if !leftRange && !rightRange {
-		out.value = f(e.value, o.value)
+// join joins two expressions with an operator, cell by cell if either is a range.
+func (e expr) join(operator string, o expr, at func(i int) float64) expr {
+	out, n := expr{formula: e.operand() + operator + o.operand(), loose: true}, max(e.length(), o.length())
+	if n < 0 {
+		out.value = at(0)
 		return out
 	}
-	cells := make([]any, max(len(left), len(right)))
+	cells := make(computed, n)
 	for i := range cells {
-		a, b := e.value, o.value
-		if leftRange {
-			a = left[i]
-		}
-		if rightRange {
-			b = right[i]
-		}
-		cells[i] = f(a, b)
+		cells[i] = at(i)
 	}
 	out.value = cells
 	return out
 }
 
+func (e expr) compare(operator string, o expr, holds func(i int) bool) expr {
+	out := e.join(operator, o, func(i int) float64 { return toNumber(holds(i)) })
+	if out.length() < 0 {
+		out.value = out.holds()
+	}
+	return out
+}
+
 func (e expr) plus(o expr) expr {
-	return e.apply("+", o, func(a, b any) any { return toNumber(a) + toNumber(b) })
+	return e.join("+", o, func(i int) float64 { return e.numberAt(i) + o.numberAt(i) })
 }
 
 func (e expr) minus(o expr) expr {
-	return e.apply("-", o, func(a, b any) any { return toNumber(a) - toNumber(b) })
+	return e.join("-", o, func(i int) float64 { return e.numberAt(i) - o.numberAt(i) })
 }
 
 func (e expr) times(factors ...expr) expr {
-	for i, o := range factors {
-		e.loose = e.loose && i == 0
-		e = e.apply("*", o, product)
+	for n, o := range factors {
+		e.loose = e.loose && n == 0
+		e = e.join("*", o, func(i int) float64 { return e.numberAt(i) * o.numberAt(i) })
 	}
 	return e
 }
 
-// product allocates nothing where a factor is true or false, as it is in every condition on a long range.
-func product(a, b any) any {
-	x, y := toNumber(a), toNumber(b)
-	_, isNumber := b.(float64)
-	switch {
-	case x*y == 0:
-		return 0.0
-	case x*y == 1:
-		return 1.0
-	case x == 1 && isNumber:
-		return b
-	}
-	return x * y
-}
-
 func (e expr) over(o expr) expr {
-	return e.apply("/", o, func(a, b any) any { return toNumber(a) / toNumber(b) })
+	return e.join("/", o, func(i int) float64 { return e.numberAt(i) / o.numberAt(i) })
 }
 
 func (e expr) above(o expr) expr {
-	return e.apply(">", o, func(a, b any) any { return toNumber(a) > toNumber(b) })
+	return e.compare(">", o, func(i int) bool { return e.numberAt(i) > o.numberAt(i) })
 }
 
 func (e expr) atLeast(o expr) expr {
-	return e.apply(">=", o, func(a, b any) any { return toNumber(a) >= toNumber(b) })
+	return e.compare(">=", o, func(i int) bool { return e.numberAt(i) >= o.numberAt(i) })
 }
 
-func (e expr) is(o expr) expr { return e.apply("=", o, func(a, b any) any { return a == b }) }
+func (e expr) is(o expr) expr {
+	return e.compare("=", o, func(i int) bool { return e.cell(i) == o.cell(i) })
+}
 
 func call(name string, value any, args ...expr) expr {
 	formulas := make([]string, len(args))
@@ -177,6 +193,10 @@ func needing(result expr, cells ...expr) expr {
 func numbersIn(args []expr) []float64 {
 	var numbers []float64
 	for _, a := range args {
+		if all, ok := a.value.(computed); ok {
+			numbers = append(numbers, all...)
+			continue
+		}
 		for _, c := range a.cells() {
 			if v, ok := c.(float64); ok {
 				numbers = append(numbers, v)

@@ -13,7 +13,7 @@ type measure struct {
 	format  string
 }
 
-var measures = map[table.Unit]measure{
+var measures = [...]measure{
 	table.Index:     {"", 1, "0"},
 	table.Count:     {"", 1, "#,##0"},
 	table.Duration:  {"ms", 1e6, "#,##0.000"},
@@ -26,9 +26,17 @@ var measures = map[table.Unit]measure{
 	table.Intensity: {"FLOP/B", 1, "#,##0.00"},
 }
 
+// measureOf returns no format for a unit of text.
+func measureOf(unit table.Unit) measure {
+	if int(unit) >= len(measures) {
+		return measure{}
+	}
+	return measures[unit]
+}
+
 // heading returns a column's title with its unit.
 func heading(c table.Column) string {
-	if label := measures[c.Unit].label; label != "" {
+	if label := measureOf(c.Unit).label; label != "" {
 		return c.Title + " (" + label + ")"
 	}
 	return c.Title
@@ -36,19 +44,31 @@ func heading(c table.Column) string {
 
 // cellOf returns what a cell holds for a value, and how it looks.
 func cellOf(unit table.Unit, v table.Value) (any, style) {
-	m, numeric := measures[unit]
-	s := style{align: "left", indent: 1}
-	if numeric {
+	look, _ := lookOf(unit, v)
+	return valueOf(unit, v), look
+}
+
+func lookOf(unit table.Unit, v table.Value) (s style, isText bool) {
+	s = style{align: "left", indent: 1}
+	m := measureOf(unit)
+	if m.format != "" {
 		s = style{format: m.format, align: "right"}
 	}
-	switch {
-	case !v.Known():
+	if !v.Known() {
 		s.color = faint
-		return text.Unknown, s
-	case numeric && v.IsNumber():
-		return v.Float() / m.divisor, s
-	case unit == table.Name:
-		return unit.Format(v), s
 	}
-	return cellText(v.String()), s
+	return s, m.format == "" || !v.Known() || !v.IsNumber()
+}
+
+// valueOf returns a float64 or a string.
+func valueOf(unit table.Unit, v table.Value) any {
+	switch m := measureOf(unit); {
+	case !v.Known():
+		return text.Unknown
+	case m.format != "" && v.IsNumber():
+		return v.Float() / m.divisor
+	case unit == table.Name:
+		return unit.Format(v)
+	}
+	return cellText(v.String())
 }

@@ -106,5 +106,5 @@ func (b *book) finish(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return copyInOrder(w, packed.Bytes())
+	return repack(w, packed.Bytes(), b.bodies)
 }
