@@ -57,17 +57,17 @@ func (p *Process) Link(ctx context.Context, r *capture.Rank, device int, o reade
 	}
 	l := &linker{Process: p, rank: r, comms: map[commKey]int32{}, named: make([]int32, len(p.names)), kept: make([]int32, len(p.signatures))}
 	// Sorting the calls only reads the process, and with one large file the other core is idle.
-	calls := make(chan [][]linkedCall, 1)
-	go func() { calls <- p.callsByThread() }()
+	sorted := make(chan []linkedCall, 1)
+	go func() { sorted <- p.callsInOrder() }()
 	err := l.link(ctx, events)
-	byThread := <-calls
+	calls := <-sorted
 	if err != nil {
 		return err
 	}
 	l.readMemory(device, len(uses) == 1)
 	r.Names, r.Scopes = l.names.Values, l.scopes.Values
 	r.Calls, r.Forwards, r.Comms = slices.Clone(r.Calls), slices.Clone(r.Forwards), slices.Clone(r.Comms) // gives back spare capacity
-	p.describe(r, o, byThread)
+	p.describe(r, o, p.byThread(calls))
 	return nil
 }
 

@@ -39,7 +39,7 @@ var keeping = struct {
 // threads. Link calls it; a reader that links events itself calls it last.
 func (p *Process) Describe(r *capture.Rank, o reader.Options) {
 	p.prepare()
-	p.describe(r, o, p.callsByThread())
+	p.describe(r, o, p.byThread(p.callsInOrder()))
 }
 
 func (p *Process) describe(r *capture.Rank, o reader.Options, calls [][]linkedCall) {
@@ -97,27 +97,32 @@ type linkedCall struct {
 	call, work int32 // indexes into calls and events; work may be none
 }
 
-// callsByThread returns each thread's runtime calls in order of start.
-func (p *Process) callsByThread() [][]linkedCall {
+// callsInOrder returns the runtime calls in order of start.
+func (p *Process) callsInOrder() []linkedCall {
 	work := slices.Repeat([]int32{none}, len(p.calls))
 	for i := range p.events {
 		if c := p.launchIndex(&p.events[i]); c != none {
 			work[c] = int32(i)
 		}
 	}
-	starts, counts := make([]int64, len(p.calls)), make([]int, len(p.threads))
+	starts := make([]int64, len(p.calls))
 	for i := range p.calls {
 		starts[i] = int64(p.calls[i].start)
-		counts[p.calls[i].thread]++
 	}
+	calls := make([]linkedCall, len(p.calls))
+	for n, i := range mergeOrder(starts) {
+		calls[n] = linkedCall{i, work[i]}
+	}
+	return calls
+}
+
+// byThread sorts calls by thread. It must follow the linking, which finds the threads that go by two names.
+func (p *Process) byThread(calls []linkedCall) [][]linkedCall {
 	all := make([][]linkedCall, len(p.threads))
-	for t, n := range counts {
-		all[t] = make([]linkedCall, 0, n)
-	}
-	for _, i := range mergeOrder(starts) {
-		t := p.threads[p.calls[i].thread]
+	for _, c := range calls {
+		t := p.threads[p.calls[c.call].thread]
 		t = cmp.Or(t.alias, t)
-		all[t.index] = append(all[t.index], linkedCall{i, work[i]})
+		all[t.index] = append(all[t.index], c)
 	}
 	return all
 }
