@@ -84,6 +84,7 @@ func (o Options) open(ctx context.Context, found *listing, findAgain func(contex
 			return nil, err
 		}
 	}
+	go device.All() // so that the catalogue is parsed by the time that the traces are
 	set, err := o.readSet(ctx, found)
 	found.close()
 	if err != nil {

@@ -50,6 +50,11 @@ func (o Options) readSet(ctx context.Context, found *listing) (*capture.Set, err
 func (o Options) readUnits(ctx context.Context, units []*unit) ([]result, error) {
 	results := make([]result, len(units))
 	var shared sharing
+	fits := o.newForecast(ctx, units)
+	if err := fits.check(); err != nil {
+		return nil, err
+	}
+	o.Memory = cmp.Or(fits.reading, o.Memory)
 	return results, o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
 		ranks, err := units[i].load(ctx, reader.Options{AllHostSpans: o.AllHostSpans})
 		for _, r := range ranks {
@@ -59,7 +64,7 @@ func (o Options) readUnits(ctx context.Context, units []*unit) ([]result, error)
 			spillColumns(ctx, r)
 		}
 		results[i] = result{units[i], ranks, err}
-		return nil
+		return fits.add(units[i], ranks)
 	})
 }
 

@@ -54,6 +54,7 @@ RUN that is the saved output of 'analyze --json'.`,
 				return nil
 			}
 			if len(paths) > 2 || slices.ContainsFunc(paths, load.IsSavedRun) {
+				limitMemory(cmd, in.options.Memory)
 				change, err := compareRuns(cmd, in.options, paths, asJSON, dir)
 				return cmp.Or(err, checkLimit(change))
 			}

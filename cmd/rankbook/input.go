@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +59,7 @@ func (in *input) declareOptions(cmd *cobra.Command) {
 	flags.Var((*amountValue)(&o.ModelFlops), "model-flops", "the model's flops in one step of the whole job, for MFU")
 	flags.BoolVar(&o.Strict, "strict", false, "fail on any warning about the input")
 	flags.Var((*countValue)(&o.Jobs), "jobs", "ranks to read at once (default: one for each core)")
-	flags.Var((*sizeValue)(&o.Memory), "memory", "a memory budget, such as 8GiB; fewer ranks are read at once to keep to it")
+	flags.Var((*sizeValue)(&o.Memory), "memory", "the most memory to use, such as 8GiB; a job that needs more is refused")
 	_ = cmd.RegisterFlagCompletionFunc("device", completeDevices) // fails only for a flag that is not there
 }
 
@@ -84,9 +83,7 @@ func (in *input) open(cmd *cobra.Command, paths []string) (*analysis.Job, error)
 
 // read is open without the warnings.
 func (in *input) read(cmd *cobra.Command, paths []string) (*analysis.Job, error) {
-	if in.options.Memory > 0 {
-		debug.SetMemoryLimit(in.options.Memory)
-	}
+	limitMemory(cmd, in.options.Memory)
 	var job *analysis.Job
 	err := withProgress(cmd, func(ctx context.Context) (err error) {
 		if in.shapesFrom != "" && in.options.ShapesFrom == nil {

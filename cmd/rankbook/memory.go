@@ -6,6 +6,10 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankbook/rankbook/internal/allowance"
 )
 
 // paceCollector fits the garbage collector to this program, unless GOGC is set.
@@ -40,4 +44,14 @@ func growthPercent(live uint64) int {
 		least = min(max(live, 64<<20), 256<<20)
 	}
 	return int(max(100*least/live, min(30, 100*(400<<20)/live), 15))
+}
+
+// limitMemory holds the whole run to --memory, if it was given: the collector
+// keeps below it, and a job that cannot fit is refused as soon as that is clear.
+func limitMemory(cmd *cobra.Command, limit int64) {
+	if limit > 0 {
+		debug.SetMemoryLimit(limit - limit/16) // the runtime does not count all that it takes
+		reports := cmd.Name() == "report" || cmd.Flags().Changed("output")
+		cmd.SetContext(allowance.With(cmd.Context(), allowance.Allowance{Limit: limit, Reports: reports}))
+	}
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// onHeap is how much is held before a file is worth making.
-	onHeap = 32 << 20
+	// OnHeap is how much is held before a file is worth making.
+	OnHeap = 32 << 20
 	// smallest is a page: the many slices below it add up to little.
 	smallest = 4 << 10
 )
@@ -32,7 +32,18 @@ type storeKey struct{}
 
 // With returns a context under which columns go to a file in dir, once there are many.
 func With(ctx context.Context, dir string) context.Context {
-	return context.WithValue(ctx, storeKey{}, &store{room: onHeap, file: file{dir: dir}})
+	return context.WithValue(ctx, storeKey{}, &store{room: OnHeap, file: file{dir: dir}})
+}
+
+// Possible reports whether columns can go to a file under ctx.
+func Possible(ctx context.Context) bool {
+	s, _ := ctx.Value(storeKey{}).(*store)
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.file.add(1, nil) != nil
 }
 
 // Make is make([]T, n), for a slice that is kept as long as its job.

@@ -39,3 +39,22 @@ func TestWithinAgreesWithCountingEveryTick(t *testing.T) {
 		}
 	}
 }
+
+func TestAWalkAgreesWithTheSetInAnyOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	set := Borrow()
+	defer set.Release()
+	for i := range time.Duration(200) {
+		set.Add(10*i, 10*i+3)
+	}
+	upTo := func(t time.Duration) time.Duration { return min(t/10*3+min(t%10, 3), 600) }
+	walk, from := set.Walk(), time.Duration(0)
+	for range 2000 {
+		reach := []int{30, 170, 2100}[rng.IntN(3)] // near, about as far as it steps, and anywhere
+		from = min(max(0, from+time.Duration(rng.IntN(2*reach)-reach)), 2100)
+		to := from + time.Duration(rng.IntN(reach))
+		if got, want := walk.Within(from, to), upTo(to)-upTo(from); got != want {
+			t.Fatalf("Within(%d, %d) = %d, want %d", from, to, got, want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -114,5 +115,33 @@ func TestSelectKeepsAStepsFigures(t *testing.T) {
 	}
 	if whole.Select([]int{99}) != nil {
 		t.Error("Select found a step that is not there")
+	}
+}
+
+func TestShortCutsAgreeWithTheWholeUnionAndAllGaps(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	for range 500 {
+		events := make([]event, 1+rng.IntN(25))
+		for i := range events {
+			start := time.Duration(rng.IntN(200))
+			events[i] = event{trace.Kind(rng.IntN(4)), start, start + time.Duration(rng.IntN(20)), int32(rng.IntN(5) - 1)}
+		}
+		r := New(rank(events...))
+		hiding, computing := r.Hiding(), r.Union(trace.Kind.Computing)
+		for _, e := range events {
+			if got, want := hiding.Within(e.start, e.end), computing.Within(e.start, e.end); e.kind == trace.Communication && got != want {
+				t.Fatalf("%v of %v is hidden, want %v, among %v", got, e, want, events)
+			}
+		}
+		hiding.Release()
+		var want []Gap
+		for g := range r.Gaps {
+			if g.End-g.Start > 5 {
+				want = append(want, g)
+			}
+		}
+		if got := slices.Collect(r.GapsOver(5)); !slices.Equal(got, want) {
+			t.Fatalf("the long gaps are %v, want %v", got, want)
+		}
 	}
 }
