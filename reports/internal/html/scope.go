@@ -173,12 +173,18 @@ func (a *scopes) pack(ctx context.Context, panels []func(scope) markup) (*packed
 	blocks := slices.Collect(slices.Chunk(a.list, perBlock))
 	// The more ranks there are, the shorter each one's tables must be for the file to stay small.
 	rows := max(fewestRows, min(jobRows, rowBudget/len(a.list)))
-	for rows > fewestRows && len(blocks) > 2 && len(packBlock(blocks[len(blocks)/2], panels, rows))*len(blocks) > byteBudget {
+	p, trial := &packed{Scopes: a.list, PerBlock: perBlock, Blocks: make([][]byte, len(blocks))}, len(blocks)/2
+	for rows > fewestRows && len(blocks) > 2 {
+		if block := packBlock(blocks[trial], panels, rows); len(block)*len(blocks) <= byteBudget {
+			p.Blocks[trial] = block
+			break
+		}
 		rows = max(fewestRows, rows*2/3)
 	}
-	p := &packed{Scopes: a.list, PerBlock: perBlock, Blocks: make([][]byte, len(blocks))}
 	return p, parallel.Each(ctx, len(blocks), func(i int) error {
-		p.Blocks[i] = packBlock(blocks[i], panels, rows)
+		if p.Blocks[i] == nil {
+			p.Blocks[i] = packBlock(blocks[i], panels, rows)
+		}
 		return nil
 	})
 }
