@@ -47,7 +47,12 @@ func TestReshaping(t *testing.T) {
 		"left join": {hosts.LeftJoin(k, "rank"), "rank,time_ns,bound,time_2_ns 1,7,memory,30 1,8,memory,30 ,9,,", ""},
 		"derive": {k.Where("bound", "mma").Derive("half", table.Number, func(r table.Row) any { return r.Float("time") / 2 }).Rename("bound", "by"),
 			"rank,by,time_ns,half 0,mma,20,10 2,mma,,", ""},
-		"replace":      {k.Head(1).Derive("bound", table.Text, func(r table.Row) any { return r.Text("bound")[:1] }), "rank,bound,time_ns 0,m,10", ""},
+		"replace":     {k.Head(1).Derive("bound", table.Text, func(r table.Row) any { return r.Text("bound")[:1] }), "rank,bound,time_ns 0,m,10", ""},
+		"join by key": {hosts.Head(1).Join(k.Rename("time", "time_ns"), "rank"), "rank,time_ns,bound,time_ns_2_ns 1,7,memory,30", ""},
+		"replace by key": {k.Head(1).Derive("time_ns", table.Duration, func(table.Row) any { return 1 }).Rename("time", "a_ns").
+			Derive("a", table.Duration, func(table.Row) any { return 2 }),
+			"rank,bound,a_ns 0,memory,2", ""},
+		"by heading":   {k.Rename("time", "time_ns").SortDesc("time").Head(1), "rank,bound,time_ns 0,memory,40", ""},
 		"wrong case":   {k.Where("bound", "Memory").Select("rank"), "rank", `No row has bound "Memory"; did you mean "memory"?`},
 		"one mistyped": {k.Where("bound", "memroy", "gp", "mma").Select("rank"), "rank 0 2", `No row has bound "memroy"; did you mean "memory"?`},
 		"absent":       {k.Where("rank", 9).Select("rank"), "rank", `No row has rank "9"; it has "0", "1", "2".`},
@@ -60,6 +65,9 @@ func TestReshaping(t *testing.T) {
 		if got := strings.Join(strings.Fields(csv.String()), " "); got != c.want || c.got.Note != c.note {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, got, c.got.Note, c.want, c.note)
 		}
+	}
+	if got := k.Rename("time", "time_ns").Group().Aggregate(table.Mean("time_ns")).Columns()[0].Title; got != "Mean time" {
+		t.Errorf("a heading is %q", got)
 	}
 	if k.String() != kernels().String() {
 		t.Errorf("the table changed:\n%s", k)
@@ -76,6 +84,7 @@ func TestMistakesPanicWithTheirCause(t *testing.T) {
 		"has no column \"tim\"": func() { kernels().Group("rank").Aggregate(table.Sum("tim")) },
 		"columns to join on":    func() { kernels().Join(kernels()) },
 		"already":               func() { kernels().Rename("rank", "time") },
+		`"time_ns" already`:     func() { kernels().Rename("time", "a").Rename("rank", "time_ns").Rename("a", "time") },
 		"25,000,000 rows":       func() { many.Join(many, "key") },
 		"5,000 values":          func() { many.Group().Pivot("n", table.RowCount()) },
 	} {

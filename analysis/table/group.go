@@ -131,6 +131,9 @@ func (a Aggregate) bind(t *Table) (Column, func(rows [][]Value) Value) {
 	at := t.index(a.column)
 	from := t.columns[at]
 	c := Column{Name: cmp.Or(a.name, a.word+"_"+from.Name), Unit: from.Unit, NoSum: !a.adds}
+	if unit := (Column{Unit: c.Unit}).Key(); a.name == "" && unit != "" && strings.HasSuffix(c.Name, unit) {
+		c.Title = New("", Column{Name: strings.TrimSuffix(c.Name, unit)}).columns[0].Title // the cells spell their unit
+	}
 	return c, func(rows [][]Value) Value {
 		if len(rows) == 0 && !a.adds {
 			return Value{text: "there are no such rows"}

@@ -73,16 +73,17 @@ func (t *Table) join(other *Table, on []string, keepAll bool) *Table {
 	return out
 }
 
-// uniquelyNamed numbers, in place, each column whose name an earlier one has.
+// uniquelyNamed numbers, in place, each column whose name or key an earlier one has:
+// a result's "time" and a query's "time_ns" would be one heading in CSV and JSON.
 func uniquelyNamed(columns []Column) []Column {
 	taken := map[string]bool{}
 	for i, c := range columns {
-		for n := 2; taken[columns[i].Name]; n++ {
+		for n := 2; taken[columns[i].Name] || taken[columns[i].Key()]; n++ {
 			if columns[i].Name = fmt.Sprintf("%s_%d", c.Name, n); c.Title != "" {
 				columns[i].Title = fmt.Sprintf("%s %d", c.Title, n)
 			}
 		}
-		taken[columns[i].Name] = true
+		taken[columns[i].Name], taken[columns[i].Key()] = true, true
 	}
 	return columns
 }

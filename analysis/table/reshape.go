@@ -147,11 +147,15 @@ func (t *Table) Select(columns ...string) *Table {
 // gives NaN for what is unknown, so arithmetic on it stays unknown.
 func (t *Table) Derive(name string, unit Unit, cell func(Row) any) *Table {
 	out := t.with(make([][]Value, len(t.rows)))
-	at := slices.IndexFunc(t.columns, func(c Column) bool { return c.Name == name })
-	if at < 0 {
-		at = len(t.columns)
+	derived, at := New("", Column{Name: name, Unit: unit}).columns[0], len(t.columns)
+	if t.Has(name) {
+		if at = t.index(name); t.columns[at].Unit == unit {
+			derived.Name = t.columns[at].Name // "time" stays a name of "time_ns"
+		}
+	} else if t.Has(derived.Key()) {
+		at = t.index(derived.Key())
 	}
-	out.columns = put(t.columns, at, New("", Column{Name: name, Unit: unit}).columns[0])
+	out.columns = put(t.columns, at, derived)
 	for i, row := range t.rows {
 		out.rows[i] = put(row, at, valueOf(cell(Row{t, row})))
 	}
@@ -169,11 +173,13 @@ func put[T any](all []T, at int, v T) []T {
 // Rename returns the table with one column under another name and heading.
 func (t *Table) Rename(column, name string) *Table {
 	at := t.index(column)
-	if t.Has(name) && t.index(name) != at {
-		panic(fmt.Sprintf("table %q has a column %q already", t.Title, name))
-	}
 	c := t.columns[at]
 	c.Name, c.Title = name, ""
+	for _, taken := range []string{name, c.Key()} {
+		if t.Has(taken) && t.index(taken) != at {
+			panic(fmt.Sprintf("%s has a column %q already", t.called(), taken))
+		}
+	}
 	out := t.with(slices.Clone(t.rows))
 	out.columns = put(t.columns, at, New("", c).columns[0])
 	return out

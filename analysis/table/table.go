@@ -70,9 +70,7 @@ func (t *Table) Add(cells ...any) {
 func (t *Table) Columns() []Column { return slices.Clone(t.columns) }
 
 // Has reports whether the table has a column of that name.
-func (t *Table) Has(column string) bool {
-	return slices.ContainsFunc(t.columns, func(c Column) bool { return c.Name == column || c.Key() == column })
-}
+func (t *Table) Has(column string) bool { return t.find(column) >= 0 }
 
 // Len returns the number of rows.
 func (t *Table) Len() int { return len(t.rows) }
@@ -91,7 +89,8 @@ func (t *Table) Rows() iter.Seq[Row] {
 	}
 }
 
-func (t *Table) index(column string) int {
+// find returns the place of a column, or -1.
+func (t *Table) find(column string) int {
 	for i := range t.columns {
 		if t.columns[i].Name == column {
 			return i
@@ -100,11 +99,27 @@ func (t *Table) index(column string) int {
 	if i := slices.IndexFunc(t.columns, func(c Column) bool { return c.Key() == column }); i >= 0 {
 		return i
 	}
+	// A query's "time_ns" is shown under the heading "time".
+	return slices.IndexFunc(t.columns, func(c Column) bool { return c.Key() == Column{Name: column, Unit: c.Unit}.Key() })
+}
+
+func (t *Table) index(column string) int {
+	if i := t.find(column); i >= 0 {
+		return i
+	}
 	names := make([]string, len(t.columns))
 	for i, c := range t.columns {
 		names[i] = c.Name
 	}
-	panic(fmt.Sprintf("table %q has no column %q; it has %s", t.Title, column, strings.Join(names, ", ")))
+	panic(fmt.Sprintf("%s has no column %q; it has %s", t.called(), column, strings.Join(names, ", ")))
+}
+
+// called names the table in a message. A query's result has no title.
+func (t *Table) called() string {
+	if t.Title == "" {
+		return "the table"
+	}
+	return fmt.Sprintf("table %q", t.Title)
 }
 
 // Row is one row of a table.
