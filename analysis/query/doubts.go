@@ -1,6 +1,7 @@
 package query
 
 import (
+	"database/sql"
 	"slices"
 	"strings"
 
@@ -20,6 +21,12 @@ func (r *run) whatIsAbsent(empty bool) string {
 	var words []string
 	for i := range r.tokens {
 		words = append(words, strings.Trim(r.word(i), "'"))
+	}
+	for _, arg := range r.args {
+		if named, ok := arg.(sql.NamedArg); ok {
+			arg = named.Value
+		}
+		words = append(words, cellOf(arg).String())
 	}
 	for _, t := range r.db.Tables {
 		for _, sought := range t.Sought {

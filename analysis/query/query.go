@@ -99,13 +99,18 @@ func (d Database) Run(ctx context.Context, sql string, args ...any) (*table.Tabl
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	result, err := r.collect(columns, args)
+	if err := r.bind(args); err != nil {
+		return nil, err
+	}
+	result, err := r.collect(columns)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(err, engine.ErrTooLarge):
 		return nil, &Error{Message: fmt.Sprintf("the result has over %s rows or %s values; group it, or ask for fewer rows or columns",
 			text.Integer(engine.MostRows), text.Integer(engine.MostValues))}
+	case err != nil && isRefusal(err.Error()):
+		return nil, r.explain(err.Error())
 	case err != nil:
 		return nil, &Error{Message: text.Clean(err.Error())}
 	}
@@ -135,6 +140,7 @@ type run struct {
 	*statement
 	db      *engine.Database
 	sources []source
+	args    []any // as SQLite takes them
 	notes   []string
 }
 

@@ -125,7 +125,7 @@ func TestMistakes(t *testing.T) {
 		"SELECT percentile(rank, 0.99) FROM events":               "the 99th is percentile(x, 99)",
 		"SELECT median(name) FROM events":                         "median takes numbers",
 		"SELECT count(*) FROM steps s WHERE s.complete":           "column 38 of the query: complete holds the texts 'yes' and 'no'",
-		"SELECT :absent":                                          `"absent"`,
+		"SELECT :absent":                                          `column 8 of the query: no value is given for the parameter "absent"`,
 		" -- nothing":                                             "the query is empty",
 		"SELECT zeroblob(1e9)":                                    "too big",
 		"SELECT 1; DROP TABLE events":                             "column 11 of the query: a query is one statement",
@@ -134,8 +134,8 @@ func TestMistakes(t *testing.T) {
 		"WITH a AS (SELECT 1) INSERT INTO times(rank) SELECT 1":   "only reads",
 		"ATTACH '" + file + "' AS other":                          "only reads",
 		"/**/ VACUUM INTO '" + file + "'":                         "only reads",
-		"SELECT load_extension('" + file + "')":                   "not authorized",
-		"SELECT * FROM pragma_database_list":                      "authorized",
+		"SELECT load_extension('" + file + "')":                   "only reads",
+		"SELECT * FROM pragma_database_list":                      "only reads",
 	} {
 		var mistake *query.Error
 		if _, err := query.Run(t.Context(), job, sql); !errors.As(err, &mistake) || !strings.Contains(err.Error(), want) {
@@ -144,6 +144,25 @@ func TestMistakes(t *testing.T) {
 	}
 	if _, err := os.Stat(file); err == nil {
 		t.Error("a query made a file")
+	}
+}
+
+func TestWrongArgumentsAreNotSilent(t *testing.T) {
+	d := query.Database{Job: twoRanks(t)}
+	for parameter, arg := range map[string]any{"?": []int{0, 1}, ":ranks": sql.Named("ranks", []int{0, 1})} {
+		if _, err := d.Run(t.Context(), "SELECT count(*) FROM events WHERE rank IN ("+parameter+")", arg); !strings.Contains(fmt.Sprint(err), "is a []int") {
+			t.Errorf("a list for %s: %v", parameter, err)
+		}
+	}
+	got := run(t, d, "SELECT count(*), 'aten::mm' FROM events WHERE bound = $1 AND rank = @r", "MMA", sql.Named("r", 0), sql.Named("mm", []int{0}))
+	if !strings.Contains(got.Note, `did you mean "mma"?`) {
+		t.Errorf("a mistyped argument gives\n%s", got)
+	}
+}
+
+func TestPointsInTimeKeepTheirDigits(t *testing.T) {
+	if got := run(t, query.Database{}, "SELECT max(start_ns) FROM (SELECT 1750000000000000001 AS start_ns)").String(); !strings.Contains(got, "1750000000000000001") {
+		t.Error(got)
 	}
 }
 

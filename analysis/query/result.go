@@ -1,7 +1,6 @@
 package query
 
 import (
-	"database/sql"
 	"encoding/hex"
 	"math"
 	"regexp"
@@ -13,11 +12,11 @@ import (
 )
 
 // collect runs the query into a table.
-func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error) {
+func (r *run) collect(columns []engine.Column) (*table.Table, error) {
 	kinds := make([]seen, len(columns))
 	var rows [][]any          // held until all are seen, as the values decide the columns' units
 	names := map[string]any{} // a kernel's name is kept once, and not for each of its events
-	err := r.db.Run(r.body, len(columns), bound(args), func(row []any) {
+	err := r.db.Run(r.body, len(columns), r.args, func(row []any) {
 		for i, cell := range row {
 			switch v := cell.(type) {
 			case nil:
@@ -32,6 +31,7 @@ func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error)
 			case int64:
 				kinds[i].number, kinds[i].largest = true, max(kinds[i].largest, math.Abs(float64(v)))
 			case float64:
+				kinds[i].fraction = true
 				kinds[i].number, kinds[i].largest = true, max(kinds[i].largest, math.Abs(v))
 			}
 		}
@@ -60,19 +60,6 @@ func (r *run) collect(columns []engine.Column, args []any) (*table.Table, error)
 	return result, nil
 }
 
-// bound returns the arguments as a table would hold them, so that trace.Backward finds "backward".
-func bound(args []any) []any {
-	values := make([]any, len(args))
-	for i, arg := range args {
-		if named, ok := arg.(sql.NamedArg); ok {
-			values[i] = sql.Named(named.Name, cellOf(named.Value).Any())
-		} else {
-			values[i] = cellOf(arg).Any()
-		}
-	}
-	return values
-}
-
 func cellOf(v any) table.Value {
 	t := table.New("", table.Column{})
 	t.Add(v)
@@ -81,8 +68,8 @@ func cellOf(v any) table.Value {
 
 // seen is what a column of a result held.
 type seen struct {
-	text, number, null bool
-	largest            float64
+	text, number, fraction, null bool
+	largest                      float64
 }
 
 // unitInName matches a plain name that ends in a unit, but not "flops/duration_ns".
@@ -111,6 +98,8 @@ func (r *run) describe(name string, from engine.Column, held seen) table.Column 
 		}
 	} else if strings.HasPrefix(strings.ToLower(name), "count(") {
 		c.Unit = table.Count
+	} else if held.largest >= longestDuration && !held.fraction {
+		c.Unit = table.Index // as from max(start_ns)
 	}
 	if held.text && !held.number {
 		c.Unit = table.Text

@@ -84,6 +84,10 @@ var (
 		`misuse of aggregate function|wrong number of arguments to function|cannot join using column):? "?(.*?)(?:" - should this be.*| - column not.*|\(\))?$`)
 )
 
+func isRefusal(message string) bool {
+	return strings.Contains(message, "not authorized") || strings.Contains(message, "authorization denied") || strings.Contains(message, "may not be modified")
+}
+
 // explain adds to SQLite's message the place of the mistake, which the driver does not pass on, and the nearest names.
 func (r *run) explain(message string) *Error {
 	fails := func(query string) bool {
@@ -94,7 +98,7 @@ func (r *run) explain(message string) *Error {
 	switch {
 	case message == incomplete:
 		return r.errorAt(len(r.body), "the query ends too early")
-	case strings.Contains(message, "not authorized") || strings.Contains(message, "authorization denied") || strings.Contains(message, "may not be modified"):
+	case isRefusal(message):
 		return r.errorAt(r.tokens[0][0], "a query only reads the tables; it cannot change them or reach a file")
 	case aboutSyntax.MatchString(message):
 		// The parser stops at the first token that cannot be right, so every longer start of the query fails alike.

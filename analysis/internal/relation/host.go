@@ -67,7 +67,7 @@ func hostFields() []field[*host] {
 		{table.Column{Name: "name", Unit: table.Name}, func(h *host, i int) any { return h.Name(i) }},
 		{table.Column{Name: "kind", Help: "annotation, module, operator, runtime call or Python frame."}, func(h *host, i int) any { return h.Spans[i].Kind.String() }},
 		{table.Column{Name: "start_ns", Unit: table.Index, Help: "On the host's clock."}, func(h *host, i int) any { return int64(h.Spans[i].Start) }},
-		{table.Column{Name: "duration", Unit: table.Duration, Help: "With the spans inside it."}, func(h *host, i int) any { return int64(h.Spans[i].End - h.Spans[i].Start) }},
+		{table.Column{Name: "duration", Unit: table.Duration, Help: "With the spans inside it. One that outlasts its parent is cut at the parent's end."}, func(h *host, i int) any { return int64(h.Spans[i].End - h.Spans[i].Start) }},
 		{table.Column{Name: "parent", Unit: table.Index, Help: "The id of the span around it on its thread; null at the top."}, func(h *host, i int) any {
 			return when(h.Spans[i].Parent != capture.None, int64(h.first)+int64(h.Spans[i].Parent))
 		}},
