@@ -216,8 +216,10 @@ func (o *output) variablesAmong(list ...ast.Expr) []*entry {
 	return found
 }
 
-// checkJobs has a job that failed to load say so where a call uses it. The
-// library would meet a nil pointer, far from the cause.
+var whyNil = map[string]string{jobType: "no job was loaded into it", tableType: "no table was put in it"}
+
+// checkJobs has a job that failed to load, or the table of a failed query, say
+// so where a call uses it. The library would meet a nil pointer, far from the cause.
 func (o *output) checkJobs(call *ast.CallExpr, callee *types.Func) {
 	if callee.Pkg() == nil || !slices.Contains(o.scope.config.Packages, callee.Pkg().Path()) {
 		return
@@ -228,8 +230,8 @@ func (o *output) checkJobs(call *ast.CallExpr, callee *types.Func) {
 	}
 	for _, operand := range operands {
 		if id, ok := operand.(*ast.Ident); ok {
-			if e := o.entries[o.info.Uses[id]]; e != nil && e.cell != "" && TypeName(e.obj.Type()) == jobType {
-				o.wrap(id, fmt.Sprintf("nb_rt.Loaded(%q, %q, ", id.Name, e.cell), ")")
+			if e := o.entries[o.info.Uses[id]]; e != nil && e.cell != "" && whyNil[TypeName(e.obj.Type())] != "" {
+				o.wrap(id, fmt.Sprintf("nb_rt.Loaded(%q, %q, %q, ", id.Name, whyNil[TypeName(e.obj.Type())], e.cell), ")")
 			}
 		}
 	}

@@ -55,12 +55,12 @@ type Failure struct {
 	Line, Column  int // in the cell, in characters, or 0
 }
 
-// Loaded returns a job, unless it is nil. The cell is the one that declared it.
-func Loaded[T any](name, cell string, job *T) *T {
-	if job == nil {
-		panic(Failure{Name: "Error", Message: name + " is nil, as no job was loaded into it; see the error of " + cell + ", correct that cell and run it again"})
+// Loaded returns a job or a table, unless it is nil. The cell is the one that declared it.
+func Loaded[T any](name, why, cell string, v *T) *T {
+	if v == nil {
+		panic(Failure{Name: "Error", Message: name + " is nil, as " + why + "; see the error of " + cell + ", correct that cell and run it again"})
 	}
-	return job
+	return v
 }
 
 // Uninterrupted returns a call's results, unless an interrupt made it fail.
