@@ -61,12 +61,12 @@ func (t *tables) read(ctx context.Context, f *input.File, role int) error {
 		t.readKernels(s)
 	case copyTable:
 		direction, from, to := s.Column("Direction"), s.Column("Source_Agent_Id"), s.Column("Destination_Agent_Id")
-		eachEvent(s, func(w *nvtx.Work) {
+		eachEvent(s, direction, func(w *nvtx.Work) {
 			t.addCopy(t.process, *w, s.Text(direction), t.device(s.Text(from)), t.device(s.Text(to)))
 		})
 	case callTable:
 		domain, function, process, thread := s.Column("Domain"), s.Column("Function"), s.Column("Process_Id"), s.Column("Thread_Id")
-		eachEvent(s, func(w *nvtx.Work) {
+		eachEvent(s, function, func(w *nvtx.Work) {
 			t.process.Template.Process.ID = number(s, process)
 			t.addCall(t.process.Thread(number(s, thread)), s.Text(domain), s.Text(function), w.Start, w.End, w.Correlation)
 		})
@@ -83,15 +83,18 @@ func number(s *sheet.Reader, c sheet.Column) int64 {
 	return n
 }
 
-// eachEvent visits the rows that have their times.
-func eachEvent(s *sheet.Reader, visit func(*nvtx.Work)) {
+// eachEvent visits the rows that have their times. A row of totals has them too, but no subject.
+func eachEvent(s *sheet.Reader, subject sheet.Column, visit func(*nvtx.Work)) {
 	start, end, correlation := s.Numbers("Start_Timestamp"), s.Numbers("End_Timestamp"), s.Column("Correlation_Id")
 	for s.Next() {
+		if s.Text(subject) == "" && s.IsTotal() {
+			continue
+		}
 		w := nvtx.Work{Correlation: number(s, correlation)}
 		var startErr, endErr error
 		w.Start, startErr = s.Int(start)
 		w.End, endErr = s.Int(end)
-		if cell := s.Text(start); strings.Contains(cell, "E+") {
+		if cell := cmp.Or(rounded(s.Text(start)), rounded(s.Text(end))); cell != "" {
 			s.Fail(fmt.Errorf("a spreadsheet has rounded its times, as in %q; give the file as rocprofv3 wrote it", cell))
 		} else if err := cmp.Or(startErr, endErr); err != nil {
 			s.SetAside(err)
@@ -101,6 +104,19 @@ func eachEvent(s *sheet.Reader, visit func(*nvtx.Work)) {
 	}
 }
 
+// rounded returns the cell if it has an exponent that stands in for digits, as 3.42E+14 has.
+func rounded(cell string) string {
+	at := strings.IndexAny(cell, "eE")
+	if at < 0 {
+		return ""
+	}
+	exponent, err := strconv.Atoi(cell[at+1:])
+	if decimals := at - len("3."); err != nil || decimals >= exponent {
+		return ""
+	}
+	return cell
+}
+
 func (t *tables) readKernels(s *sheet.Reader) {
 	name, agent, queue := s.Column("Kernel_Name"), s.Column("Agent_Id"), s.Column("Queue_Id")
 	var itemColumns, groupColumns [3]sheet.Column
@@ -108,7 +124,11 @@ func (t *tables) readKernels(s *sheet.Reader) {
 		itemColumns[i], groupColumns[i] = s.Column("Grid_Size_"+axis), s.Column("Workgroup_Size_"+axis)
 	}
 	kernels := map[string]kernel{}
-	eachEvent(s, func(w *nvtx.Work) {
+	eachEvent(s, agent, func(w *nvtx.Work) {
+		if s.Text(agent) == "" {
+			s.SetAside(errors.New("it names no agent"))
+			return
+		}
 		k, ok := kernels[s.Text(name)]
 		if !ok {
 			own := strings.Clone(s.Text(name))

@@ -77,8 +77,10 @@ func (Reader) Claim(f *input.File, head []byte) (reader.Claim, bool) {
 	_, role, named := process(f)
 	c := reader.Claim{Rank: capture.None}
 	beginning := head[:min(len(head), 4<<10)]
+	// A header may have been retyped, as "KERNEL NAME".
+	plain := strings.ReplaceAll(strings.ToLower(string(beginning)), " ", "_")
 	has := func(words ...string) bool {
-		return !slices.ContainsFunc(words, func(w string) bool { return !bytes.Contains(beginning, []byte(w)) })
+		return !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(plain, strings.ToLower(w)) })
 	}
 	switch {
 	case bytes.HasPrefix(head, []byte(sqlite.Magic)):
@@ -91,7 +93,7 @@ func (Reader) Claim(f *input.File, head []byte) (reader.Claim, bool) {
 		return c, true
 	}
 	c.Role = role
-	return c, named && (role == agentTable && has("Node_Id") || (role == copyTable || role == callTable) && has("Start_Timestamp"))
+	return c, named && (role == agentTable && has("Node_Id") || role >= kernelTable && role <= callTable && has("Start_Timestamp") && !has("Counter_Name"))
 }
 
 // Companions finds the other tables of a process.

@@ -62,6 +62,32 @@ func TestAgentsRangesAndCopies(t *testing.T) {
 	}
 }
 
+func TestTablesFromASpreadsheet(t *testing.T) {
+	const table = "KIND,AGENT ID,KERNEL NAME,START TIMESTAMP,END TIMESTAMP\nKERNEL_DISPATCH,Agent 1,sum,1000100,1000200\n"
+	if c, ok := (Reader{}).Claim(input.FromBytes("a.csv", nil), []byte(table)); !ok || c.Role != kernelTable {
+		t.Error("a retyped header is not recognised")
+	}
+	for _, c := range []struct {
+		row              string
+		events, warnings int // no events: refused
+	}{
+		{"Total,,,2000400,2000600", 1, 0},
+		{"KERNEL_DISPATCH,,add,1000300,1000400", 1, 1},
+		{"KERNEL_DISPATCH,Agent 1,add,1.000301E+06,1.000401E+06", 2, 0},
+		{"KERNEL_DISPATCH,Agent 1,add,1.001e+06,1.002e+06", 0, 0},
+		{"KERNEL_DISPATCH,Agent 1,add,1000300,1.002E+06", 0, 0},
+	} {
+		ranks, err := readText(t, table+c.row+"\n")
+		if err != nil {
+			if c.events > 0 || !strings.Contains(err.Error(), "rounded") {
+				t.Errorf("%s: %v", c.row, err)
+			}
+		} else if r := ranks[0]; len(ranks) != 1 || r.Events.Len() != c.events || len(r.Warnings) != c.warnings {
+			t.Errorf("%s: %d ranks, the first with %d events and the warnings %q", c.row, len(ranks), r.Events.Len(), r.Warnings)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(jsonForm)
 	f.Add(csvForm)
