@@ -99,6 +99,9 @@ func (o DigestOptions) digest(ctx context.Context, dir string, paths []string) (
 		}
 	}
 	units := share(traces, o.Shard, o.Shards)
+	if err := fitsOneAtATime(ctx, units); err != nil {
+		return summary, err
+	}
 	outcomes := make([]outcome, len(units))
 	err = reading.eachUnit(ctx, units, func(ctx context.Context, i int) (err error) {
 		outcomes[i], err = w.digest(ctx, units[i])

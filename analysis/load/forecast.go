@@ -34,7 +34,7 @@ type forecast struct {
 	before       int64 // in use already, as by the other run of a comparison
 	units, bytes int64 // to be read
 	largest      int64 // the working memory of one unit
-	reading      int64 // and of all that are read at once
+	jobs         int64 // the most units that are read at once
 
 	mu                   sync.Mutex
 	readUnits, readBytes int64
@@ -55,10 +55,28 @@ func (o Options) newForecast(ctx context.Context, units []*unit) *forecast {
 	for _, u := range units {
 		f.bytes, f.largest = f.bytes+u.size(), max(f.largest, u.workingMemory())
 	}
-	jobs := int64(cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)))
-	f.mapped, f.reading = spill.Possible(ctx), max(f.largest, min(min(jobs, f.units)*f.largest, f.Limit/4))
+	f.mapped, f.jobs = spill.Possible(ctx), min(f.units, int64(cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))))
 	return f
 }
+
+// reading is the working memory of all the units that are read at once under a limit.
+func (f *forecast) reading(limit int64) int64 { return max(f.largest, min(f.jobs*f.largest, limit/4)) }
+
+// fitsOneAtATime is the check for digests, which let go of each unit before the next.
+func fitsOneAtATime(ctx context.Context, units []*unit) error {
+	limit, need := allowance.Of(ctx).Limit, int64(0)
+	for _, u := range units {
+		need = max(need, costs.program+u.workingMemory())
+	}
+	if limit == 0 || need <= limit {
+		return nil
+	}
+	return fmt.Errorf("the largest trace needs about %s of memory, and --memory allows %s; allow more, or record fewer steps",
+		roundedUp(need), text.Bytes(float64(limit)))
+}
+
+// roundedUp words a need so that the figure, given to --memory, is enough: text.Bytes keeps three digits.
+func roundedUp(need int64) string { return text.Bytes(1.005 * float64(need)) }
 
 // add counts a unit that has been read, and returns an error once it is clear that the job cannot fit.
 func (f *forecast) add(u *unit, ranks []*capture.Rank) error {
@@ -76,25 +94,30 @@ func (f *forecast) add(u *unit, ranks []*capture.Rank) error {
 }
 
 func (f *forecast) check() error {
-	need := f.need(f.mapped)
+	need := f.need(f.mapped, f.Limit)
 	if f.Limit == 0 || need <= f.Limit {
 		return nil
 	}
-	about, remedy := "about", ""
+	// A higher limit reads more at once, so name one that meets its own need.
+	for f.need(f.mapped, need) > need {
+		need = f.need(f.mapped, need)
+	}
+	// The forecast moves a little with each rank read, so advise a tenth more.
+	about, remedy := "about", "allow "+text.Bytes(1.1*float64(need))
 	if f.readUnits == 0 {
-		about = "at least"
+		about, remedy = "at least", "allow more"
 	}
 	if f.units > 1 {
-		remedy = ", or choose some ranks with --ranks"
+		remedy += ", or choose some ranks with --ranks"
 	}
-	if !f.mapped && runtime.GOOS == "linux" && f.need(true) <= f.Limit {
+	if !f.mapped && runtime.GOOS == "linux" && f.need(true, f.Limit) <= f.Limit {
 		remedy += ", or set TMPDIR to a local disk with room, which then holds most of it"
 	}
-	return fmt.Errorf("this job needs %s %s of memory, and --memory allows %s; allow more%s, or record fewer steps",
-		about, text.Bytes(float64(need)), text.Bytes(float64(f.Limit)), remedy)
+	return fmt.Errorf("this job needs %s %s of memory, and --memory allows %s; %s, or record fewer steps",
+		about, roundedUp(need), text.Bytes(float64(f.Limit)), remedy)
 }
 
-func (f *forecast) need(mapped bool) int64 {
+func (f *forecast) need(mapped bool, limit int64) int64 {
 	// Files that are far smaller than the rest say nothing of them.
 	scale := 1.0
 	if f.readBytes > 0 && 2*f.readBytes*f.units >= f.bytes*f.readUnits {
@@ -106,7 +129,7 @@ func (f *forecast) need(mapped bool) int64 {
 		columns = min(columns, spill.OnHeap)
 	}
 	held := columns + all(f.events*costs.mappedEvent+f.shapes*costs.shape) + max(f.units, f.ranks)*costs.rank + f.world*costs.worldRank
-	passing := f.reading
+	passing := f.reading(limit)
 	if f.Reports {
 		passing = max(passing, costs.reports+f.mostShapes*costs.listedShape)
 	}

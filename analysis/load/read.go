@@ -54,7 +54,7 @@ func (o Options) readUnits(ctx context.Context, units []*unit) ([]result, error)
 	if err := fits.check(); err != nil {
 		return nil, err
 	}
-	o.Memory = cmp.Or(fits.reading, o.Memory)
+	o.Memory = cmp.Or(fits.reading(fits.Limit), o.Memory)
 	return results, o.eachUnit(ctx, units, func(ctx context.Context, i int) error {
 		ranks, err := units[i].load(ctx, reader.Options{AllHostSpans: o.AllHostSpans})
 		for _, r := range ranks {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -52,9 +51,7 @@ ranks; elsewhere, say which share with --shard.`,
 				}
 			}
 			o := in.options
-			if o.Memory > 0 {
-				debug.SetMemoryLimit(o.Memory)
-			}
+			limitMemory(cmd, o.Memory)
 			var done load.DigestSummary
 			err = withProgress(cmd, func(ctx context.Context) (err error) {
 				done, err = load.Digest(ctx, dir, paths, load.DigestOptions{

@@ -51,7 +51,7 @@ func growthPercent(live uint64) int {
 func limitMemory(cmd *cobra.Command, limit int64) {
 	if limit > 0 {
 		debug.SetMemoryLimit(limit - limit/16) // the runtime does not count all that it takes
-		reports := cmd.Name() == "report" || cmd.Flags().Changed("output")
+		reports := cmd.Name() == "report" || cmd.Name() == "compare" && cmd.Flags().Changed("output")
 		cmd.SetContext(allowance.With(cmd.Context(), allowance.Allowance{Limit: limit, Reports: reports}))
 	}
 }
