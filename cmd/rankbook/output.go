@@ -48,6 +48,9 @@ func valuesOf(flag *pflag.Flag) []string {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		return list.GetSlice()
 	}
+	if v, ok := flag.Value.(planValue); ok {
+		return v.typed()
+	}
 	return []string{flag.Value.String()}
 }
 

@@ -39,6 +39,16 @@ func (v planValue) Set(s string) error {
 	return new(plan.Inputs).Set(v.key, s)
 }
 
+// typed returns what the flag was given, such as the name of a device's file.
+func (v planValue) typed() (values []string) {
+	for _, s := range v.flags.typed {
+		if s.key == v.key {
+			values = append(values, s.value)
+		}
+	}
+	return values
+}
+
 func (p *planFlags) declareInput(cmd *cobra.Command, name, kind, usage string) {
 	cmd.Flags().Var(planValue{p, strings.ReplaceAll(name, "-", "_"), kind}, name, usage)
 }
