@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/internal/notice"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -111,6 +112,7 @@ func (res *Result) noteDoubtfulCounts() {
 	slices.Sort(failures)
 	for _, failure := range slices.Compact(failures) {
 		res.Warnf("%s, so its kernels are judged without shapes", failure)
+		notice.Warn(res.Warnings[len(res.Warnings)-1]) // the estimator is the user's, so its cell must say so
 	}
 	var stated bool
 	for _, o := range res.Operators {
