@@ -7,6 +7,7 @@
 package reports
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -188,21 +189,25 @@ func writeFiles(ctx context.Context, dir string, files []file) (paths []string, 
 	if err := atomicfile.Prepare(ctx, targets...); err != nil {
 		return nil, err
 	}
-	written := make([]bool, len(files))
+	failures := make([]error, len(files))
 	var done atomic.Int64
 	progress.Report(ctx, "writing", 0, int64(len(files)))
 	// The workbook comes last and takes longest, so it starts first.
-	err = parallel.Each(ctx, len(files), func(n int) error {
+	err = parallel.Each(context.WithoutCancel(ctx), len(files), func(n int) error {
 		i := len(files) - 1 - n
-		err := atomicfile.Write(ctx, targets[i], files[i].write)
-		written[i] = err == nil
+		if failures[i] = ctx.Err(); failures[i] == nil {
+			failures[i] = atomicfile.Write(ctx, targets[i], files[i].write)
+		}
 		progress.Report(ctx, "writing", done.Add(1), int64(len(files)))
-		return err
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	for i, path := range targets {
-		if written[i] {
+		if failures[i] == nil {
 			paths = append(paths, path)
 		}
 	}
-	return paths, err
+	return paths, cmp.Or(failures...)
 }

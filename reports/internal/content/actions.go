@@ -308,8 +308,12 @@ func how(remedy string) string {
 		}
 		kept += sentence
 	}
-	// Names stay as the program has them.
-	pieces := strings.Split(strings.TrimSpace(kept), "`")
+	return plainly(strings.TrimSpace(kept))
+}
+
+// plainly rewords a sentence for the first page. Names stay as the program has them.
+func plainly(sentence string) string {
+	pieces := strings.Split(sentence, "`")
 	for i := 0; i < len(pieces); i += 2 {
 		pieces[i] = plainer.Replace(pieces[i])
 	}

@@ -23,7 +23,7 @@ func (r *Report) oneOffs() []OneOff {
 	slices.SortStableFunc(all, func(a, b diagnose.OneOff) int { return cmp.Compare(b.Time, a.Time) })
 	var shown []OneOff
 	for _, o := range all {
-		shown = append(shown, OneOff{Quoted(o.Text), how(o.Remedy), o.Time})
+		shown = append(shown, OneOff{plainly(o.Text), how(o.Remedy), o.Time})
 	}
 	return shown
 }
@@ -61,7 +61,7 @@ func WithOneOffs(job *analysis.Job, in plan.Inputs) plan.Inputs {
 // OneOffsTitle says whether the first page's figures count the longest one-off.
 func (r *Report) OneOffsTitle() string {
 	if slices.ContainsFunc(r.Findings, func(f Finding) bool {
-		return besideTheStep(f.Finding) && slices.ContainsFunc(f.Evidence, func(e string) bool { return Quoted(e) == r.OneOffs[0].Text })
+		return besideTheStep(f.Finding) && slices.ContainsFunc(f.Evidence, func(e string) bool { return plainly(e) == r.OneOffs[0].Text })
 	}) {
 		return "Seen once, and counted as coming every " + text.Plural(r.Job.Options().OneOffEvery, "step") + " in the hours, dates and costs above"
 	}

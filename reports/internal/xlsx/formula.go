@@ -217,8 +217,6 @@ func extreme(name string, pick func([]float64) float64, args []expr) expr {
 func largest(args ...expr) expr  { return extreme("MAX", slices.Max[[]float64], args) }
 func smallest(args ...expr) expr { return extreme("MIN", slices.Min[[]float64], args) }
 
-func count(cells expr) expr { return call("COUNT", float64(len(numbersIn([]expr{cells}))), cells) }
-
 // largestOf is the largest of a product of ranges. SUMPRODUCT makes a spreadsheet multiply them cell by cell.
 func largestOf(first expr, others ...expr) expr {
 	most := largest(first.times(others...))

@@ -32,15 +32,16 @@ func (p *planBook) writeChoice(top int) {
 	// at looks a row up, and takes the first in place of none, so that no formula fails.
 	at := func(title string, row expr) expr { return index(column(title), largest(num(1), row)) }
 	// first is the first row where a condition holds and the value is the highest, most, or 0 if no such row has one.
+	// Values that differ only by rounding are equal, or the choice would depend on the spreadsheet.
 	first := func(condition, values, most expr) expr {
-		return iff(most.above(num(0)), end.minus(largestOf(condition.times(values.atLeast(most)), end.minus(rows))), num(0))
+		return iff(most.above(num(0)), end.minus(largestOf(condition.times(values.atLeast(most.times(num(hair)))), end.minus(rows))), num(0))
 	}
 	cheapest := func(label string, condition, values expr) expr {
 		return step(label, first(condition, values, step(label+": its value", largestOf(condition, values))))
 	}
 
-	scores, values := column("Score"), column("Value")
-	c.best = step("Lowest score", iff(count(scores).above(num(0)), position(smallest(scores), scores), num(0)))
+	values := column("Value")
+	c.best = step("Lowest score", first(values.above(num(0)), values, largest(values)))
 	least, elsewhere := at("Outlay", c.best), num(1).minus(devices.is(at("Device", c.best)))
 	highest := step("Its outlay, high", needing(least.times(at("Step, high (ms)", c.best)).over(at("Step (ms)", c.best)), least))
 	for i := range w.rows {
