@@ -44,6 +44,14 @@ func Map[T any](n int, f func(i int) T) []T {
 	return results
 }
 
+// Do is Map for a few different pieces of work.
+func Do(pieces ...func()) {
+	Map(len(pieces), func(i int) struct{} {
+		pieces[i]()
+		return struct{}{}
+	})
+}
+
 // Recover turns a panic into an error that asks for a report. It must be deferred.
 func Recover(err *error) {
 	p := recover()

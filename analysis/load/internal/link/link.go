@@ -10,6 +10,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/load/internal/alloc"
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 // A linker fills one rank.
@@ -56,18 +57,16 @@ func (p *Process) Link(ctx context.Context, r *capture.Rank, device int, o reade
 		p.forget()
 	}
 	l := &linker{Process: p, rank: r, comms: map[commKey]int32{}, named: make([]int32, len(p.names)), kept: make([]int32, len(p.signatures))}
-	// Sorting the calls only reads the process, and with one large file the other core is idle.
-	sorted := make(chan []linkedCall, 1)
-	go func() { sorted <- p.callsInOrder() }()
-	err := l.link(ctx, events)
-	calls := <-sorted
+	// Each pair writes to different things, and with one large file the other core is idle.
+	var calls []linkedCall
+	var err error
+	parallel.Do(func() { err = l.link(ctx, events) }, func() { calls = p.callsInOrder() })
 	if err != nil {
 		return err
 	}
-	l.readMemory(device, len(uses) == 1)
+	parallel.Do(func() { l.readMemory(device, len(uses) == 1) }, func() { p.describe(r, o, p.byThread(calls)) })
 	r.Names, r.Scopes = l.names.Values, l.scopes.Values
 	r.Calls, r.Forwards, r.Comms = slices.Clone(r.Calls), slices.Clone(r.Forwards), slices.Clone(r.Comms) // gives back spare capacity
-	p.describe(r, o, p.byThread(calls))
 	return nil
 }
 
@@ -145,10 +144,16 @@ func (l *linker) name(n Name) int32 {
 
 // launchOf finds the call that launched w, or returns nil.
 func (p *Process) launchOf(w *Work) *call {
-	if i := p.launchIndex(w); i != none {
-		return &p.calls[i]
+	if w.launch == none {
+		return nil
 	}
-	return nil
+	return &p.calls[w.launch]
+}
+
+func (p *Process) findLaunches() {
+	for i := range p.events {
+		p.events[i].launch = int32(p.launchIndex(&p.events[i]))
+	}
 }
 
 // launchIndex goes by correlation. Where recordings were joined and one repeats, the launch is the last before w.

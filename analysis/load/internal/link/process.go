@@ -21,6 +21,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/alloc"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 const (
@@ -143,6 +144,7 @@ type Work struct {
 	Record   RecordID
 	// Device is capture.None where not recorded, which counts as the busiest.
 	Device, Stream int32
+	launch         int32 // index into the process's calls, or none; set by prepare
 	Kind           trace.Kind
 	FromGraph      bool
 }
@@ -272,16 +274,20 @@ func (p *Process) prepare() {
 		return
 	}
 	p.prepared = true
-	p.events = p.work.sorted(func(w *Work) int64 { return int64(w.Start) }, nil)
-	p.calls = p.pending.sorted(func(c *call) int64 { return c.correlation }, func(a, b call) int { return cmp.Compare(a.start, b.start) })
-	for _, t := range p.threads {
-		t.operators.build()
-		t.annotations.build()
-		t.modules.build()
-		t.frames.build()
-	}
-	p.readMarks()
-	p.readAutograd()
+	parallel.Do(func() {
+		p.events = p.work.sorted(func(w *Work) int64 { return int64(w.Start) }, nil)
+		p.calls = p.pending.sorted(func(c *call) int64 { return c.correlation }, func(a, b call) int { return cmp.Compare(a.start, b.start) })
+		p.findLaunches()
+	}, func() {
+		for _, t := range p.threads {
+			t.operators.build()
+			t.annotations.build()
+			t.modules.build()
+			t.frames.build()
+		}
+		p.readMarks()
+		p.readAutograd()
+	})
 }
 
 // Use is how much a process used one device.

@@ -101,7 +101,7 @@ type linkedCall struct {
 func (p *Process) callsInOrder() []linkedCall {
 	work := slices.Repeat([]int32{none}, len(p.calls))
 	for i := range p.events {
-		if c := p.launchIndex(&p.events[i]); c != none {
+		if c := p.events[i].launch; c != none {
 			work[c] = int32(i)
 		}
 	}
@@ -246,11 +246,13 @@ func (s *stretches) overlap(start, end time.Duration) bool {
 // each visits a thread's ranges. Of two with the same times, the outer comes first.
 func (s *selection) each(visit func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags)) {
 	t := s.thread
-	for _, n := range t.annotations.nodes {
+	for i := range t.annotations.nodes {
+		n := &t.annotations.nodes[i]
 		name := s.signatures[n.is.signature].name
 		visit(n.start, n.end, capture.AnnotationSpan, name, s.hostName(name).flags)
 	}
-	for _, n := range t.modules.nodes {
+	for i := range t.modules.nodes {
+		n := &t.modules.nodes[i]
 		visit(n.start, n.end, capture.ModuleSpan, s.signatures[n.is.signature].name, 0)
 	}
 	for _, frames := range append([][]node[Name]{t.frames.nodes}, t.library.pending.chunks...) {

@@ -55,6 +55,7 @@ const (
 	fCommSequence
 
 	fieldCount
+	objectEnd // no member, but the closing brace
 )
 
 func eventField(key []byte) field {
@@ -195,6 +196,9 @@ func (e *event) members(s *scanner, known *layout, classify func([]byte) field, 
 		} else if at = known.learn(at, s, classify); at == nil {
 			return
 		}
+		if at.field == objectEnd {
+			return
+		}
 		if at.field == fArgs && s.peek() == '{' {
 			e.members(s, &e.args, argField, 2)
 			continue
@@ -203,7 +207,7 @@ func (e *event) members(s *scanner, known *layout, classify func([]byte) field, 
 		from := s.pos
 		switch {
 		case from < len(s.buf) && isDigit(s.buf[from]):
-			s.word()
+			s.number()
 		case from < len(s.buf) && s.buf[from] == '"' && !s.lenient:
 			s.strictString()
 		default:

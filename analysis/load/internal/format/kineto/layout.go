@@ -1,6 +1,10 @@
 package kineto
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
+)
 
 // A layout remembers how one file spells the members of an object, and which
 // tends to follow which. Half a trace is such text as `, "dur": `, the same in
@@ -12,7 +16,7 @@ type layout struct {
 	stray   joint // stands for any that is not worth remembering
 }
 
-// A joint is the text from the end of one value, or the opening brace, to the start of the next.
+// A joint is the text from the end of one value, or the opening brace, to the start of the next or past the closing brace.
 type joint struct {
 	text       string
 	head, mask [4]uint64 // its first bytes, and which of them it has
@@ -32,12 +36,13 @@ func (j *joint) follow(s *scanner) *joint {
 	if len(rest) < longestJoint {
 		return nil
 	}
+	head := (*[headSize]byte)(rest)
+	a, b, c, d := binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(head[8:]), binary.LittleEndian.Uint64(head[16:]), binary.LittleEndian.Uint64(head[24:])
 	for _, next := range &j.next {
 		if next == nil {
 			break
 		}
-		differs := func(i int) uint64 { return binary.LittleEndian.Uint64(rest[8*i:8*i+8])&next.mask[i] ^ next.head[i] }
-		if differs(0)|differs(1)|differs(2)|differs(3) != 0 {
+		if (a&next.mask[0]^next.head[0])|(b&next.mask[1]^next.head[1])|(c&next.mask[2]^next.head[2])|(d&next.mask[3]^next.head[3]) != 0 {
 			continue
 		}
 		if n := len(next.text); n <= headSize || string(rest[:n]) == next.text {
@@ -48,24 +53,25 @@ func (j *joint) follow(s *scanner) *joint {
 	return nil
 }
 
-// learn scans what comes after j. It returns nil at the object's end.
+// learn scans what comes after j. It may return nil at the object's end.
 func (l *layout) learn(j *joint, s *scanner, classify func([]byte) field) *joint {
-	from := s.pos
-	if !s.more(j == &l.opening, '}') {
-		return nil
+	from, field := s.pos, objectEnd
+	if s.more(j == &l.opening, '}') {
+		field = classify(s.key())
+		s.peek()
 	}
-	key := s.key()
-	if s.peek(); s.fault != noFault {
+	// A stray comma is a flaw to be noted each time.
+	if s.fault != noFault || field == objectEnd && s.flaws&laxjson.StrayComma != 0 {
 		return nil
 	}
 	text := s.buf[from:s.pos]
 	next := l.joints[string(text)]
 	if next == nil {
 		if len(text) > longestJoint || len(l.joints) == mostJoints {
-			l.stray.field = classify(key)
+			l.stray.field = field
 			return &l.stray
 		}
-		next = &joint{text: string(text), field: classify(key)}
+		next = &joint{text: string(text), field: field}
 		for i, c := range text[:min(len(text), headSize)] {
 			next.head[i/8] |= uint64(c) << (i % 8 * 8)
 			next.mask[i/8] |= 0xff << (i % 8 * 8)
