@@ -1,8 +1,6 @@
 package idle
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
@@ -42,7 +40,7 @@ func measureQueue(j *Judge) (q Queue) {
 			launches = append(launches, e.Launch[i]+j.Offset)
 		}
 	}
-	slices.SortStableFunc(launches, cmp.Compare) // several times faster on a list that is nearly in order
+	stats.SortNearly(launches, func(t time.Duration) time.Duration { return t })
 	next, started, sum := 0, 0, 0
 	for launched, at := range launches {
 		for ; started < launched && e.Start[next] <= at; next++ {

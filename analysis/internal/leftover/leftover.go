@@ -22,6 +22,13 @@ func Is(r *capture.Rank, i int) bool {
 // Describe returns r with its leftovers described, and how many those are. The
 // rank's kinds of event must be final. r is not changed.
 func Describe(r *capture.Rank) (*capture.Rank, int) {
+	some := false
+	for i, kind := range r.Events.Kind {
+		some = some || kind == trace.Communication && bare(r, i)
+	}
+	if !some {
+		return r, 0
+	}
 	streams := map[int32][]int{}
 	var order []int32
 	for i, kind := range r.Events.Kind {

@@ -62,6 +62,12 @@ type address struct {
 	guess       bool
 }
 
+// A route is an address and its channel.
+type route struct {
+	address
+	to *channel
+}
+
 // sorter files events under their channels.
 type sorter struct {
 	in   Input
@@ -75,8 +81,7 @@ type sorter struct {
 	groupIndex map[groupKey]int32
 	pairIndex  map[pairKey]int32
 	byKey      map[channelKey]*channel
-	latest     *channel
-	latestAt   address
+	recent     [16]route
 	// batched and peerless say, beside the job's groups, that some transfer in one is so.
 	batched, peerless []bool
 	// subgroups says that some operation names a group of fewer than all ranks.
@@ -124,15 +129,16 @@ func (s *sorter) file(n, i int) {
 	dimension := s.dimension(r.Rank, s.operators[n], i, &c, recorded)
 	// Where the job has several groups, a leftover may have run in any of them.
 	guess := !s.subgroups || c.HasDimension || !leftover.Is(r.Rank, i)
-	// Most operations are on the same channel as the one before.
-	if where := (address{n, recorded, c.Peer, c.Collective, dimension, guess}); s.latest == nil || where != s.latestAt {
+	// A rank uses a few channels over and over.
+	known := &s.recent[(uint(recorded)*5+uint(c.Collective)+uint(c.Peer))%uint(len(s.recent))]
+	if where := (address{n, recorded, c.Peer, c.Collective, dimension, guess}); known.to == nil || where != known.address {
 		key, form := s.channelOf(r.ID, &c, recorded, s.groupOf(r.ID, recorded, dimension, guess), dimension)
-		if s.latest, s.latestAt = s.byKey[key], where; s.latest == nil {
-			s.latest = &channel{group: key.group, shape: form, sure: s.sure[key.group]}
-			s.byKey[key], s.channels = s.latest, append(s.channels, s.latest)
+		if *known = (route{where, s.byKey[key]}); known.to == nil {
+			known.to = &channel{group: key.group, shape: form, sure: s.sure[key.group]}
+			s.byKey[key], s.channels = known.to, append(s.channels, known.to)
 		}
 	}
-	ch := s.latest
+	ch := known.to
 	if len(ch.lanes) == 0 || ch.lanes[len(ch.lanes)-1].rank != int32(n) {
 		ch.lanes = append(ch.lanes, filedLane{rank: int32(n)})
 	}

@@ -100,7 +100,7 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, fused
 	for _, ch := range m.channels {
 		operations += len(slices.MaxFunc(ch.lanes, func(a, b filedLane) int { return cmp.Compare(len(a.events), len(b.events)) }).events)
 	}
-	res.Ops = slices.Grow(res.Ops, operations+operations/8)
+	res.Ops = spill.Make[Op](ctx, operations+operations/8)[:0]
 	// Sure channels go first, since they tell how the clocks of the others stand.
 	for _, sure := range []bool{true, false} {
 		for _, ch := range m.channels {
@@ -114,7 +114,6 @@ func run(ctx context.Context, in Input, grid *commgroup.Grid, ahead []int, fused
 		}
 	}
 	res.Groups = m.groups
-	spill.Move(ctx, &res.Ops)
 	for _, links := range res.links {
 		slices.SortStableFunc(links, func(a, b Link) int { return cmp.Compare(a.Event, b.Event) })
 		if first := slices.IndexFunc(links, func(l Link) bool { return res.Ops[l.Op].count > 1 }); first >= 0 {

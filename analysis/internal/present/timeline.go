@@ -114,7 +114,15 @@ func (j View) Timeline(step int, ranks ...int) (*diagnose.Timeline, error) {
 		places = j.tellingRanks(legs)
 	}
 	line := &diagnose.Timeline{Step: step, Note: j.alignmentNote(places)}
-	critical := criticalEvents(legs)
+	critical, events := criticalEvents(legs), 0
+	for _, rank := range places {
+		for _, w := range j.Steps.Ranks[rank].Windows {
+			if w.Number == step {
+				events += w.Events
+			}
+		}
+	}
+	line.Slices = slices.Grow(line.Slices, events)
 	for _, rank := range places {
 		line.Ranks = append(line.Ranks, j.Steps.Ranks[rank].ID)
 		r := j.Steps.Ranks[rank]

@@ -17,7 +17,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
@@ -112,8 +111,8 @@ type Graph struct {
 	HandsOver bool
 	// Measured is the step times as recorded, and Baseline as replayed with nothing changed.
 	Measured, Baseline Result
-	// WithoutGaps returns the tight replay, which is run once.
-	WithoutGaps func() Result
+	// WithoutGaps is the tight replay.
+	WithoutGaps Result
 
 	lanes    []lane
 	members  []Member
@@ -151,7 +150,8 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 		return nil, err
 	}
 	g.findMeetings(hints)
-	g.Baseline = g.Run(Scenario{})
+	both := g.RunAll(Scenario{}, Scenario{Tight: true})
+	g.Baseline, g.WithoutGaps = both[0], both[1]
 	return g, ctx.Err()
 }
 
@@ -164,6 +164,7 @@ func Over(g *Graph, ranks []*timeline.Rank) *Graph {
 		c.lanes[i].Rank = r
 	}
 	c.numberSteps()
+	c.WithoutGaps = c.result(g.WithoutGaps.Windows)
 	if slices.ContainsFunc(ranks, func(r *timeline.Rank) bool { return r.Skew.Length() > 0 }) {
 		c.Baseline = c.Run(Scenario{})
 	} else {
@@ -213,7 +214,7 @@ func (g *Graph) numberSteps() {
 			l.step[k], lengths[i][k] = s, w.Measured().Total
 		}
 	}
-	g.Measured, g.WithoutGaps = g.result(lengths), sync.OnceValue(func() Result { return g.Run(Scenario{Tight: true}) })
+	g.Measured = g.result(lengths)
 }
 
 func (g *Graph) linkOperations(ctx context.Context) {

@@ -53,12 +53,30 @@ type cursor struct {
 }
 
 // Run replays every step under a scenario, in time linear in the number of events.
-func (g *Graph) Run(s Scenario) Result {
+func (g *Graph) Run(s Scenario) Result { return g.RunAll(s)[0] }
+
+// RunAll is Run for several scenarios. What blocks a rank does not depend on durations,
+// so the runs keep in step, and each finds in the cache the events that the first fetched.
+func (g *Graph) RunAll(scenarios ...Scenario) []Result {
+	runs, results := make([]*run, len(scenarios)), make([]Result, len(scenarios))
+	for i, s := range scenarios {
+		runs[i] = g.newRun(s)
+		defer spareGates.Put(runs[i].gates)
+	}
+	if len(runs) > 0 {
+		finish(runs)
+	}
+	for i, r := range runs {
+		results[i] = g.result(r.lengths)
+	}
+	return results
+}
+
+func (g *Graph) newRun(s Scenario) *run {
 	r := &run{
 		Graph: g, Scenario: s, cursors: make([]cursor, len(g.lanes)),
 		gates: spareGates.Get(len(g.Ops) + len(g.meetings)), lengths: make([][]time.Duration, len(g.lanes)),
 	}
-	defer spareGates.Put(r.gates)
 	for i := range g.Ops {
 		r.gates = append(r.gates, gate{never, g.Ops[i].arrivals, none})
 	}
@@ -72,21 +90,29 @@ func (g *Graph) Run(s Scenario) Result {
 			r.runnable = append(r.runnable, int32(i))
 		}
 	}
+	return r
+}
+
+func finish(runs []*run) {
+	first := runs[0]
 	for unfinished := 0; ; {
-		for n := len(r.runnable); n > 0; n = len(r.runnable) {
-			rank := r.runnable[n-1]
-			r.runnable = r.runnable[:n-1]
-			r.advance(int(rank))
+		for n := len(first.runnable); n > 0; n = len(first.runnable) {
+			rank := first.runnable[n-1]
+			for _, r := range runs {
+				r.runnable = r.runnable[:n-1]
+				r.advance(int(rank))
+			}
 		}
-		for unfinished < len(r.cursors) && r.cursors[unfinished].done {
+		for unfinished < len(first.cursors) && first.cursors[unfinished].done {
 			unfinished++
 		}
-		if unfinished == len(r.cursors) {
-			return g.result(r.lengths)
+		if unfinished == len(first.cursors) {
+			return
 		}
-		// What blocks a rank does not depend on durations, so only the run
-		// within Build gets here.
-		r.breakCycle(unfinished)
+		untied := first.breakCycle(unfinished) // only the runs within Build get here
+		for _, r := range runs {
+			r.wake(untied)
+		}
 	}
 }
 
@@ -109,7 +135,7 @@ func (r *run) advance(rank int) {
 		if !r.land(l, c, start) {
 			return
 		}
-		if !opens && r.glide(rank, l, c) {
+		if !opens && l.Events.Kind[c.event] != trace.Communication && r.glide(rank, l, c) {
 			continue
 		}
 		at, ok := r.startOf(rank, l, c)
@@ -157,20 +183,27 @@ func (r *run) glide(rank int, l *lane, c *cursor) bool {
 	if len(c.flights) > 0 {
 		until = min(until, c.flights[0].release)
 	}
-	i, first := c.event, c.event
+	first, followed, computing, ready := c.event, c.followed, c.computing, c.ready
+	stalls := r.Stall != nil && !r.Tight && !c.skewed
+	i := first
 	for ; i < end && starts[i] < until && kinds[i] != trace.Communication; i++ {
 		start, d := starts[i], durs[i]
 		if starts[i+1] < release(start, d) {
 			break
 		}
-		at := r.afterGap(rank, i, c, start, c.followed, c.ready)
-		c.followed, c.computing = max(c.followed, start+d), max(c.computing, start+d)
+		gap := start - followed
+		if r.Tight {
+			gap = 0
+		} else if stall := start - max(followed, computing); stalls && stall > 0 {
+			gap += r.Stall(rank, i, stall) - stall
+		}
+		followed, computing = max(followed, start+d), max(computing, start+d)
 		if r.Work != nil {
 			d = r.Work(rank, i, d)
 		}
-		c.ready = max(c.ready, at+d)
+		ready += max(0, gap+d)
 	}
-	c.event = i
+	c.event, c.followed, c.computing, c.ready = i, followed, computing, ready
 	return i > first
 }
 
@@ -395,8 +428,8 @@ func (r *run) wake(id int32) {
 }
 
 // breakCycle follows who waits for whom from a blocked rank until it comes
-// round, and unties the operation at which it does. Its members then keep their recorded durations.
-func (r *run) breakCycle(rank int) {
+// round, and unties the operation at which it does, whose gate it returns. Its members then keep their recorded durations.
+func (r *run) breakCycle(rank int) int32 {
 	seen := map[int]bool{}
 	for !seen[rank] {
 		seen[rank] = true
@@ -404,8 +437,7 @@ func (r *run) breakCycle(rank int) {
 		// A meeting is only inferred, so it gives way first, and costs no warning.
 		if n := int(id) - len(r.Ops); n >= 0 {
 			r.meetings[n].untied = true
-			r.wake(id)
-			return
+			return id
 		}
 		for _, m := range r.Members(int(id)) {
 			if c := &r.cursors[m.Rank]; !c.done && c.event <= int(m.Event) {
@@ -422,5 +454,5 @@ func (r *run) breakCycle(rank int) {
 	}
 	r.Ops[op].arrivals, r.Ops[op].Whole = 0, false
 	r.Cycles++
-	r.wake(op)
+	return op
 }

@@ -46,13 +46,13 @@ func Deviation[T Number](values []T) T {
 }
 
 // ErrorOfMedian returns the standard error of the median, or 0 of fewer than two
-// values. It goes by the mean distance from the median, since the median distance
+// values, given that median. It goes by the mean distance from the median, since the median distance
 // is blind to values that fall into two clusters.
-func ErrorOfMedian[T Number](values []T) float64 {
+func ErrorOfMedian[T Number](values []T, middle T) float64 {
 	if len(values) < 2 {
 		return 0
 	}
-	middle, sum := Median(values), 0.0
+	sum := 0.0
 	for _, v := range values {
 		sum += math.Abs(float64(v - middle))
 	}

@@ -1,12 +1,12 @@
 package account
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -50,7 +50,7 @@ func addCommunication(windows []Times, matched *match.Result, rank int, layout *
 			add(UnknownWait(op.Dimension), arrived, end)
 		}
 	}
-	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	stats.SortNearly(edges, func(e edge) time.Duration { return e.at })
 	if r.SummaryOnly() {
 		addSummarised(windows, r, edges)
 		return

@@ -1,7 +1,6 @@
 package comm
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/interval"
 	"github.com/rankbook/rankbook/analysis/internal/match"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/tally"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/profiletime"
@@ -240,17 +240,13 @@ func (m *meter) blocking(parts [][]part, leftOut *interval.Set) []byDimension {
 // shareExposed gives each stretch in which operations run and nothing computes
 // to their dimensions in equal parts, in the window that holds it.
 func (m *meter) shareExposed(links []match.Link, leftOut *interval.Set, window func(int) (start, end time.Duration), out []byDimension) {
-	type edge struct {
-		at        time.Duration
-		dimension trace.Dimension
-		change    int8
-	}
-	edges := make([]edge, 0, 2*len(links))
+	edges := spareEdges.Get(2 * len(links))
+	defer spareEdges.Put(edges)
 	for _, l := range links {
 		d := m.matched.Ops[l.Op].Dimension
 		edges = append(edges, edge{m.Events.Start[l.Event], d, 1}, edge{m.Events.End(int(l.Event)), d, -1})
 	}
-	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	stats.SortNearly(edges, func(e edge) time.Duration { return e.at })
 	var running byDimension
 	var all time.Duration
 	w := 0
@@ -276,3 +272,12 @@ func (m *meter) shareExposed(links []match.Link, leftOut *interval.Set, window f
 		}
 	}
 }
+
+// An edge is where a communication begins or ends.
+type edge struct {
+	at        time.Duration
+	dimension trace.Dimension
+	change    int8
+}
+
+var spareEdges scratch.Pool[edge]

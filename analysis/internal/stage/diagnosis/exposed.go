@@ -37,19 +37,25 @@ func (j *job) communication() []candidate {
 		links = found[0].fix
 		base = j.graph.Run(links)
 	}
+	linesOf := func(d trace.Dimension) []account.Line {
+		return []account.Line{account.Transfer(d), account.UnknownWait(d)}
+	}
+	var costs []profiletime.Cost
+	var hidden []replay.Scenario
 	for _, cost := range j.Communication.PerStep.Costs {
-		d := cost.Dimension
-		lines := []account.Line{account.Transfer(d), account.UnknownWait(d)}
-		if j.shareOf(j.lines.Sum(lines...)) < thresholds.shared {
+		if j.shareOf(j.lines.Sum(linesOf(cost.Dimension)...)) < thresholds.shared {
 			continue
 		}
-		hide := j.scaleTransfers(func(op int) float64 {
-			if j.graph.Ops[op].Dimension == d {
+		costs, hidden = append(costs, cost), append(hidden, links.And(j.scaleTransfers(func(op int) float64 {
+			if j.graph.Ops[op].Dimension == cost.Dimension {
 				return 0
 			}
 			return 1
-		})
-		if c, ok := j.shared(diagnose.ExposedCommunication, j.savingOver(base, links.And(hide)), lines...); ok {
+		})))
+	}
+	for n, fixed := range j.graph.RunAll(hidden...) {
+		cost := costs[n]
+		if c, ok := j.shared(diagnose.ExposedCommunication, base.Mean-fixed.Mean, linesOf(cost.Dimension)...); ok {
 			j.describeExposed(&c, cost)
 			found = append(found, c)
 		}

@@ -59,7 +59,7 @@ func (j *job) measureSlowdown() table.Maybe[float64] {
 			return d
 		}})
 	} else {
-		recorded = j.graph.WithoutGaps()
+		recorded = j.graph.WithoutGaps
 	}
 	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
 	if typical.Mean <= 0 {

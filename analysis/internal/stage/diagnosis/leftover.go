@@ -143,8 +143,8 @@ func (j *job) unexplainedSlowdown() candidate {
 	c.Straggler, c.Loss = true, 0
 	c.doubt("No rank, stage or link is slow in most steps, so no saving is estimated.")
 	slowdown := j.slowdown().Value
-	fromKernels := float64(j.graph.Run(replay.Scenario{Tight: true, Transfer: j.usualTransfer}).Mean) /
-		float64(max(j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer}).Mean, 1))
+	both := j.graph.RunAll(replay.Scenario{Tight: true, Transfer: j.usualTransfer}, replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
+	fromKernels := float64(both[0].Mean) / float64(max(both[1].Mean, 1))
 	what := "the same transfers take much longer at some times than at others"
 	c.Remedy = "Check the network for other traffic, and that no two ranks share a device."
 	if fromKernels-1 > (slowdown-1)/2 {

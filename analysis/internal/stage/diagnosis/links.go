@@ -136,7 +136,8 @@ func (j *job) channels() []channel {
 		}
 		medians, errors := make([]time.Duration, len(list)), make([]float64, len(list))
 		for n, s := range list {
-			medians[n], errors[n] = stats.MedianInPlace(transfers[s]), stats.ErrorOfMedian(transfers[s])
+			medians[n] = stats.MedianInPlace(transfers[s])
+			errors[n] = stats.ErrorOfMedian(transfers[s], medians[n])
 		}
 		othersErrors := stats.OthersMedians(errors)
 		for n, others := range stats.OthersMedians(medians) {

@@ -70,7 +70,8 @@ func Table(res *bounds.Result, ranks []int) *table.Table {
 	judged := res.Of(ranks)
 	weights, step := bounds.Weights(judged), float64(res.StepOf(ranks))
 	var sum tallies
-	for n, found := range parallel.Map(len(judged), func(n int) []tally { return count(judged[n], nameOf) }) {
+	outlines := modules.NewOutlines(judged)
+	for n, found := range parallel.Map(len(judged), func(n int) []tally { return count(judged[n], outlines[n], nameOf) }) {
 		for _, one := range found {
 			if weights[n] > 0 {
 				sum.add(one, float64(weights[n]))
@@ -134,8 +135,8 @@ func (s sequence) describe(names []string, short map[string]string) (described s
 }
 
 // count adds up a rank's runs in its usual steps.
-func count(r *bounds.Rank, nameOf map[roofline.Verdict]int32) []tally {
-	t, outline := r.Timeline, modules.NewOutline(r.Timeline.Rank)
+func count(r *bounds.Rank, outline *modules.Outline, nameOf map[roofline.Verdict]int32) []tally {
+	t := r.Timeline
 	names := make([]int32, len(r.Rows))
 	for n, row := range r.Rows {
 		names[n] = nameOf[*row.Verdict]

@@ -154,7 +154,7 @@ func Table(res *bounds.Result, ranks []int) *table.Table {
 		*Outline
 		costs []cost
 	}
-	outlines := parallel.Map(len(judged), func(n int) *Outline { return NewOutline(judged[n].Timeline.Rank) })
+	outlines := NewOutlines(judged)
 	if !slices.ContainsFunc(outlines, func(o *Outline) bool { return len(o.nodes) > 0 }) {
 		t.Note = absent(judged, "The capture has no modules or annotations around its work")
 		return t

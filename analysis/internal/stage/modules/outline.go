@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 const none = capture.None
@@ -67,6 +68,30 @@ func NewOutline(r *capture.Rank) *Outline {
 	}
 	return o
 }
+
+// NewOutlines is NewOutline for many ranks. Replicas share their calls, and so one reading serves them all.
+func NewOutlines(ranks []*bounds.Rank) []*Outline {
+	var distinct []*capture.Rank
+	of := make([]int, len(ranks))
+	for n, judged := range ranks {
+		r := judged.Timeline.Rank
+		of[n] = slices.IndexFunc(distinct, func(other *capture.Rank) bool {
+			return sameList(r.Calls, other.Calls) && sameList(r.Forwards, other.Forwards) && slices.Equal(r.Scopes, other.Scopes)
+		})
+		if of[n] < 0 {
+			of[n], distinct = len(distinct), append(distinct, r)
+		}
+	}
+	read := parallel.Map(len(distinct), func(i int) *Outline { return NewOutline(distinct[i]) })
+	outlines := make([]*Outline, len(ranks))
+	for n, judged := range ranks {
+		o := *read[of[n]]
+		o.rank, outlines[n] = judged.Timeline.Rank, &o
+	}
+	return outlines
+}
+
+func sameList[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // instances returns the distinct nestings of the outline's kind, and each scope's innermost.
 //

@@ -20,7 +20,7 @@ func lateWaiting(j *results.Job) time.Duration {
 	}
 	var lost time.Duration
 	if g.Baseline.Mean > 0 {
-		lost = replay.Scale(step.Total, 1-float64(g.WithoutGaps().Mean)/float64(g.Baseline.Mean))
+		lost = replay.Scale(step.Total, 1-float64(g.WithoutGaps.Mean)/float64(g.Baseline.Mean))
 	}
 	// A rank that has only a summary is not in the replay, but the others still cannot finish before it.
 	for i, r := range j.Steps.Ranks {

@@ -29,18 +29,27 @@ func number[T integer](c *codec, v *T) {
 	*v = T(c.next())
 }
 
-// next reads a varint. It is written out because a digest has millions, and binary.Varint takes twice as long.
+// next reads a varint.
 func (c *codec) next() int64 {
+	n, at := varint(c.buf, c.at)
+	if c.at = at; at > len(c.buf) {
+		c.fail()
+	}
+	return n
+}
+
+// varint returns the number at a place and the place after it, which is beyond buf if there is none.
+// It is written out because a digest has millions, and binary.Varint takes twice as long.
+func varint(buf []byte, at int) (int64, int) {
 	var u uint64
-	for shift := uint(0); c.at < len(c.buf) && shift < 64; shift += 7 {
-		b := c.buf[c.at]
-		c.at++
+	for shift := uint(0); at < len(buf) && shift < 64; shift += 7 {
+		b := buf[at]
+		at++
 		if u |= uint64(b&0x7f) << shift; b < 0x80 {
-			return int64(u>>1) ^ -int64(u&1)
+			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
-	c.fail()
-	return 0
+	return 0, len(buf) + 1
 }
 
 func numbers[T integer](c *codec, all ...*T) {
