@@ -31,8 +31,9 @@ func paceCollector() {
 	pace(struct{}{})
 }
 
-// writing is set once reports are being written, which makes far more garbage than analysing does.
-var writing atomic.Bool
+// reporting is set by a command that writes reports. Writing makes far more garbage than analysing does,
+// and sets the peak, so holding the heap tight before it would gain nothing.
+var reporting atomic.Bool
 
 // growthPercent lets the heap grow between collections: a small one by 6 MiB or 30%, one past
 // 64 MiB by another 64 or 30%, and one of gigabytes by 400 MiB or, if that is more, by 15%.
@@ -40,7 +41,7 @@ func growthPercent(live uint64) int {
 	const smallestHeap = 4 << 20 // the runtime scales its own floor by the percentage too
 	live = max(live, smallestHeap)
 	least := max(6<<20, min(2*(max(live, 32<<20)-32<<20), 64<<20))
-	if writing.Load() {
+	if reporting.Load() {
 		least = min(max(live, 64<<20), 256<<20)
 	}
 	return int(max(100*least/live, min(30, 100*(400<<20)/live), 15))

@@ -37,6 +37,7 @@ files, folders and .zip or .tar.gz archives.`,
 			if err := options.Check(); err != nil {
 				return usageError{err}
 			}
+			reporting.Store(true)
 			job, err := in.open(cmd, paths)
 			if err != nil {
 				return err
@@ -62,7 +63,7 @@ files, folders and .zip or .tar.gz archives.`,
 
 // writeReports runs write with a progress bar, and lists the files that it wrote.
 func writeReports(cmd *cobra.Command, write func(context.Context) (reports.Written, error)) error {
-	writing.Store(true)
+	reporting.Store(true)
 	var written reports.Written
 	err := withProgress(cmd, func(ctx context.Context) (err error) {
 		written, err = write(ctx)

@@ -106,7 +106,7 @@ func compare(rounds int, first, second func() (cost, error)) (a, b cost, err err
 		slices.SortFunc(runs, func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
 		middle := runs[len(runs)/2]
 		for _, c := range runs {
-			middle.peak = max(middle.peak, c.peak)
+			middle.peak, middle.anonymous = max(middle.peak, c.peak), max(middle.anonymous, c.anonymous)
 		}
 		return middle
 	}

@@ -35,7 +35,7 @@ func (b *bench) variety() error {
 			}
 			return command(b.program, name, path)
 		}
-		base, ours, err := compare(3, run(c.against, c.base), run("report", c.trace))
+		base, ours, err := compare(9, run(c.against, c.base), run("report", c.trace))
 		if err != nil {
 			return err
 		}

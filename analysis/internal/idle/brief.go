@@ -57,3 +57,11 @@ func (j *Judge) NotBrief() iter.Seq[timeline.Gap] {
 		j.rank.Gaps(func(g timeline.Gap) bool { return j.isBrief(g) || yield(g) })
 	}
 }
+
+// GapsOver yields, in order, at least the gaps that are longer than least.
+func (j *Judge) GapsOver(least time.Duration) iter.Seq[timeline.Gap] {
+	if least < thresholds.launchLatency || j.gaps().many {
+		return j.rank.GapsOver(least)
+	}
+	return j.NotBrief()
+}

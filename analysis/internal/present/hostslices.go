@@ -32,7 +32,7 @@ func (j View) appendHostSlices(all []diagnose.HostSlice, rank int, line *diagnos
 		}
 		return s
 	}
-	for g := range r.Gaps {
+	for g := range judge.GapsOver(shortest - 1) {
 		start := max(g.Start, origin)
 		if r.Windows[g.Window].Number != line.Step || g.End-start < shortest {
 			continue

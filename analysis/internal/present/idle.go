@@ -153,7 +153,7 @@ func (j View) Gaps(ids []int) *table.Table {
 	var gaps []gap
 	var least time.Duration
 	for _, i := range j.places(ids) {
-		for g := range j.Steps.Ranks[i].GapsOver(least) {
+		for g := range j.Waits.Judges[i].GapsOver(least) {
 			if g.End-g.Start <= least {
 				continue
 			}

@@ -61,6 +61,11 @@ func (g *Graph) RunAll(scenarios ...Scenario) []Result {
 	runs, results := make([]*run, len(scenarios)), make([]Result, len(scenarios))
 	for i, s := range scenarios {
 		runs[i] = g.newRun(s)
+		if i == 0 {
+			runs[0].gates = g.appendGates(runs[0].gates)
+		} else {
+			runs[i].gates = append(runs[i].gates, runs[0].gates...)
+		}
 		defer spareGates.Put(runs[i].gates)
 	}
 	if len(runs) > 0 {
@@ -72,16 +77,20 @@ func (g *Graph) RunAll(scenarios ...Scenario) []Result {
 	return results
 }
 
+func (g *Graph) appendGates(gates []gate) []gate {
+	for i := range g.Ops {
+		gates = append(gates, gate{never, g.Ops[i].arrivals, none})
+	}
+	for i := range g.meetings {
+		gates = append(gates, gate{never, int32(len(g.meetings[i].members)), none})
+	}
+	return gates
+}
+
 func (g *Graph) newRun(s Scenario) *run {
 	r := &run{
 		Graph: g, Scenario: s, cursors: make([]cursor, len(g.lanes)),
 		gates: spareGates.Get(len(g.Ops) + len(g.meetings)), lengths: make([][]time.Duration, len(g.lanes)),
-	}
-	for i := range g.Ops {
-		r.gates = append(r.gates, gate{never, g.Ops[i].arrivals, none})
-	}
-	for i := range g.meetings {
-		r.gates = append(r.gates, gate{never, int32(len(g.meetings[i].members)), none})
 	}
 	for i := range g.lanes {
 		l := &g.lanes[i]

@@ -22,8 +22,8 @@ import (
 // whole reports whether an operation's members are known to be all in the capture.
 func (j *job) whole(op int) bool {
 	// A profiler that records neither groups nor a world size leaves open how many ranks there were.
-	unsure := j.Matched.Groups[j.graph.Ops[op].Group].Assumed && j.Layout.Source == ranktree.Assumed &&
-		j.ranks[0].World == 0 && !j.ranks[0].Format.Has(capture.Stated)
+	unsure := j.Layout.Source == ranktree.Assumed && j.ranks[0].World == 0 && !j.ranks[0].Format.Has(capture.Stated) &&
+		j.Matched.Groups[j.graph.Ops[op].Group].Assumed
 	return j.graph.Ops[op].Whole && !unsure
 }
 
@@ -34,7 +34,7 @@ func (j *job) doubtful(op int) bool {
 
 // holdsSkew reports whether an operation's transfer may be the wait for an unseen rank that began to record late.
 func (j *job) holdsSkew(op int) bool {
-	return j.Matched.Ops[op].Is(match.First) && !j.whole(op)
+	return !j.whole(op) && j.Matched.Ops[op].Is(match.First)
 }
 
 // keepingUp is the job as it would run if unseen members were never late.

@@ -18,6 +18,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/parallel"
+	"github.com/rankbook/rankbook/internal/scratch"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -57,14 +58,21 @@ var (
 	partOfPhase = [...]int{trace.Forward: forward, trace.Recompute: recompute, trace.Backward: backward, trace.Optimizer: 0}
 )
 
+var spareNodes scratch.Pool[int32]
+
 // measure returns each node's own cost in the rank's usual steps, after that of the work in no node.
 func measure(r *bounds.Rank, o *Outline) []cost {
 	t, costs := r.Timeline, make([]cost, 1+len(o.nodes))
+	nodes := spareNodes.Get(t.Events.Len())[:t.Events.Len()]
+	defer spareNodes.Put(nodes)
+	for i := range nodes {
+		nodes[i] = 1 + o.nodeOf(i)
+	}
 	add := func(i, w, part int, d time.Duration) {
 		if !t.Windows[w].Usual {
 			return
 		}
-		c := &costs[1+o.nodeOf(i)]
+		c := &costs[nodes[i]]
 		if c[part] += float64(d); partOfPhase[min(t.Events.Phase[i], trace.Optimizer)] > 0 {
 			c[partOfPhase[t.Events.Phase[i]]] += float64(d)
 		}
@@ -80,7 +88,7 @@ func measure(r *bounds.Rank, o *Outline) []cost {
 		if row < 0 || !t.Windows[t.WindowOf(i)].Usual {
 			continue
 		}
-		c, least := &costs[1+o.nodeOf(i)], &atPeak[row]
+		c, least := &costs[nodes[i]], &atPeak[row]
 		if c[kernels] += float64(dur); !least.Known {
 			continue
 		}
