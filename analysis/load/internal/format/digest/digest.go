@@ -23,6 +23,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 // Version is the format that Write writes. Read takes this and every earlier one.
@@ -187,10 +188,13 @@ func parse(data []byte, version int) (*Digest, error) {
 		return nil, err
 	}
 	tables, _ := file.Lookup(tablesKey)
-	d, err := unpackTables(tables, version)
+	var d *Digest
+	var events capture.Events
+	var ofColumns error
+	parallel.Do(func() { d, err = unpackTables(tables, version) }, func() { ofColumns = readColumns(file, &events, version) })
 	if err != nil {
 		return nil, err
 	}
-	d.Version = version
-	return d, readColumns(file, &d.Rank.Events, version)
+	d.Version, d.Rank.Events = version, events
+	return d, ofColumns
 }
