@@ -68,10 +68,11 @@ func NewJudge(r *timeline.Rank) *Judge {
 	return j
 }
 
-// Prepare lays out the host's spans in the background, ahead of their first use.
+// Prepare sorts the gaps and lays out the host's spans in the background, ahead of their first use.
 func (j *Judge) Prepare() {
 	go func() {
 		defer func() { _ = recover() }() // the first use panics again, where it becomes an error
+		j.gaps()
 		j.stacks()
 	}()
 }

@@ -17,7 +17,7 @@ import (
 const longestRun = 8
 
 // compilerKernel matches the kernels that PyTorch's compiler generates.
-var compilerKernel = regexp.MustCompile(`^triton_(poi|red|per|tem|for|spl|unk)_fused|^triton_+\d*d`)
+var compilerKernel = regexp.MustCompile(`^triton_((poi|red|per|tem|for|spl|unk)_fused|_*\d*d)`)
 
 // Compiled reports whether PyTorch's compiler generated the kernel of that name.
 func Compiled(kernel string) bool { return compilerKernel.MatchString(kernel) }

@@ -87,6 +87,7 @@ func (p *Process) forget() {
 func (l *linker) link(ctx context.Context, events []Work) error {
 	r, base := l.rank, l.Base
 	r.Events.Grow(len(events))
+	r.Calls = slices.Grow(r.Calls, len(events))
 	// Going in the order of launching numbers the calls alike on all ranks that
 	// run the same program, whatever their streams did, so that they can be shared.
 	correlations, places := make([]int64, len(events)), make([]int32, len(events))

@@ -11,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/reader"
 	"github.com/rankbook/rankbook/analysis/trace"
+	"github.com/rankbook/rankbook/internal/parallel"
 )
 
 // keeping holds the thresholds by which host spans are kept. Spans can outnumber
@@ -69,8 +70,11 @@ func (p *Process) describe(r *capture.Rank, o reader.Options, calls [][]linkedCa
 		if *s = (selection{Process: p, thread: t, calls: calls[i]}); t == main || launches[i] > 0 { // what other threads do holds no launch up
 			s.idle.all = idle
 		}
-		kept += s.choose(o.AllHostSpans)
-		h.Omitted += len(s.keep)
+	}
+	p.readNames()
+	for i, n := range parallel.Map(len(selections), func(i int) int { return selections[i].choose(o.AllHostSpans) }) {
+		kept += n
+		h.Omitted += len(selections[i].keep)
 	}
 	h.Omitted -= kept
 	h.Spans = slices.Grow(h.Spans, kept)
@@ -90,6 +94,14 @@ func (p *Process) describe(r *capture.Rank, o reader.Options, calls [][]linkedCa
 	}
 	nest(h.Spans, len(threads))
 	p.countLaunches(r, calls)
+}
+
+// readNames works out what the calls' names say, so that threads can then ask side by side.
+// Other names are read as their ranges are added.
+func (p *Process) readNames() {
+	for i := range p.calls {
+		p.callName(p.calls[i].name)
+	}
 }
 
 // A linkedCall is a runtime call and the device event that it led to.
@@ -118,11 +130,17 @@ func (p *Process) callsInOrder() []linkedCall {
 
 // byThread sorts calls by thread. It must follow the linking, which finds the threads that go by two names.
 func (p *Process) byThread(calls []linkedCall) [][]linkedCall {
-	all := make([][]linkedCall, len(p.threads))
-	for _, c := range calls {
+	threadOf := func(c linkedCall) int32 {
 		t := p.threads[p.calls[c.call].thread]
-		t = cmp.Or(t.alias, t)
-		all[t.index] = append(all[t.index], c)
+		return cmp.Or(t.alias, t).index
+	}
+	all, counts := make([][]linkedCall, len(p.threads)), make([]int, len(p.threads))
+	for _, c := range calls {
+		counts[threadOf(c)]++
+	}
+	for _, c := range calls {
+		t := threadOf(c)
+		all[t] = append(slices.Grow(all[t], counts[t]-len(all[t])), c)
 	}
 	return all
 }
@@ -212,6 +230,8 @@ func (s *selection) choose(all bool) (kept int) {
 	always := func(kind capture.SpanKind, n Name, flags capture.SpanFlags) bool {
 		return flags&capture.Blocking != 0 || kind == capture.AnnotationSpan && s.hostName(n).role != ncclCall
 	}
+	t := s.thread
+	s.keep = make([]bool, 0, len(t.annotations.nodes)+len(t.modules.nodes)+len(t.frames.nodes)+t.library.pending.n+len(t.operators.nodes)+len(s.calls))
 	s.each(func(start, end time.Duration, kind capture.SpanKind, n Name, flags capture.SpanFlags) {
 		anchored := always(kind, n, flags)
 		if anchored {
@@ -237,6 +257,9 @@ type stretches struct {
 }
 
 func (s *stretches) overlap(start, end time.Duration) bool {
+	if s.at < len(s.all) && s.all[s.at].End <= start {
+		s.at++
+	}
 	if s.at > 0 && s.all[s.at-1].End > start || s.at < len(s.all) && s.all[s.at].End <= start {
 		s.at = sort.Search(len(s.all), func(i int) bool { return s.all[i].End > start })
 	}
