@@ -191,28 +191,20 @@ func (e *event) scan(s *scanner) {
 func (e *event) members(s *scanner, known *layout, classify func([]byte) field, depth int) {
 	s.pos++
 	for at := &known.opening; ; {
-		if next := at.follow(s); next != nil {
-			at = next
-		} else if at = known.learn(at, s, classify); at == nil {
-			return
+		var followed bool
+		if at, followed = e.follow(s, at); !followed {
+			if at = known.learn(at, s, classify); at == nil {
+				return
+			}
 		}
-		if at.field == objectEnd {
-			return
-		}
-		if at.field == fArgs && s.peek() == '{' {
-			e.members(s, &e.args, argField, 2)
-			continue
-		}
-		// The usual cases of s.value, without its set-up.
-		from := s.pos
 		switch {
-		case from < len(s.buf) && isDigit(s.buf[from]):
-			s.number()
-		case from < len(s.buf) && s.buf[from] == '"' && !s.lenient:
-			s.strictString()
+		case at.field == objectEnd:
+			return
+		case at.field == fArgs && s.peek() == '{':
+			e.members(s, &e.args, argField, 2)
 		default:
-			from = s.value('}', depth)
+			from := s.value('}', depth)
+			e.set(at.field, from, s.pos)
 		}
-		e.set(at.field, from, s.pos)
 	}
 }

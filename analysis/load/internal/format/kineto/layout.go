@@ -2,6 +2,7 @@ package kineto
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/rankbook/rankbook/analysis/load/internal/laxjson"
 )
@@ -30,27 +31,66 @@ const (
 	headSize     = 32
 )
 
-// follow moves past a joint that has come after j before, if one comes now.
-func (j *joint) follow(s *scanner) *joint {
-	rest := s.buf[s.pos:]
-	if len(rest) < longestJoint {
-		return nil
+// follow moves past the members that are spelt as before and hold a plain number or a short
+// string, as most do. It returns the last joint that it passed, and whether that one's value is
+// still to be read. Reading spends a third of its time here, so all is written out in one loop.
+func (e *event) follow(s *scanner, at *joint) (last *joint, beforeValue bool) {
+	const sight = 256 // a joint and the values that are read here lie within this many bytes
+	buf, pos := s.buf, s.pos
+members:
+	for len(buf)-pos >= sight+8 {
+		ahead := (*[sight + 8]byte)(buf[pos:])
+		eight := func(i int) uint64 { return binary.LittleEndian.Uint64(ahead[i&(sight-1):]) }
+		var next *joint
+		a, b, c, d := eight(0), eight(8), eight(16), eight(24)
+		for i := 0; ; i++ {
+			if i == len(at.next) || at.next[i] == nil {
+				break members
+			}
+			next = at.next[i]
+			if (a&next.mask[0]^next.head[0])|(b&next.mask[1]^next.head[1])|(c&next.mask[2]^next.head[2])|(d&next.mask[3]^next.head[3]) == 0 &&
+				(len(next.text) <= headSize || string(ahead[:len(next.text)]) == next.text) {
+				break
+			}
+		}
+		from := len(next.text)
+		at = next
+		switch first := ahead[from]; {
+		case at.field == objectEnd:
+		case isDigit(first):
+			for i := from; i < sight; {
+				n := leadingDigits(eight(i))
+				if i += n; n == 8 {
+					continue
+				}
+				if ahead[i] == '.' {
+					i++
+					continue
+				}
+				if !laxjson.EndsWord(ahead[i]) || ahead[i-1] == '.' {
+					break
+				}
+				e.set(at.field, pos+from, pos+i)
+				pos += i
+				continue members
+			}
+		case first == '"' && !s.lenient:
+			for i := from + 1; i < sight; i += 8 {
+				if m := special(eight(i)); m != 0 {
+					if i += bits.TrailingZeros64(m) / 8; ahead[i] != '"' {
+						break
+					}
+					e.set(at.field, pos+from, pos+i+1)
+					pos += i + 1
+					continue members
+				}
+			}
+		}
+		s.pos = pos + from
+		return at, true
 	}
-	head := (*[headSize]byte)(rest)
-	a, b, c, d := binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(head[8:]), binary.LittleEndian.Uint64(head[16:]), binary.LittleEndian.Uint64(head[24:])
-	for _, next := range &j.next {
-		if next == nil {
-			break
-		}
-		if (a&next.mask[0]^next.head[0])|(b&next.mask[1]^next.head[1])|(c&next.mask[2]^next.head[2])|(d&next.mask[3]^next.head[3]) != 0 {
-			continue
-		}
-		if n := len(next.text); n <= headSize || string(rest[:n]) == next.text {
-			s.pos += n
-			return next
-		}
-	}
-	return nil
+	s.pos = pos
+	return at, false
 }
 
 // learn scans what comes after j. It may return nil at the object's end.

@@ -163,28 +163,6 @@ func (s *scanner) strictString() {
 	}
 }
 
-// number is word for one that begins with a digit. Nearly all hold only digits and a point.
-func (s *scanner) number() {
-	b := s.buf
-	for i := s.pos; i+8 <= len(b); {
-		n := leadingDigits(binary.LittleEndian.Uint64(b[i:]))
-		if n == 8 {
-			i += 8
-			continue
-		}
-		if i += n; b[i] == '.' {
-			i++
-			continue
-		}
-		if laxjson.EndsWord(b[i]) && b[i-1] != '.' {
-			s.pos = i
-			return
-		}
-		break
-	}
-	s.word()
-}
-
 // word passes over a number, a literal, or what a careless writer put in the place of one.
 func (s *scanner) word() {
 	b, i := s.buf, s.pos
