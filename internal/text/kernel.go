@@ -13,12 +13,20 @@ import (
 // says what it does, as in "vectorized_elementwise_kernel<GeluCUDAKernelImpl>",
 // and one that only launches a class, as CUTLASS's do, takes that class's name.
 // For names that are shown together, use ShortAll.
-func Short(name string, limit int) string {
+func Short(name string, limit int) string { return shorten(name, limit, true) }
+
+// Function is Short without the functor that a template was given, which takes far longer to find.
+func Function(name string, limit int) string {
+	function, _, _ := strings.Cut(shorten(name, limit, false), "<")
+	return function
+}
+
+func shorten(name string, limit int, withFunctor bool) string {
 	short := Clean(name)
 	if strings.HasPrefix(short, "_Z") {
 		short = unmangle(short)
 	} else if isSignature(short) {
-		short = shortenSignature(short)
+		short = shortenSignature(short, withFunctor)
 	}
 	return Truncate(short, limit)
 }
@@ -57,7 +65,7 @@ func isLauncher(name string) bool {
 	return strings.HasPrefix(name, "enable_")
 }
 
-func shortenSignature(signature string) string {
+func shortenSignature(signature string, withFunctor bool) string {
 	signature = strings.ReplaceAll(signature, "(anonymous namespace)::", "")
 	start, end := functionName(signature)
 	if start >= end {
@@ -73,6 +81,9 @@ func shortenSignature(signature string) string {
 			break
 		}
 		base, rest = class[2], rest[len(class[0]):]
+	}
+	if !withFunctor {
+		return base
 	}
 	for _, candidate := range functor().FindAllString(rest, 16) {
 		if !isWrapper(candidate) && candidate != base {

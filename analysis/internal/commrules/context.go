@@ -15,8 +15,7 @@ import (
 
 // ownName returns a kernel's name without namespaces, template arguments and underscores, in lower case.
 func ownName(name string) string {
-	short, _, _ := strings.Cut(text.Short(name, 300), "<")
-	return strings.ReplaceAll(strings.ToLower(short), "_", "")
+	return strings.ReplaceAll(strings.ToLower(text.Function(name, 300)), "_", "")
 }
 
 func containsAny(s string, parts ...string) bool {

@@ -81,6 +81,10 @@ func (t *Tree) add(place int, j *Judge, steps int, chosen func(window int) bool,
 func (t *Tree) addSpans(place int, j *Judge, steps int, times iter.Seq2[int32, time.Duration]) {
 	h, isStep := &j.rank.HostSide, j.stacks().isStep
 	turns := map[uint64]*node{}
+	var recent [256]struct { // spares most lookups in turns
+		key uint64
+		to  *node
+	}
 	var parents [64]struct { // the latest few, by their place in Spans
 		span int32
 		node *node
@@ -103,6 +107,10 @@ func (t *Tree) addSpans(place int, j *Judge, steps int, times iter.Seq2[int32, t
 		if innermost {
 			key++
 		}
+		known := &recent[key*0x9e3779b97f4a7c15>>56]
+		if known.to != nil && known.key == key {
+			return known.to
+		}
 		to := turns[key]
 		if to == nil {
 			to = from
@@ -111,6 +119,7 @@ func (t *Tree) addSpans(place int, j *Judge, steps int, times iter.Seq2[int32, t
 			}
 			turns[key] = to
 		}
+		known.key, known.to = key, to
 		return to
 	}
 	var backward *node

@@ -151,18 +151,11 @@ func hostSide(c *codec, h *capture.HostSide) {
 		number(c, &t.Role)
 	})
 	list(c, &h.Names, text)
-	var place int32
+	hostSpans(c, &h.Spans)
 	var previous time.Duration
-	list(c, &h.Spans, func(c *codec, s *capture.HostSpan) {
-		offset(c, &s.Start, previous)
-		offset(c, &s.End, s.Start)
-		number(c, &s.Name)
-		parent(c, &s.Parent, place)
-		number(c, &s.Thread)
-		number(c, &s.Kind)
-		number(c, &s.Flags)
-		place, previous = place+1, s.Start
-	})
+	if n := len(h.Spans); n > 0 {
+		previous = h.Spans[n-1].Start
+	}
 	numbers(c, &h.Omitted, &h.Launches)
 	list(c, &h.Unmatched, func(c *codec, l *capture.Launch) {
 		offset(c, &l.Time, previous)
@@ -284,6 +277,46 @@ func calls(c *codec, all *[]capture.Call) {
 			call.Parent = int32(i) + int32(back)
 		}
 		read[i] = call
+	}
+	if *all, c.at = read, at; at > len(buf) {
+		c.fail()
+	}
+}
+
+// hostSpans has a loop of its own for reading too: where the device idles, they outnumber the calls.
+func hostSpans(c *codec, all *[]capture.HostSpan) {
+	var previous time.Duration
+	if !c.reading {
+		var place int32
+		list(c, all, func(c *codec, s *capture.HostSpan) {
+			offset(c, &s.Start, previous)
+			offset(c, &s.End, s.Start)
+			number(c, &s.Name)
+			parent(c, &s.Parent, place)
+			number(c, &s.Thread)
+			number(c, &s.Kind)
+			number(c, &s.Flags)
+			place, previous = place+1, s.Start
+		})
+		return
+	}
+	n := c.length(0)
+	if n < 0 {
+		return
+	}
+	read, buf, at := make([]capture.HostSpan, n), c.buf, c.at
+	next := func() (v int64) {
+		v, at = varint(buf, at)
+		return v
+	}
+	for i := range read {
+		previous += time.Duration(next())
+		s := capture.HostSpan{Start: previous, End: previous + time.Duration(next()), Name: int32(next()), Parent: capture.None}
+		if next() != 0 {
+			s.Parent = int32(i) + int32(next())
+		}
+		s.Thread, s.Kind, s.Flags = int16(next()), capture.SpanKind(next()), capture.SpanFlags(next())
+		read[i] = s
 	}
 	if *all, c.at = read, at; at > len(buf) {
 		c.fail()
