@@ -67,6 +67,9 @@ func main() {
 		}
 	}
 	runtime.GOMAXPROCS(cores)
+	if err := b.install(); err != nil {
+		log.Fatal(err)
+	}
 	if _, err := os.Stat(b.trace); err != nil {
 		fmt.Printf("%s is absent, so a synthetic trace stands in\n", b.trace)
 		if b.trace, err = b.oneRank("small", 8); err != nil {

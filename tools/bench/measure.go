@@ -68,7 +68,8 @@ func watchAnonymous(pid int) (stop func() float64) {
 	done, result := make(chan struct{}), make(chan float64)
 	go func() {
 		var most float64
-		for tick := time.Tick(10 * time.Millisecond); ; {
+		// Runs of under half a second are measured for their time, which sampling would disturb.
+		for tick := time.After(500 * time.Millisecond); ; tick = time.After(10 * time.Millisecond) {
 			select {
 			case <-done:
 				result <- most
@@ -155,4 +156,24 @@ func (b *bench) oneRank(name string, steps int) (string, error) {
 		return "", fmt.Errorf("%s has %d traces, not one; delete %s", dir, len(files), b.dir)
 	}
 	return files[0], nil
+}
+
+// install measures a copy of the program from here on. Linux may cache a file that the
+// linker has just written in huge pages, and then counts up to 11 MiB of unused code as resident.
+func (b *bench) install() error {
+	from, err := os.Open(b.program)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if err := os.MkdirAll(b.dir, 0o777); err != nil {
+		return err
+	}
+	b.program = filepath.Join(b.dir, "rankbook-measured")
+	to, err := os.OpenFile(b.program, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o777)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return cmp.Or(err, to.Close())
 }

@@ -30,7 +30,7 @@ func (b *bench) againstGzip(trace string, rounds int, target float64) (cost, err
 }
 
 func (b *bench) speed() error {
-	_, err := b.againstGzip(b.trace, 15, 1)
+	_, err := b.againstGzip(b.trace, 31, 1)
 	return err
 }
 
@@ -161,7 +161,7 @@ func (b *bench) digest() error {
 			return cost{wall: time.Since(start)}, err
 		}
 	}
-	trace, digest, err := compare(15, open(b.trace), open(dir))
+	trace, digest, err := compare(31, open(b.trace), open(dir))
 	if err != nil {
 		return err
 	}
