@@ -7,7 +7,7 @@ type flight struct {
 	release time.Duration // recorded
 	// at is the replayed end, or for a communication the replayed start, since
 	// its end may not be known yet.
-	at    time.Duration
+	at    times
 	event int32
 	link  int32 // a place in lane.links, or none
 }
@@ -16,8 +16,8 @@ type flight struct {
 // one event a stream. container/heap would allocate for every event.
 type flights []flight
 
-func (h *flights) push(f flight) {
-	*h = append(*h, f)
+func (h *flights) push(f *flight) {
+	*h = append(*h, *f)
 	s := *h
 	for i := len(s) - 1; i > 0 && s[i].release < s[(i-1)/2].release; i = (i - 1) / 2 {
 		s[i], s[(i-1)/2] = s[(i-1)/2], s[i]

@@ -125,7 +125,7 @@ func (g *Graph) newTrack(rank, step int) *track {
 			}
 		}
 		t.before = append(t.before, latest)
-		inFlight.push(flight{release: l.release(i), event: int32(i)})
+		inFlight.push(&flight{release: l.release(i), event: int32(i)})
 		if t.last == none || l.Events.End(i) >= l.Events.End(t.last) {
 			t.last = i
 		}

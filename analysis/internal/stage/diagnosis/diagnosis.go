@@ -95,8 +95,11 @@ type job struct {
 	kernels   func() *kernels
 	comms     func() *comms
 	keepingUp func() *keepingUp
-	slowdown  func() table.Maybe[float64]
-	caveats   []string // that hold for every saving
+	// replays gathers the scenarios that nearly every job needs, and the next two are among them.
+	replays          *replay.Batch
+	askForSlowdown   func() func() table.Maybe[float64]
+	withoutTransfers func() replay.Result
+	caveats          []string // that hold for every saving
 }
 
 func newJob(in Input) *job {
@@ -118,8 +121,27 @@ func newJob(in Input) *job {
 	j.kernels = sync.OnceValue(func() *kernels { return classifyKernels(j.ranks) })
 	j.comms = sync.OnceValue(j.classifyComms)
 	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
-	j.slowdown = sync.OnceValue(j.measureSlowdown)
+	j.replays = j.graph.NewBatch()
+	j.askForSlowdown = sync.OnceValue(j.measureSlowdown)
+	if j.withoutTransfers = func() replay.Result { return j.graph.Baseline }; len(j.graph.Ops) > 0 {
+		j.withoutTransfers = j.replays.Add(j.scaleTransfers(func(int) float64 { return 0 }))
+	}
 	return j
+}
+
+// A detector looks for one kind of fault. It adds what it wants replayed to the job's
+// batch, and its verdict, which is nil for none, is asked for once all have done so.
+type (
+	detector func() verdict
+	verdict  func() []candidate
+)
+
+// atOnce makes a detector of a search that runs its own replays, each of which depends on the last.
+func atOnce(find func() []candidate) detector {
+	return func() verdict {
+		found := find()
+		return func() []candidate { return found }
+	}
 }
 
 // Run finds what is wrong with a job.
@@ -133,20 +155,27 @@ func Run(ctx context.Context, in Input, options Options) (*Result, error) {
 	}
 	j.caveats = result.Replay.Caveats
 
-	detectors := []func() []candidate{j.unevenComputing}
+	detectors := []detector{atOnce(j.unevenComputing)}
 	if j.graph.Baseline.Mean > 0 {
-		detectors = append(detectors, func() []candidate { result.Replay.Slowdown = j.slowdown(); return nil },
-			j.communication, j.idleDevices, j.fusion, j.matmuls, j.recomputation, j.copies)
+		detectors = append(detectors, func() verdict {
+			slowdown := j.askForSlowdown()
+			return func() []candidate { result.Replay.Slowdown = slowdown(); return nil }
+		}, j.communication, atOnce(j.idleDevices), j.fusion, atOnce(j.matmuls), atOnce(j.recomputation), atOnce(j.copies))
 	}
-	each := make([][]candidate, len(detectors))
+	verdicts := make([]verdict, len(detectors))
 	err := parallel.Each(ctx, len(detectors), func(i int) error {
-		each[i] = detectors[i]()
+		verdicts[i] = detectors[i]()
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	found := slices.Concat(each...)
+	var found []candidate
+	for _, give := range verdicts {
+		if give != nil {
+			found = append(found, give()...)
+		}
+	}
 	j.tellOfMasking(found)
 	found = append(found, j.lateRanks(found)...)
 	found = append(found, j.bubble(found)...)

@@ -27,40 +27,41 @@ var wording = map[trace.Dimension]struct{ adjective, title string }{
 func adjective(d trace.Dimension) string { return wording[d].adjective }
 
 // communication finds slow links, and then explains each dimension's exposed transfers with those links fixed.
-func (j *job) communication() []candidate {
+func (j *job) communication() verdict {
 	if len(j.graph.Ops) == 0 {
 		return nil
 	}
 	found := j.slowLinks()
-	base, links := j.graph.Baseline, replay.Scenario{}
+	base, links := func() replay.Result { return j.graph.Baseline }, replay.Scenario{}
 	if len(found) > 0 {
 		links = found[0].fix
-		base = j.graph.Run(links)
+		base = j.replays.Add(links)
 	}
 	linesOf := func(d trace.Dimension) []account.Line {
 		return []account.Line{account.Transfer(d), account.UnknownWait(d)}
 	}
 	var costs []profiletime.Cost
-	var hidden []replay.Scenario
+	var hidden []func() replay.Result
 	for _, cost := range j.Communication.PerStep.Costs {
 		if j.shareOf(j.lines.Sum(linesOf(cost.Dimension)...)) < thresholds.shared {
 			continue
 		}
-		costs, hidden = append(costs, cost), append(hidden, links.And(j.scaleTransfers(func(op int) float64 {
+		costs, hidden = append(costs, cost), append(hidden, j.replays.Add(links.And(j.scaleTransfers(func(op int) float64 {
 			if j.graph.Ops[op].Dimension == cost.Dimension {
 				return 0
 			}
 			return 1
-		})))
+		}))))
 	}
-	for n, fixed := range j.graph.RunAll(hidden...) {
-		cost := costs[n]
-		if c, ok := j.shared(diagnose.ExposedCommunication, base.Mean-fixed.Mean, linesOf(cost.Dimension)...); ok {
-			j.describeExposed(&c, cost)
-			found = append(found, c)
+	return func() []candidate {
+		for n, cost := range costs {
+			if c, ok := j.shared(diagnose.ExposedCommunication, base().Mean-hidden[n]().Mean, linesOf(cost.Dimension)...); ok {
+				j.describeExposed(&c, cost)
+				found = append(found, c)
+			}
 		}
+		return found
 	}
-	return found
 }
 
 // cover returns the computing in a step that hides no communication yet.

@@ -42,31 +42,35 @@ func (j *job) fit() diagnose.Replay {
 }
 
 // measureSlowdown returns the step time with recorded durations over that with typical ones, without gaps.
-func (j *job) measureSlowdown() table.Maybe[float64] {
+func (j *job) measureSlowdown() func() table.Maybe[float64] {
 	if !j.together {
-		return table.Unknown[float64]("it needs the kernels of two ranks that communicate")
+		return func() table.Maybe[float64] {
+			return table.Unknown[float64]("it needs the kernels of two ranks that communicate")
+		}
 	}
 	doubtful := false
 	for op := range j.graph.Ops {
 		doubtful = doubtful || j.doubtful(op)
 	}
-	var recorded replay.Result
+	recorded := func() replay.Result { return j.graph.WithoutGaps }
 	if doubtful {
-		recorded = j.graph.Run(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
+		recorded = j.replays.Add(replay.Scenario{Tight: true, Transfer: func(op int, d time.Duration) time.Duration {
 			if j.doubtful(op) { // its transfer may be a wait for ranks that are not seen
 				return j.usualTransfer(op, d)
 			}
 			return d
 		}})
-	} else {
-		recorded = j.graph.WithoutGaps
 	}
-	typical := j.graph.Run(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
-	if typical.Mean <= 0 {
-		return table.Unknown[float64]("the events take no time")
+	typical := j.replays.Add(replay.Scenario{Tight: true, Work: j.kernels().typical, Transfer: j.usualTransfer})
+	return func() table.Maybe[float64] {
+		if typical().Mean <= 0 {
+			return table.Unknown[float64]("the events take no time")
+		}
+		return table.Known(float64(recorded().Mean) / float64(typical().Mean))
 	}
-	return table.Known(float64(recorded.Mean) / float64(typical.Mean))
 }
+
+func (j *job) slowdown() table.Maybe[float64] { return j.askForSlowdown()() }
 
 func (j *job) usualTransfer(op int, _ time.Duration) time.Duration {
 	comms := j.comms()
@@ -101,7 +105,10 @@ func (j *job) whatIf(r *Result, change diagnose.Change) table.Maybe[time.Duratio
 	}
 	saved := j.saving(s)
 	if change.PerfectOverlap {
-		hidden := j.saving(s.And(j.scaleTransfers(func(int) float64 { return 0 })))
+		hidden := j.graph.Baseline.Mean - j.withoutTransfers().Mean
+		if s.Changes() {
+			hidden = j.saving(s.And(j.scaleTransfers(func(int) float64 { return 0 })))
+		}
 		saved = max(saved, min(hidden, saved+j.cover()))
 	}
 	kept := 1 - float64(saved+unseen)/float64(j.graph.Baseline.Mean)

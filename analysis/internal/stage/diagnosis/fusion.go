@@ -21,7 +21,7 @@ type chain [4]int
 
 // fusion finds runs of memory-bound kernels, back to back on one stream. Fused,
 // a run would still take at least as long as its longest kernel.
-func (j *job) fusion() []candidate {
+func (j *job) fusion() verdict {
 	can := make([]bool, len(j.Operators))
 	var spent, byName time.Duration
 	for i := range j.Operators {
@@ -43,12 +43,19 @@ func (j *job) fusion() []candidate {
 		absorbed[rank] = j.fuse(rank, can, gains)
 		samples += j.ranks[rank].UsualSteps()
 	}
-	saving := j.saving(replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
+	fused := j.replays.Add(replay.Scenario{Work: func(rank, event int, d time.Duration) time.Duration {
 		if absorbed[rank][event] {
 			return 0
 		}
 		return d
 	}})
+	return func() []candidate {
+		return j.describeFusion(j.graph.Baseline.Mean-fused().Mean, spent, byName, gains, samples)
+	}
+}
+
+// describeFusion words the finding. byName is the part of the time spent that was judged by name, and gains add up over so many steps of ranks.
+func (j *job) describeFusion(saving, spent, byName time.Duration, gains map[chain]time.Duration, samples int) []candidate {
 	c, ok := j.shared(diagnose.Fusion, saving, account.MemoryAndVector, account.Recomputation)
 	if !ok || len(gains) == 0 {
 		return nil
