@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -61,6 +62,9 @@ func TestShort(t *testing.T) {
 	} {
 		if got := Short(name, 60); got != want {
 			t.Errorf("Short(%q) = %q, want %q", name, got, want)
+		}
+		if function, _, _ := strings.Cut(Short(name, 300), "<"); Function(name, 300) != function {
+			t.Errorf("Function(%q) = %q, want %q", name, Function(name, 300), function)
 		}
 	}
 }

@@ -217,6 +217,21 @@ func TestArbitraryGraphs(t *testing.T) {
 		if g.Run(scaleTransfers(0).And(noStalls)); g.Cycles != cycles {
 			t.Errorf("seed %d: a later run changed the graph", seed)
 		}
+		// More than one run holds, so that the batch takes two.
+		scenarios := []Scenario{{Tight: true}, {}, noStalls, scaleRank(0, 0.5), scaleTransfers(2), scaleRank(1, 3).And(Scenario{Tight: true}), noStalls.And(scaleRank(0, 0))}
+		batch := g.NewBatch()
+		var results []func() Result
+		for _, s := range scenarios {
+			results = append(results, batch.Add(s))
+		}
+		for n, s := range scenarios {
+			if diff := cmp.Diff(g.Run(s).Windows, results[n]().Windows); diff != "" {
+				t.Errorf("seed %d: scenario %d alone and in a batch:\n%s", seed, n, diff)
+			}
+		}
+		if diff := cmp.Diff(results[0]().Windows, g.WithoutGaps.Windows); diff != "" {
+			t.Errorf("seed %d: the tight replay, and the one that came with the graph:\n%s", seed, diff)
+		}
 		if len(lanes) == 1 && g.Baseline.Mean != g.Measured.Mean {
 			t.Errorf("seed %d: one rank replays as %v, not %v", seed, g.Baseline.Mean, g.Measured.Mean)
 		}
