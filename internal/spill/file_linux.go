@@ -22,6 +22,7 @@ type file struct {
 	failed bool
 	end    int64  // of what is mapped
 	free   []byte // the unused end of that
+	pages  pages
 }
 
 // add returns size bytes that begin with content, or nil from the first failure on.
@@ -61,5 +62,6 @@ func (f *file) grow(size int) bool {
 		return false
 	}
 	f.free, f.end = data, f.end+int64(size)
+	f.pages.add(data)
 	return true
 }

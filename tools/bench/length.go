@@ -72,7 +72,7 @@ func (b *bench) long() error {
 	c, err := report()
 	if err == nil {
 		printReport("1,024 ranks", c)
-		b.atMost("anonymous peak", c.anonymous/mib, 4096, "MiB")
+		b.atMost("peak", c.peak/mib, 4096, "MiB")
 	}
 	return err
 }
