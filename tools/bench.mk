@@ -1,6 +1,6 @@
 # Speed and memory against their targets. BENCH="speed digest" runs only those
 # parts, of: speed, memory, large, ranks, stages, steps, variety, digest, long, plan, profilers, ascend.
-# Generated inputs, some 4 GB, are kept in out/bench. ascend and long add 11 and 16 GB, and run only
+# Generated inputs, some 5 GB, are kept in out/bench. ascend and long add 11 and 14 GB, and run only
 # if named. RELEASE is an earlier binary, for steps to compare the CPU time with.
 .PHONY: bench
 bench: build
