@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/match"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
 	"github.com/rankbook/rankbook/analysis/profiletime"
@@ -86,7 +87,7 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 	j.mindUnknownGroups(c, d)
 
 	costliest := j.costliest(d)
-	c.Remedy = j.uses.overlapRemedy(costliest, cost)
+	c.Remedy = j.uses.overlapRemedy(costliest, cost, j.spreadOf(d))
 	c.Action = "Have the accelerators keep computing while they exchange this data."
 	wrong, fixing := "computing waits "+j.onEach(c.lines...)+" for "+subject, "hiding them"
 	if c.Saving > j.cover() {
@@ -124,6 +125,33 @@ func (j *job) costliest(d trace.Dimension) profiletime.Collective {
 		}
 	}
 	return largest
+}
+
+// A spread is how a dimension's groups lie on hosts.
+type spread int
+
+const (
+	unknownSpread spread = iota
+	oneHost              // every group that shows it
+	manyHosts            // some group
+)
+
+func (j *job) spreadOf(d trace.Dimension) spread {
+	found, seen := unknownSpread, make([]bool, len(j.Matched.Groups))
+	for i := range j.Matched.Ops {
+		op := &j.Matched.Ops[i]
+		if op.Dimension != d || seen[op.Group] {
+			continue
+		}
+		seen[op.Group] = true
+		switch hosts := j.hostsOf(j.Matched.Members(op)); {
+		case hosts > 1:
+			return manyHosts
+		case hosts == 1 && op.Is(match.Complete):
+			found = oneHost
+		}
+	}
+	return found
 }
 
 func describeCollective(o profiletime.Collective) string {

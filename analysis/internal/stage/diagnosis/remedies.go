@@ -39,7 +39,7 @@ func (f framework) bubbleRemedy(p profiletime.Pipeline) string {
 }
 
 // overlapRemedy says how to hide a dimension's costliest collective, or to shrink it if overlap is on already.
-func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost) string {
+func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost, hosts spread) string {
 	const someOverlap = 0.1 // of the total: with no overlap switched on, next to none is hidden
 	overlaps := float64(cost.Overlap.Value) > someOverlap*float64(cost.Total)
 	setting := func(flags string) string {
@@ -48,21 +48,29 @@ func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost
 		}
 		return ""
 	}
+	either := func(ways ...string) string {
+		ways = slices.DeleteFunc(ways, func(way string) bool { return way == "" })
+		if last := len(ways) - 1; last > 0 {
+			ways[last] = "or " + ways[last]
+		}
+		return upperFirst(strings.Join(ways, ", ")) + "."
+	}
+	place := map[spread]string{unknownSpread: "keep each group within one host if it is not yet", manyHosts: "keep each group within one host"}[hosts]
 	switch d := cost.Dimension; {
 	case d == trace.DP && o.Kind == trace.AllToAll:
-		return "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer hosts."
+		return "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer ranks."
 	case d == trace.DP:
 		return f.dataParallelRemedy(o.Kind == trace.AllGather, overlaps)
 	case d == trace.TP && !overlaps && f.training:
-		return "Overlap these collectives with their matrix multiplications" + setting("--tp-comm-overlap, with --sequence-parallel") + ", keep each group within one host, or lower tp."
+		return either("overlap these collectives with their matrix multiplications"+setting("--tp-comm-overlap, with --sequence-parallel"), place, "lower tp")
 	case d == trace.TP || d == trace.MC2:
-		return "Keep each group within one host, or lower tp."
+		return either(place, "lower tp if memory allows")
 	case d == trace.CP:
-		return "Give each rank a longer slice so that attention hides the transfers, keep each group within one host, or lower cp."
+		return either("give each rank a longer slice so that attention hides the transfers", place, "lower cp")
 	case d == trace.EP && !overlaps:
-		return "Overlap dispatch and combine with another microbatch's computing" + setting("--overlap-moe-expert-parallel-comm") + ", keep each group within one host, or lower ep."
+		return either("overlap dispatch and combine with another microbatch's computing"+setting("--overlap-moe-expert-parallel-comm"), place, "lower ep")
 	case d == trace.EP:
-		return "Keep each group within one host, send tokens in fewer bits, or lower ep."
+		return either(place, "send tokens in fewer bits", "lower ep")
 	case d == trace.PP && o.Kind == trace.AllReduce:
 		return "The first and last stage share an embedding: untie it" + setting("--untie-embeddings-and-output-weights") + ", or link those two well."
 	case d == trace.PP:
