@@ -120,3 +120,26 @@ func TestDiagnosisOfRealCaptures(t *testing.T) {
 		})
 	}
 }
+
+func TestRemediesFitTheirJob(t *testing.T) {
+	for _, c := range []struct{ set, says, never string }{
+		{"kineto/b200-eager", "--enforce-eager", "reduce-overhead"},
+		{"kineto/vllm-graph", "batch more of them", "fused kernels"},
+		{"kineto/ns-resolution", "record_shapes=True", "--device"},
+		{"nsight/a100-cudagraph", "--cuda-graph-trace=node", "--device"},
+		{"nsight/a100-saxpy-mpi", "an MPI that takes device memory", "pin_memory"},
+		{"xplane/mi300-8gpu-jax08", "make the host wait for the device", "background thread"},
+		{"xplane/tpu-vllm-json-a", "Name the device", "RegisterEstimator"},
+		{"ascend/2rank-db-level1", "beyond the first operation", "NCCL"},
+	} {
+		t.Run(c.set, func(t *testing.T) {
+			var said string
+			for _, f := range openCapture(t, c.set, analysis.Options{}).Diagnosis() {
+				said += f.Text + " " + f.Remedy + "\n"
+			}
+			if !strings.Contains(said, c.says) || strings.Contains(said, c.never) {
+				t.Errorf("want %q and not %q in:\n%s", c.says, c.never, said)
+			}
+		})
+	}
+}

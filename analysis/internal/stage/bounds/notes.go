@@ -22,11 +22,8 @@ const clockTick = time.Microsecond
 
 func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// noteWeakEvidence says why bounds rest on less than shapes, and what would fix that.
-func (res *Result) noteWeakEvidence() {
-	c := res.Coverage()
-	var computing time.Duration // on the ranks with kernels
-	var lacking [Causes]time.Duration
+// lacking returns the computing of the ranks with kernels, and how much of it each cause keeps from being judged by shapes.
+func (res *Result) lacking() (computing time.Duration, lacking [Causes]time.Duration) {
 	for _, r := range res.Ranks {
 		if !r.Timeline.SummaryOnly() {
 			computing += r.Coverage.Total()
@@ -35,16 +32,65 @@ func (res *Result) noteWeakEvidence() {
 			}
 		}
 	}
+	return computing, lacking
+}
+
+func (res *Result) howToLink() string {
+	if slices.ContainsFunc(res.times.Ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
+		return "if it was launched before recording began, call torch.cuda.synchronize() first"
+	}
+	return res.times.Ranks[0].Format.HowTo.Operators
+}
+
+// HowToCount says what would let most of the computing that has no efficiency have one. largest names the largest operator in it.
+func (res *Result) HowToCount(largest string) string {
+	_, lacking := res.lacking()
+	howTo := res.times.Ranks[0].Format.HowTo
+	cause := Cause(slices.Index(lacking[:], slices.Max(lacking[:])))
+	n := slices.IndexFunc(res.Operators, func(o roofline.Operator) bool { return o.Name == largest })
+	switch {
+	case n >= 0 && res.Operators[n].Work.Known() && !res.Operators[n].Efficiency().Known:
+		cause = NoPeak
+	case lacking[cause] == 0:
+		cause = Opaque
+	}
+	unnamed := slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return !o.Device.Known() })
+	const name = "Name the device with --device, or give a device file with its peaks"
+	var remedy, how string
+	switch cause {
+	case NoPeak:
+		if unnamed {
+			return name + "."
+		}
+		return "Check the device (--device), or give a device file with its peak for the types in use."
+	case InGraph:
+		remedy, how = "Record the operators that the graphs replay", howTo.Graphs
+	case NoOperator:
+		remedy, how = "Record the operators that launch this work", res.howToLink()
+	case NoShapes:
+		remedy, how = "Record what the operators work on", howTo.Shapes
+	default:
+		remedy = "No estimator counts these operators from their shapes: add one with roofline.RegisterEstimator, or give --model-flops for the MFU alone"
+	}
+	if how != "" {
+		remedy += ": " + how
+	}
+	if unnamed {
+		remedy += ". " + name
+	}
+	return remedy + "."
+}
+
+// noteWeakEvidence says why bounds rest on less than shapes, and what would fix that.
+func (res *Result) noteWeakEvidence() {
+	c := res.Coverage()
+	computing, lacking := res.lacking()
 	format := res.times.Ranks[0].Format // a job's ranks are of one format
 	then := func(remedy string) string {
 		if remedy == "" {
 			return ""
 		}
 		return "; " + remedy
-	}
-	toLink := format.HowTo.Operators
-	if slices.ContainsFunc(res.times.Ranks, func(r *timeline.Rank) bool { return len(r.Calls) > 0 }) {
-		toLink = "if it was launched before recording began, call torch.cuda.synchronize() first"
 	}
 	guessedFrom, toLend := "kernel names", ""
 	if slices.ContainsFunc(res.Operators, func(o roofline.Operator) bool { return o.Work.Note == byTokens }) {
@@ -70,7 +116,7 @@ func (res *Result) noteWeakEvidence() {
 		{lacking[InGraph], res.Warnf, "%s of computing was replayed by a CUDA or HIP graph, which records no operators or shapes, " +
 			"so its flops are unknown and its bounds are guessed from " + guessedFrom + then(format.HowTo.Graphs) + toLend},
 		{lacking[NoShapes], sayNoShapes, noShapes},
-		{lacking[NoOperator], res.Warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(toLink)},
+		{lacking[NoOperator], res.Warnf, "%s of computing has no operator in the capture, so its bounds are guessed from kernel names" + then(res.howToLink())},
 		{lacking[Opaque], res.Assumef, "%s of computing is in operators whose work cannot be counted " +
 			"from their shapes" + res.opaqueExample() + "; their kernels are judged one by one, by name."},
 	} {

@@ -83,7 +83,7 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		subject = strings.Replace(subject, "transfers", "operations", 1)
 		c.doubt("Some members may not be in the capture, so what looks like transfer may be waiting for a slow one of them.")
 	}
-	j.mindStartSkew(c, d)
+	skew := j.mindStartSkew(c, d)
 	j.mindUnknownGroups(c, d)
 
 	costliest := j.costliest(d)
@@ -114,6 +114,9 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		}
 	}
 	c.say(wrong, fixing)
+	if skew > 0 && 2*skew > c.Loss-c.Saving {
+		c.Text = strings.TrimSuffix(c.Text, ".") + " beyond the first operation, which may only be waiting for a rank that began to record late."
+	}
 }
 
 // costliest returns the dimension's collective with the most transfer time. Its Count is 0 if there is none.
@@ -172,22 +175,28 @@ func describeCollective(o profiletime.Collective) string {
 }
 
 func (j *job) slowTransferRemedy(o profiletime.Collective) string {
-	remedy := "Check which transport the library chose (NCCL_DEBUG=INFO shows it; sockets or shared memory in place of the fast link are the usual fault), and that the ranks do not share a device."
+	shown := ""
+	if j.uses.nccl {
+		shown = "NCCL_DEBUG=INFO shows it; "
+	}
+	remedy := "Check which transport the library chose (" + shown + "sockets or shared memory in place of the fast link are the usual fault), and that the ranks do not share a device."
 	if o.Partial {
 		return "Record all ranks: this is most likely waiting for a late one that is not in the capture. " + remedy
 	}
 	return remedy + " A bandwidth test on the same ranks tells the link from the job."
 }
 
-// mindStartSkew notes a long first operation whose wait for a rank outside the capture cannot be told from its transfer.
-func (j *job) mindStartSkew(c *candidate, d trace.Dimension) {
+// mindStartSkew notes a long first operation whose wait for a rank outside the capture cannot be told from its
+// transfer, and returns its share of a usual step.
+func (j *job) mindStartSkew(c *candidate, d trace.Dimension) time.Duration {
 	for op, o := range j.graph.Ops {
 		m := j.graph.Members(op)[0]
 		if _, usual := j.inStep(int(m.Rank), int(m.Event)); usual && o.Dimension == d && j.holdsSkew(op) && j.shareOf(o.Transfer) >= thresholds.shared {
 			c.Caveats = append(c.Caveats, "The saving leaves out the first operation, which may be waiting for a rank that began to record late.")
-			return
+			return o.Transfer / time.Duration(max(1, j.ranks[m.Rank].UsualSteps()))
 		}
 	}
+	return 0
 }
 
 // mindUnknownGroups doubts a finding whose transfers are mostly in groups that were given their dimension by a guess.

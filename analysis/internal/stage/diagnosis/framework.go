@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankbook/rankbook/analysis/internal/batch"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/stage/fusion"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -14,9 +15,11 @@ import (
 type framework struct {
 	compiled, graphs           bool
 	megatron, fsdp, fsdp1, ddp bool
-	fusedOptimizer             bool
+	fusedOptimizer, nccl       bool
 	// training says that some step has a backward pass.
 	training bool
+	// serving says that the steps are an inference server's, and decoding that most of them only add to answers.
+	serving, decoding bool
 	// pageable says that the host copies to the device from memory that is not pinned.
 	pageable bool
 	// torch says that the job runs PyTorch. Without it, remedies name no settings.
@@ -33,6 +36,7 @@ func (j *job) findFramework() (f framework) {
 		&f.ddp:            {"DistributedDataParallel", "torch::distributed::reducer"},
 		&f.fusedOptimizer: {"multi_tensor_apply", "_fused_adam", "_foreach_"},
 		&f.pageable:       {"Pageable -> Device"},
+		&f.nccl:           {"nccl", "rccl", "NCCL"},
 		&f.torch:          {"aten::", "at::native"},
 	}
 	look := func(name string) {
@@ -66,7 +70,13 @@ func (j *job) findFramework() (f framework) {
 		f.megatron = f.megatron || r.Declared != nil
 		f.graphs = f.graphs || slices.ContainsFunc(r.Events.Flags, func(flags capture.Flags) bool { return flags&capture.FromGraph != 0 })
 		f.training = f.training || slices.Contains(r.Events.Phase, trace.Backward)
+		var steps [batch.Kinds]int
+		for w := range r.Windows {
+			steps[r.Batch(w).Kind]++
+		}
+		served := len(r.Windows) - steps[batch.None]
+		f.serving, f.decoding = f.serving || served > 0, f.decoding || 2*steps[batch.Decode] > served
 	}
-	f.torch = f.torch || f.compiled
+	f.torch = f.torch || f.compiled || f.serving
 	return f
 }

@@ -117,7 +117,7 @@ func (j *job) largeComputing(l account.Line) []candidate {
 	case account.Uncounted:
 		c.Title = "The recording cannot show how well the computing runs"
 		c.Action = "Record the job again in more detail, to find out whether the computing itself can be made faster."
-		c.Remedy = "Name the device (--device) if it is not known, and record what the operators work on" + withHowTo("", j.ranks[0].Format.HowTo.Shapes) + "."
+		c.Remedy = j.Bounds.HowToCount(c.Operator)
 		if n := slices.IndexFunc(j.Operators, func(o roofline.Operator) bool { return o.Name == c.Operator && o.Doubt != "" }); n >= 0 {
 			c.Remedy = "Check the device (--device), and give the operator's true flops with roofline.RegisterEstimator."
 			c.doubt("The count for " + text.Short(c.Operator, 60) + " is doubted, since " + j.Operators[n].Doubt + ".")
@@ -125,7 +125,7 @@ func (j *job) largeComputing(l account.Line) []candidate {
 		c.tell(fmt.Sprintf("computing that cannot be counted takes %s%s, so nothing is known of its efficiency", j.onEach(l), top))
 	case account.MemoryAndVector:
 		c.Title, c.Action = "Much of the computing is limited by the speed of memory", "Have the largest of these operations looked at, to see whether they can move less data."
-		c.Remedy = "Move fewer bytes: use narrower types, or fused kernels for the largest of these operators."
+		c.Remedy = j.uses.trafficRemedy()
 		c.tell(fmt.Sprintf("memory-bound and vector work takes %s%s", j.onEach(l), top))
 	case account.BeyondPeak:
 		c.Title, c.Action = "The main arithmetic runs below the hardware's rating", "Have the largest calculations looked at, though no program reaches the full rating."

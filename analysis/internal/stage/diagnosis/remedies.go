@@ -2,18 +2,24 @@ package diagnosis
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
 // The settings named here are those of Megatron-LM's arguments.py, and of
-// PyTorch's DistributedDataParallel, FullyShardedDataParallel and fully_shard.
+// PyTorch's DistributedDataParallel, FullyShardedDataParallel and fully_shard,
+// and the server arguments of vLLM and SGLang.
+
+// inTorch names PyTorch's settings for some advice, if the job runs it.
+func (f framework) inTorch(settings string) string {
+	if !f.torch {
+		return ""
+	}
+	return " (" + settings + ")"
+}
 
 // stageOption names the setting for the layers of the "first" or the "last" stage.
 func (f framework) stageOption(which string) string {
@@ -110,6 +116,8 @@ func (f framework) launchRemedy() string {
 	switch {
 	case f.graphs:
 		ways = append(ways, "bring them into the graph that the rest replays")
+	case f.serving:
+		ways = append(ways, "have the server replay these steps as graphs (leave out vLLM's --enforce-eager or SGLang's --disable-cuda-graph, and capture batches of this size)")
 	case f.compiled:
 		ways = append(ways, `replay them as a graph (mode="reduce-overhead")`)
 	case f.torch:
@@ -130,86 +138,10 @@ func (f framework) fusionRemedy() string {
 	return "Use fused kernels for norms, activations and the loss, or the vendor's graph mode."
 }
 
-// hasFusedForm matches the steps of PyTorch's own optimizers that take fused=True.
-var hasFusedForm = regexp.MustCompile(`^Optimizer\.step#(Adam|AdamW|SGD|Adagrad)\.step$`)
-
-// idleRemedy says what to do about one cause of idling. top is the span that holds most of it, and may be zero.
-func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
-	f, howTo := j.uses, j.ranks[0].Format.HowTo
-	spans := append(slices.Clone(top.Within), top.Name)
-	inOptimizer := slices.ContainsFunc(spans, func(name string) bool { return strings.HasPrefix(name, "Optimizer.step") })
-	switch cause {
-	case idle.Input:
-		remedy := "Use more loader workers (num_workers, prefetch_factor), prepare data ahead of time, and check the storage that it is read from."
-		if f.pageable {
-			remedy += " Batches are copied from pageable memory: set pin_memory=True."
-		}
-		return remedy
-	case idle.BetweenSteps:
-		return "See what the program does between two steps, such as fetching data, logging or saving, and do it in the background." + withHowTo(" To have it named, put a labelled range around each part", howTo.Stacks)
-	case idle.Allocator:
-		if strings.Contains(top.Name, "Host") {
-			return "Pinned host memory is allocated or freed in the step: allocate those buffers once, and use them again."
-		}
-		return "The allocator is asking the driver for memory, or giving it back, as it does when memory is nearly full or fragmented: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, keep shapes the same from step to step, lower the peak, and do not call empty_cache()."
-	case idle.StartUp:
-		return "Warm up before recording: run a few steps first, and record the later ones. If it happens in later steps too, new shapes are being compiled or tuned."
-	case idle.Collection:
-		if f.megatron {
-			return "Collect garbage on all ranks at once: set --manual-gc and --manual-gc-interval."
-		}
-		return "Call gc.freeze() after set-up, or gc.disable() with gc.collect() on all ranks in the same step."
-	case idle.Sync:
-		return "Remove the calls that make the host wait for the device, or make them less often: keep values on the device, and copy with non_blocking=True from pinned memory."
-	case idle.HostCollective:
-		return "Create these process groups with the nccl backend, which moves tensors from device to device, and remove barriers that only serve timers."
-	case idle.Missing:
-		return "Check that no other process uses the device. If none does, the profiler lost the work, as some versions do inside graphs: record again with a newer one, or without graphs."
-	case idle.BetweenKernels:
-		return "The kernels are queued in time, but so short that the gaps between them count: fuse them, or use a larger batch."
-	case idle.Unexplained:
-		all := ""
-		if len(j.ranks) < j.Layout.World {
-			all = " on all ranks"
-		}
-		if !j.Waits.Judges[0].Launches {
-			return "Record the host's launches too" + all + withHowTo("", howTo.HostSpans) + "."
-		}
-		return "Check for other processes on the device, and for work that this profiler does not see. Record a system-wide trace" + all + " if you can."
-	case idle.Launching, idle.HostCode:
-		switch {
-		case inOptimizer && (f.fusedOptimizer || !slices.ContainsFunc(spans, hasFusedForm.MatchString)):
-			return "The optimizer's step is limited by the host: run less Python and fewer operators for each parameter, by batching parameters of one shape."
-		case inOptimizer:
-			return "The optimizer launches its kernels parameter by parameter: use its fused form (fused=True)."
-		case strings.HasSuffix(top.Name, "Synchronize"):
-			return j.idleRemedy(idle.Sync, top)
-		case cause == idle.Launching:
-			return f.launchRemedy()
-		}
-	default:
+// trafficRemedy says how to spend less time on work that is limited by memory.
+func (f framework) trafficRemedy() string {
+	if f.decoding {
+		return "Decoding reads the weights once a step, however few the requests: batch more of them if latency and the KV cache allow, or use narrower types for what is still wide."
 	}
-	remedy := "Find what the host does in these gaps, and move it to a background thread or out of the step."
-	if strings.Contains(strings.ToLower(top.Name), "backward") || strings.Contains(strings.ToLower(top.Name), "forward") {
-		remedy = "Find what the host does between its launches in " + quoted(top.Name) + ", such as hooks or waiting for other threads, and shorten that."
-	} else if top.Name != "" && top.Name != idle.NoSpan {
-		remedy = "Find what the host does in " + quoted(top.Name) + ", and move it to a background thread or out of the step."
-	}
-	if !j.Steps.Overhead.WithStack && howTo.Stacks != "" {
-		remedy += " To see the line of Python, " + howTo.Stacks + "."
-	}
-	return remedy
-}
-
-// withHowTo ends a sentence with a reader's advice on how to record more, if it has any.
-func withHowTo(sentence, howTo string) string {
-	switch {
-	case howTo == "" && sentence == "":
-		return ""
-	case sentence == "":
-		return ": " + howTo
-	case howTo == "":
-		return sentence + "."
-	}
-	return sentence + ", or " + howTo + "."
+	return "Move fewer bytes: use narrower types, or fused kernels for the largest of these operators."
 }
