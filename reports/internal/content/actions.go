@@ -291,8 +291,8 @@ func who(f diagnose.Finding) string {
 
 var (
 	backquoted = regexp.MustCompile("`([^`]*)`")
-	plainer    = strings.NewReplacer("kernel", "operation", "aten::", "", "lower tp", "split each layer less", "lower cp", "split each sequence less",
-		"lower ep", "spread the experts less", "the nccl backend", "a device backend")
+	plainer    = strings.NewReplacer("kernel", "operation", "aten::", "", "lower tp", "split each layer less", "Lower tp", "Split each layer less",
+		"lower cp", "split each sequence less", "lower ep", "spread the experts less", "the nccl backend", "a device backend")
 )
 
 // Quoted sets the names in a finding's sentence in quotation marks, for print.
