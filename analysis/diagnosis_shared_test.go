@@ -124,6 +124,12 @@ func TestDiagnosisOfRealCaptures(t *testing.T) {
 func TestRemediesFitTheirJob(t *testing.T) {
 	for _, c := range []struct{ set, says, never string }{
 		{"kineto/b200-eager", "--enforce-eager", "reduce-overhead"},
+		{"kineto/bench-large", `backend="inductor"`, "graph_breaks"},
+		{"kineto/h100-timesformer", "scaled_dot_product_attention", "begin with `aten::mul`"},
+		{"kineto/moe-triton", "53.7% of it for the all_gather, which takes 393 µs for 64 B", "finding that"},
+		{"kineto/nanogpt-8rank", "is fused already", "batching parameters"},
+		{"rocprof/gfx1151-decode-csv", "work runs that the capture does not show", "launched in time"},
+		{"ascend/pp2dp2-4rank", "a microbatch is one sequence already", "--micro-batch-size"},
 		{"kineto/vllm-graph", "batch more of them", "fused kernels"},
 		{"kineto/ns-resolution", "record_shapes=True", "--device"},
 		{"nsight/a100-cudagraph", "--cuda-graph-trace=node", "--device"},
@@ -133,13 +139,7 @@ func TestRemediesFitTheirJob(t *testing.T) {
 		{"ascend/2rank-db-level1", "beyond the first operation", "NCCL"},
 	} {
 		t.Run(c.set, func(t *testing.T) {
-			var said string
-			for _, f := range openCapture(t, c.set, analysis.Options{}).Diagnosis() {
-				said += f.Text + " " + f.Remedy + "\n"
-			}
-			if !strings.Contains(said, c.says) || strings.Contains(said, c.never) {
-				t.Errorf("want %q and not %q in:\n%s", c.says, c.never, said)
-			}
+			checkSaid(t, openCapture(t, c.set, analysis.Options{}), c.says, c.never)
 		})
 	}
 }

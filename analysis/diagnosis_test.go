@@ -394,25 +394,3 @@ func TestAWrongLayoutBlamesNoLink(t *testing.T) {
 		t.Error(f.Text)
 	}
 }
-
-func TestGroupsOnOneHostAreNotToldToMoveThere(t *testing.T) {
-	for _, c := range []struct {
-		hosts [2]string
-		want  string
-	}{
-		{[2]string{"a", "a"}, "Lower tp if memory allows."},
-		{[2]string{"a", "b"}, "Keep each group within one host, or lower tp if memory allows."},
-		{[2]string{"", ""}, "Keep each group within one host if it is not yet, or lower tp if memory allows."},
-	} {
-		rows := "rank,host,step,name,kind,start_us,duration_us,collective,group,dimension\n"
-		for rank, host := range c.hosts {
-			for step := range 4 {
-				rows += fmt.Sprintf("%d,%s,%d,layer,compute,%d,6000,,,\n", rank, host, step, 10_000*step)
-				rows += fmt.Sprintf("%d,%s,%d,sum,comm,%d,4000,all_reduce,0 1,tp\n", rank, host, step, 10_000*step+6000)
-			}
-		}
-		if f, _ := findingOf(openEventTable(t, rows, analysis.Options{}), diagnose.ExposedCommunication); f.Remedy != c.want {
-			t.Errorf("on hosts %q: %q", c.hosts, f.Remedy)
-		}
-	}
-}

@@ -236,15 +236,19 @@ func (j *Judge) divide(g timeline.Gap, start, end time.Duration, give Receiver) 
 
 // firstLost returns when a kernel that the capture lacks could first have run in the gap, or its end.
 func (j *Judge) firstLost(g timeline.Gap) time.Duration {
-	if len(j.Lost) == 0 || !j.launched(g.After) || g.End-g.Start < thresholds.kernelGap {
+	if len(j.Lost) == 0 || g.After == capture.None || g.End-g.Start < thresholds.kernelGap {
 		return g.End
 	}
 	since := g.Start
 	if j.launched(g.Before) {
 		since = min(since, j.launch(g.Before))
 	}
+	until := g.End
+	if j.launched(g.After) {
+		until = j.launch(g.After)
+	}
 	// Kernels on other streams, such as collectives, are launched out of turn.
-	if n, _ := slices.BinarySearch(j.Lost, since); n < len(j.Lost) && j.Lost[n] < j.launch(g.After) {
+	if n, _ := slices.BinarySearch(j.Lost, since); n < len(j.Lost) && j.Lost[n] < until {
 		return max(g.Start, j.Lost[n])
 	}
 	return g.End

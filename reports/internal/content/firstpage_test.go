@@ -191,3 +191,23 @@ func TestWhereNamesTheMachineAndThePartOfTheProgram(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestAStagesSavingIsNotCarriedToAnotherLayout(t *testing.T) {
+	job := testjob.New(t, synth.Config{DP: 2, PP: 4, Layers: 8, Microbatches: 8, Steps: 2, Faults: []synth.Fault{{Kind: synth.HeavyStage, Stage: 3, Factor: 2}}})
+	for _, pp := range []int{4, 2} {
+		r := New(job, Settings{Price: 2})
+		var err error
+		in := plan.Inputs{TokensPerStep: 1000, TotalTokens: 1e9, Price: 2, Target: plan.Target{PP: pp, DP: 4, GrowBatch: true}}
+		if r.Capacity, err = job.Capacity(t.Context(), in); err != nil {
+			t.Fatal(err)
+		}
+		fixed, _ := r.InputsAfterFixes()
+		if r.Fixed, err = job.Capacity(t.Context(), fixed); err != nil {
+			t.Fatal(err)
+		}
+		g := r.Goal()
+		if carried := g.Rows[len(g.Rows)-1].Fixed; carried != (pp == 4) || strings.Contains(g.Note, "does not carry over") == carried {
+			t.Errorf("with pp %d: %v. %s", pp, g.Rows, g.Note)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/plan"
 	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/text"
@@ -137,7 +138,11 @@ func (r *Report) Goal() *Goal {
 	} else if c.Goal.Known && !c.Plan.MeetsGoal.Value {
 		notes = append(notes, "As the job is, no size is known to meet the goal; see the section on capacity.")
 	}
-	if r.Fixed != nil && worthARow(r.Fixed.Plan) {
+	carried := r.Fixed != nil && worthARow(r.Fixed.Plan)
+	if carried && !outlivesLayout(r.Actions[r.largestSaving()].Kind, now.Projection, r.Fixed.Plan.Projection) {
+		carried, notes = false, append(notes, "The plan splits the model another way, so that saving does not carry over to it.")
+	}
+	if carried {
 		add(label+", after the fixes", r.Fixed.Plan, left)
 	}
 	if len(g.Rows) > measuredRows {
@@ -145,13 +150,21 @@ func (r *Report) Goal() *Goal {
 		if device := c.Plan.Projection.To.Device; device != now.Projection.To.Device {
 			projected = "The plan is a projection onto " + device
 		}
-		if r.Fixed != nil {
+		if carried {
 			projected += ", with the same share saved"
 		}
 		notes = append(notes, projected+"; the section on capacity gives the range and the cautions.")
 	}
 	g.Note = strings.Join(notes, " ")
 	return g
+}
+
+// outlivesLayout reports whether a finding's saving can be counted on in a plan. One that comes of how the model is split cannot, once that changes.
+func outlivesLayout(kind diagnose.Kind, now, planned *plan.Projection) bool {
+	a, b := now.To.Sizes, planned.To.Sizes
+	a.DP = b.DP
+	ofLayout := kind == diagnose.SlowStage || kind == diagnose.PipelineBubble || kind == diagnose.ExposedCommunication
+	return !ofLayout || a == b && now.Layout.Value.VirtualStages == planned.Layout.Value.VirtualStages
 }
 
 func goalInWords(in plan.Inputs) string {

@@ -11,17 +11,27 @@ import (
 // alignment is the number of bytes on whose multiples a matrix's rows must begin for the fastest kernels.
 const alignment = 16
 
-// Matrices returns the last two sizes of each of an operator's inputs that has as many.
-func Matrices(o *roofline.Operator) (sizes [][2]int64) {
+// Tensors returns the sizes of each of an operator's inputs that has two dimensions or more.
+func Tensors(o *roofline.Operator) (tensors [][]int64) {
 	for input := range strings.SplitSeq(o.Shapes, "]") {
-		dims := strings.Split(input[strings.LastIndexByte(input, '[')+1:], ",")
-		if len(dims) < 2 {
-			continue
+		list := input[strings.LastIndexByte(input, '[')+1:]
+		dims := make([]int64, 0, strings.Count(list, ",")+1)
+		for word := range strings.SplitSeq(list, ",") {
+			if n, err := strconv.ParseUint(word, 10, 63); err == nil {
+				dims = append(dims, int64(n))
+			}
 		}
-		rows, badRows := strconv.ParseUint(dims[len(dims)-2], 10, 63)
-		if columns, badColumns := strconv.ParseUint(dims[len(dims)-1], 10, 63); badRows == nil && badColumns == nil {
-			sizes = append(sizes, [2]int64{int64(rows), int64(columns)})
+		if len(dims) >= 2 && len(dims) == cap(dims) {
+			tensors = append(tensors, dims)
 		}
+	}
+	return tensors
+}
+
+// Matrices returns the last two sizes of each of those.
+func Matrices(o *roofline.Operator) (sizes [][2]int64) {
+	for _, dims := range Tensors(o) {
+		sizes = append(sizes, [2]int64(dims[len(dims)-2:]))
 	}
 	return sizes
 }

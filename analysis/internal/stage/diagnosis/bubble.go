@@ -40,15 +40,18 @@ func (j *job) bubble(found []candidate) []candidate {
 		c.evidencef("With %d stages and %d microbatches, the schedule alone leaves %s of a step idle.",
 			pipeline.Stages, pipeline.Microbatches.Value, text.Percent(pipeline.BubbleShare.Value))
 	}
-	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller microbatches may compute less efficiently.")
+	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller pieces may compute less efficiently, and are sent more often.")
 	c.Title = "Accelerators wait for their turn"
 	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
-	c.Remedy = j.uses.bubbleRemedy(pipeline)
+	oneSequence, fixing := j.oneSequence(), ""
+	if c.Remedy, fixing = j.uses.bubbleRemedy(pipeline, oneSequence); oneSequence {
+		c.Action = "Have each accelerator hold more, smaller parts of the model, or use a larger batch, so that they wait less for their turn."
+	}
 	wrong := "the mean rank waits " + j.ofStep(waiting) + " in the pipeline"
 	if n := slices.IndexFunc(found, func(f candidate) bool { return f.Kind == diagnose.SlowStage }); n >= 0 {
 		wrong += fmt.Sprintf(", partly for the heavy stage %d", found[n].Stage.Value)
 		c.Remedy += " Balance the stages first."
 	}
-	c.say(wrong, "doubling the microbatches")
+	c.say(wrong, fixing)
 	return []candidate{c}
 }

@@ -89,12 +89,13 @@ type job struct {
 	lines  *account.Times // of the mean rank
 	stages [][]int        // the ranks present on each stage
 	// replayed counts the ranks in the replay, and together says that some of them wait for each other.
-	replayed  int
-	together  bool
-	uses      framework
-	kernels   func() *kernels
-	comms     func() *comms
-	keepingUp func() *keepingUp
+	replayed   int
+	together   bool
+	uses       framework
+	kernels    func() *kernels
+	comms      func() *comms
+	keepingUp  func() *keepingUp
+	spelledOut func() *spelledOut
 	// replays gathers the scenarios that nearly every job needs, and the next two are among them.
 	replays          *replay.Batch
 	askForSlowdown   func() func() table.Maybe[float64]
@@ -121,6 +122,7 @@ func newJob(in Input) *job {
 	j.kernels = sync.OnceValue(func() *kernels { return classifyKernels(j.ranks) })
 	j.comms = sync.OnceValue(j.classifyComms)
 	j.keepingUp = sync.OnceValue(j.withoutUnseenWaits)
+	j.spelledOut = sync.OnceValue(j.findSpelledOut)
 	j.replays = j.graph.NewBatch()
 	j.askForSlowdown = sync.OnceValue(j.measureSlowdown)
 	if j.withoutTransfers = func() replay.Result { return j.graph.Baseline }; len(j.graph.Ops) > 0 {
@@ -160,7 +162,7 @@ func Run(ctx context.Context, in Input, options Options) (*Result, error) {
 		detectors = append(detectors, func() verdict {
 			slowdown := j.askForSlowdown()
 			return func() []candidate { result.Replay.Slowdown = slowdown(); return nil }
-		}, j.communication, atOnce(j.idleDevices), j.fusion, atOnce(j.matmuls), atOnce(j.recomputation), atOnce(j.copies))
+		}, j.communication, atOnce(j.idleDevices), j.fusion, atOnce(j.unfusedAttention), atOnce(j.matmuls), atOnce(j.recomputation), atOnce(j.copies))
 	}
 	verdicts := make([]verdict, len(detectors))
 	err := parallel.Each(ctx, len(detectors), func(i int) error {

@@ -103,8 +103,17 @@ func (j *job) describeExposed(c *candidate, cost profiletime.Cost) {
 		switch peak, each := costliest.PeakShare, costliest.Transfer/time.Duration(costliest.Count); {
 		case !peak.Known:
 		case peak.Value < thresholds.farBelowPeak && each > thresholds.latency:
-			wrong += fmt.Sprintf(", and the %s runs at only %s of its link's peak, so suspect a late rank or the transport", costliest.Kind, text.Percent(peak.Value))
-			fixing = "finding that"
+			crawls := fmt.Sprintf("runs at only %s of its link's peak", text.Percent(peak.Value))
+			if peak.Value < 0.001 && costliest.Bytes.Known {
+				crawls = fmt.Sprintf("takes %s for %s", text.Duration(each), text.Bytes(float64(costliest.Bytes.Value)))
+			}
+			if share := j.shareOfKind(costliest); share < 0.8 {
+				wrong += fmt.Sprintf(", %s of it for the %s, which %s, so suspect a late rank or the transport there", text.Percent(share), costliest.Kind, crawls)
+				fixing = strings.Replace(fixing, "them", "them all", 1)
+			} else {
+				wrong += fmt.Sprintf(", and the %s %s, so suspect a late rank or the transport", costliest.Kind, crawls)
+				fixing = "finding that"
+			}
 			c.Action = "Find out why this exchange uses so little of the connection that it already has."
 			c.Remedy = j.slowTransferRemedy(costliest)
 		case peak.Value < thresholds.farBelowPeak:
@@ -157,6 +166,19 @@ func (j *job) spreadOf(d trace.Dimension) spread {
 	return found
 }
 
+// shareOfKind returns the share of a dimension's transfer time that is in operations of this one's kind.
+func (j *job) shareOfKind(of profiletime.Collective) float64 {
+	var all, alike time.Duration
+	for _, o := range j.Communication.Collectives {
+		if o.Dimension == of.Dimension {
+			if all += o.Transfer; o.Kind == of.Kind {
+				alike += o.Transfer
+			}
+		}
+	}
+	return float64(alike) / float64(max(all, 1))
+}
+
 func describeCollective(o profiletime.Collective) string {
 	line := o.Kind.String()
 	if o.Kind == trace.UnknownCollective {
@@ -180,8 +202,11 @@ func (j *job) slowTransferRemedy(o profiletime.Collective) string {
 		shown = "NCCL_DEBUG=INFO shows it; "
 	}
 	remedy := "Check which transport the library chose (" + shown + "sockets or shared memory in place of the fast link are the usual fault), and that the ranks do not share a device."
-	if o.Partial {
+	switch {
+	case o.Partial && len(j.ranks) < j.Layout.World:
 		return "Record all ranks: this is most likely waiting for a late one that is not in the capture. " + remedy
+	case o.Partial:
+		return "Some of these operations could not be matched between ranks, so most of their time may be waiting for the other side. If not: " + strings.ToLower(remedy[:1]) + remedy[1:]
 	}
 	return remedy + " A bandwidth test on the same ranks tells the link from the job."
 }

@@ -13,9 +13,10 @@ import (
 // framework is what the trace shows to be in use already, so that a remedy
 // names that framework's own setting, and never one that is on.
 type framework struct {
-	compiled, graphs           bool
-	megatron, fsdp, fsdp1, ddp bool
-	fusedOptimizer, nccl       bool
+	// compiled says that the model goes through PyTorch's compiler, and generated that kernels of its making run.
+	compiled, generated, graphs bool
+	megatron, fsdp, fsdp1, ddp  bool
+	fusedOptimizer, nccl        bool
 	// training says that some step has a backward pass.
 	training bool
 	// serving says that the steps are an inference server's, and decoding that most of them only add to answers.
@@ -40,7 +41,7 @@ func (j *job) findFramework() (f framework) {
 		&f.torch:          {"aten::", "at::native"},
 	}
 	look := func(name string) {
-		f.compiled = f.compiled || fusion.Compiled(name)
+		f.compiled, f.generated = f.compiled || fusion.Compiled(name), f.generated || strings.HasPrefix(name, "triton_")
 		for sign, words := range signs {
 			*sign = *sign || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 		}

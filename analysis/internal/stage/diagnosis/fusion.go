@@ -26,7 +26,7 @@ func (j *job) fusion() verdict {
 	var spent, byName time.Duration
 	for i := range j.Operators {
 		o := &j.Operators[i]
-		if can[i] = fusion.Fusible(o); can[i] {
+		if can[i] = fusion.Fusible(o) && !j.spelledOut().holds(i); can[i] {
 			spent += o.PerStep
 			if o.Evidence <= roofline.ByName {
 				byName += o.PerStep
@@ -50,12 +50,12 @@ func (j *job) fusion() verdict {
 		return d
 	}})
 	return func() []candidate {
-		return j.describeFusion(j.graph.Baseline.Mean-fused().Mean, spent, byName, gains, samples)
+		return j.describeFusion(j.graph.Baseline.Mean-fused().Mean, spent, byName, gains, samples, can)
 	}
 }
 
 // describeFusion words the finding. byName is the part of the time spent that was judged by name, and gains add up over so many steps of ranks.
-func (j *job) describeFusion(saving, spent, byName time.Duration, gains map[chain]time.Duration, samples int) []candidate {
+func (j *job) describeFusion(saving, spent, byName time.Duration, gains map[chain]time.Duration, samples int, can []bool) []candidate {
 	c, ok := j.shared(diagnose.Fusion, saving, account.MemoryAndVector, account.Recomputation)
 	if !ok || len(gains) == 0 {
 		return nil
@@ -76,12 +76,7 @@ func (j *job) describeFusion(saving, spent, byName time.Duration, gains map[chai
 	for _, run := range runs[:min(len(runs), 3)] {
 		c.evidencef("Up to %s a step is in runs that begin: %s.", text.Duration(byText[run]/time.Duration(max(samples, 1))), run)
 	}
-	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
-		if fusion.Fusible(o) {
-			return o.PerStep
-		}
-		return 0
-	})
+	j.nameThose(&c, func(op int) bool { return can[op] })
 	c.Operator = first[runs[0]]
 	c.limit("The saving takes each run to shrink to its longest kernel; neighbours that work on different tensors gain less.")
 	if byName > spent/2 {
@@ -90,7 +85,7 @@ func (j *job) describeFusion(saving, spent, byName time.Duration, gains map[chai
 	j.mindIdle(&c)
 	c.Title = "Many small operations each pass over the same data"
 	c.Action = "Have consecutive small operations combined, so that the data is read from memory once and not many times."
-	c.Remedy = j.uses.fusionRemedy()
+	c.Remedy = j.uses.fusionRemedy(c.Operator)
 	c.say(fmt.Sprintf("memory-bound elementwise, norm and copy kernels take %s, many of them back to back", j.perStep(spent)), "fusing them")
 	return []candidate{c}
 }

@@ -65,7 +65,7 @@ func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
 	case idle.Launching, idle.HostCode:
 		switch {
 		case inOptimizer && (f.fusedOptimizer || !slices.ContainsFunc(spans, hasFusedForm.MatchString)):
-			return "The optimizer's step is limited by the host: run less Python and fewer operators for each parameter, by batching parameters of one shape."
+			return "The optimizer's step is limited by the host: run less Python and fewer, larger operators in it, or capture it in a graph."
 		case inOptimizer:
 			return "The optimizer launches its kernels parameter by parameter: use its fused form (fused=True)."
 		case strings.HasSuffix(top.Name, "Synchronize"), slices.ContainsFunc(spans, func(name string) bool { return strings.HasSuffix(name, "block_until_ready") }):

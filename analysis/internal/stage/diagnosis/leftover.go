@@ -9,6 +9,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/internal/stage/fusion"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
@@ -97,6 +98,8 @@ func (j *job) whyUnexplained() string {
 		return "kernels were not recorded on every rank"
 	case !j.Waits.Judges[0].Launches:
 		return "the capture does not show when work was launched"
+	case 2*len(j.Waits.Judges[0].Lost) > j.ranks[0].HostSide.Launches:
+		return "most of the capture's launches are not those of its kernels"
 	}
 	return "the next kernels were launched in time, and no recorded rank arrives as the gaps end"
 }
@@ -105,7 +108,8 @@ func (j *job) whyUnexplained() string {
 func (j *job) largeComputing(l account.Line) []candidate {
 	c := j.newCandidate(diagnose.LargeLine, j.all(func(rank int) bool { return j.ranks[rank].UsualSteps() > 0 }), l)
 	c.Loss = 0
-	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
+	j.nameOperators(&c, func(op int) time.Duration {
+		o := &j.Operators[op]
 		if account.LineOf(&o.Verdict, o.Doubt != "") != l && (l != account.Uncounted || o.Work.MatrixFlops == 0 || j.lines[account.Flops] > 0) {
 			return 0
 		}
@@ -125,7 +129,7 @@ func (j *job) largeComputing(l account.Line) []candidate {
 		c.tell(fmt.Sprintf("computing that cannot be counted takes %s%s, so nothing is known of its efficiency", j.onEach(l), top))
 	case account.MemoryAndVector:
 		c.Title, c.Action = "Much of the computing is limited by the speed of memory", "Have the largest of these operations looked at, to see whether they can move less data."
-		c.Remedy = j.uses.trafficRemedy()
+		c.Remedy = j.uses.trafficRemedy(fusion.Compiled(c.Operator))
 		c.tell(fmt.Sprintf("memory-bound and vector work takes %s%s", j.onEach(l), top))
 	case account.BeyondPeak:
 		c.Title, c.Action = "The main arithmetic runs below the hardware's rating", "Have the largest calculations looked at, though no program reaches the full rating."

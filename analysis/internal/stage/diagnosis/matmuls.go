@@ -115,8 +115,8 @@ func (j *job) slowMatmuls(slow []int) (c candidate, wrong string, ok bool) {
 	for _, i := range slow {
 		chosen[&j.Operators[i]] = true
 	}
-	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
-		if chosen[o] {
+	j.nameOperators(&c, func(op int) time.Duration {
+		if o := &j.Operators[op]; chosen[o] {
 			return o.GainPerStep().Value
 		}
 		return 0
@@ -164,8 +164,8 @@ func (j *job) smallBatch(thin []int) []candidate {
 	c.Loss = min(c.Loss, spent)
 	largest := &j.Operators[thin[0]]
 	rows, filling := j.fewRows(largest), j.fillingRows(largest)
-	j.nameOperators(&c, func(o *roofline.Operator) time.Duration {
-		if o.Work.Family == roofline.MatMul && o.Bound == roofline.Memory && j.fewRows(o) > 0 {
+	j.nameOperators(&c, func(op int) time.Duration {
+		if o := &j.Operators[op]; o.Work.Family == roofline.MatMul && o.Bound == roofline.Memory && j.fewRows(o) > 0 {
 			return j.beyondPeak(o)
 		}
 		return 0

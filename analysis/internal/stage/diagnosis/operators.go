@@ -43,13 +43,23 @@ func (j *job) perStep(d time.Duration) string {
 	return text.Duration(d) + " a step"
 }
 
+// nameThose is nameOperators for the whole time of some operators.
+func (j *job) nameThose(c *candidate, chosen func(op int) bool) {
+	j.nameOperators(c, func(op int) time.Duration {
+		if chosen(op) {
+			return j.Operators[op].PerStep
+		}
+		return 0
+	})
+}
+
 // nameOperators gives a finding the operators with most of its time, whatever their
 // shapes. part says how much of an operator's time in a step belongs to the finding.
-func (j *job) nameOperators(c *candidate, part func(*roofline.Operator) time.Duration) {
+func (j *job) nameOperators(c *candidate, part func(op int) time.Duration) {
 	shares, byName, kinds := make([]float64, len(j.Operators)), map[string]time.Duration{}, map[string]string{}
 	for i := range j.Operators {
 		o := &j.Operators[i]
-		if d := part(o); d > 0 {
+		if d := part(i); d > 0 {
 			shares[i], byName[o.Name], kinds[o.Name] = float64(d)/float64(o.PerStep), byName[o.Name]+d, capture.OperatorSpan.String()
 			if o.Name == o.Kernel {
 				kinds[o.Name] = "kernel"

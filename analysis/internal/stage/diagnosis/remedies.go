@@ -29,19 +29,26 @@ func (f framework) stageOption(which string) string {
 	return " In Megatron-LM, set --decoder-" + which + "-pipeline-num-layers."
 }
 
-func (f framework) bubbleRemedy(p profiletime.Pipeline) string {
-	remedy := "Split each batch into twice the microbatches"
+// bubbleRemedy says how to halve a pipeline's bubble, in a sentence and in a few words. A microbatch of one sequence cannot be split.
+func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence bool) (remedy, fixing string) {
+	more, interleave := "twice the microbatches", "interleave two chunks of the model on each stage"
 	if p.Microbatches.Known {
-		remedy = fmt.Sprintf("Split each batch into %d microbatches in place of %d", 2*p.Microbatches.Value, p.Microbatches.Value)
+		more = fmt.Sprintf("%d microbatches in place of %d", 2*p.Microbatches.Value, p.Microbatches.Value)
 	}
-	interleave := ", or interleave two chunks of the model on each stage"
+	split := "Split each batch into " + more
 	if f.megatron {
-		remedy, interleave = remedy+" (halve --micro-batch-size)", interleave+" (--num-layers-per-virtual-pipeline-stage)"
+		split, interleave = split+" (halve --micro-batch-size)", interleave+" (--num-layers-per-virtual-pipeline-stage)"
 	}
-	if p.Chunks.Value > 1 {
-		return remedy + "."
+	const unsplit = ": a microbatch is one sequence already."
+	switch interleaved := p.Chunks.Value > 1; {
+	case oneSequence && interleaved:
+		return "Double the global batch, for " + more + ", if training allows" + unsplit, "doubling the global batch"
+	case oneSequence:
+		return upperFirst(interleave) + ", or double the global batch" + unsplit, "interleaving two chunks on each stage"
+	case interleaved:
+		return split + ".", "doubling the microbatches"
 	}
-	return remedy + interleave + "."
+	return split + ", or " + interleave + ".", "doubling the microbatches"
 }
 
 // overlapRemedy says how to hide a dimension's costliest collective, or to shrink it if overlap is on already.
@@ -128,20 +135,27 @@ func (f framework) launchRemedy() string {
 	return "The kernels are too short for the host to keep up: " + strings.Join(ways, ", ") + ", or use a larger batch."
 }
 
-func (f framework) fusionRemedy() string {
+// fusionRemedy says how to fuse runs of kernels, the largest of which begin with first.
+func (f framework) fusionRemedy(first string) string {
+	byHand := "use fused kernels for the largest runs, which begin with " + quoted(first)
 	switch {
+	case f.compiled && !f.generated:
+		return `The model is compiled, but no generated kernel runs: choose a backend that fuses (backend="inductor"), or ` + byHand + "."
 	case f.compiled:
-		return "These kernels run outside the regions that the model already fuses: TORCH_LOGS=graph_breaks shows where those regions end. Bring them inside, or use fused kernels for norms, activations and the loss."
+		return "These kernels run outside the regions that the model already fuses: TORCH_LOGS=graph_breaks shows where those regions end. Bring them inside, or " + byHand + "."
 	case f.torch:
-		return "Compile these parts of the model (torch.compile), or use fused kernels for norms, activations and the loss."
+		return "Compile these parts of the model (torch.compile), or " + byHand + "."
 	}
-	return "Use fused kernels for norms, activations and the loss, or the vendor's graph mode."
+	return "Have a compiler or the vendor's graph mode fuse them, or " + byHand + "."
 }
 
-// trafficRemedy says how to spend less time on work that is limited by memory.
-func (f framework) trafficRemedy() string {
+// trafficRemedy says how to spend less time on work that is limited by memory, the largest of which is a generated kernel or not.
+func (f framework) trafficRemedy(generated bool) string {
 	if f.decoding {
 		return "Decoding reads the weights once a step, however few the requests: batch more of them if latency and the KV cache allow, or use narrower types for what is still wide."
+	}
+	if generated {
+		return "The largest of these kernels is fused already, so move fewer bytes: use narrower types, or make fewer passes over the same tensors."
 	}
 	return "Move fewer bytes: use narrower types, or fused kernels for the largest of these operators."
 }

@@ -174,10 +174,17 @@ func (j *job) ownProduct(heavy, light int) string {
 		for _, m := range sizes {
 			widest = max(widest, m[0], m[1])
 		}
-		if heavy == j.Layout.PP-1 {
+		if heavy == j.Layout.PP-1 && j.readsLogits(widest) {
 			return fmt.Sprintf(", and alone runs the output layer (%s wide)", text.Integer(widest))
 		}
 		return fmt.Sprintf(", and alone runs %s %s", quoted(o.Name), text.Truncate(o.Shapes, nameWidth))
 	}
 	return ""
+}
+
+// readsLogits reports whether something other than a product reads rows of this width, as a loss does an output layer's.
+func (j *job) readsLogits(width int64) bool {
+	return slices.ContainsFunc(j.Operators, func(o roofline.Operator) bool {
+		return o.Work.Family != roofline.MatMul && slices.ContainsFunc(bounds.Matrices(&o), func(m [2]int64) bool { return m[1] == width })
+	})
 }

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
+	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -65,8 +67,20 @@ func (j *job) unevenWork(loads []load) []candidate {
 	c.Title = "The work is shared out unevenly"
 	c.Action = "Make every accelerator's share of each batch equally large, so that none waits for the one with most to do."
 	c.Remedy = "Balance batches by cost and not by count: pack or bucket sequences by length, and even out the routing to experts."
-	if len(c.Ranks) == 1 {
-		c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
+	name, same := j.slowerAtSameWork(busiest[worst], worst)
+	if same {
+		c.Remedy = "The recorded shapes are the same in every step, so check these devices for throttling and for other processes. If lengths vary within those shapes, pack or bucket sequences by length."
+	}
+	if name != "" {
+		c.Operator = name
+		c.Title, c.Action = "The same work is slow now on one accelerator, now on another", "Have these machines checked for other programs on the accelerators, and for throttling."
+		c.Remedy = "The shapes are the same in every step, so the batches are not at fault: check for other processes on these devices, and for throttling that comes and goes."
+		c.say(fmt.Sprintf("the same operators take longer in some steps on %s, at worst %s on rank %d, and the rest wait",
+			text.Ranks(c.Ranks), quoted(name), j.ranks[busiest[worst]].ID), "steadying that")
+	} else if len(c.Ranks) == 1 {
+		if !same {
+			c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
+		}
 		own := slices.DeleteFunc(j.computing(busiest[worst]), func(d time.Duration) bool { return d < 0 })
 		c.say(fmt.Sprintf("%s computes up to %s as long in some steps as in others, and the rest wait for it", c.where(),
 			times(float64(slices.Max(own))/float64(max(slices.Min(own), 1)))), "spreading that work over all ranks")
@@ -74,6 +88,40 @@ func (j *job) unevenWork(loads []load) []candidate {
 		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes on average %s its usual time", times(stats.Mean(peaks))), "evening it out")
 	}
 	return []candidate{c}
+}
+
+// slowerAtSameWork reports whether most of a rank's excess in a step lies in operators that have the
+// same shapes and calls as in its other steps, and whose work those fix. If one of them holds half the excess, it is named.
+func (j *job) slowerAtSameWork(rank, step int) (name string, same bool) {
+	r := j.ranks[rank]
+	type use struct{ excess, calls time.Duration } // in that step against the mean, times the number of steps
+	uses, steps := map[int]use{}, time.Duration(r.UsualSteps())
+	for i, d := range r.Events.Dur {
+		if s, usual := j.inStep(rank, i); usual && j.OperatorOf(rank, i) >= 0 {
+			weight := time.Duration(-1)
+			if s == step {
+				weight += steps
+			}
+			u := uses[j.OperatorOf(rank, i)]
+			uses[j.OperatorOf(rank, i)] = use{u.excess + weight*d, u.calls + weight}
+		}
+	}
+	var all, fixed, most time.Duration
+	for _, op := range slices.Sorted(maps.Keys(uses)) {
+		o, u := &j.Operators[op], uses[op]
+		all += u.excess
+		// The work of attention and of experts can follow lengths that the shapes do not show.
+		if u.calls != 0 || o.Shapes == "" || o.Work.Family == roofline.Attention || o.Work.Note != "" || !o.Work.Known() && o.Work.Family != roofline.Copy {
+			continue
+		}
+		if fixed += u.excess; u.excess > most {
+			name, most = o.Name, u.excess
+		}
+	}
+	if same = all > 0 && 5*fixed > 4*all; !same || 2*most < all {
+		name = ""
+	}
+	return name, same
 }
 
 // evenOut gives every rank the same work in each step, and the mean work of its

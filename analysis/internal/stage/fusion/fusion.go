@@ -33,7 +33,7 @@ func Fusible(o *roofline.Operator) bool {
 
 // inLibrary matches the operators whose helper kernels, such as changes of
 // layout, belong to a vendor's library and cannot be fused from outside it.
-var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn`)
+var inLibrary = regexp.MustCompile(`(?i)convolution|conv\dd|mm$|matmul|linear$|attention|rnn|splitKreduce`)
 
 // EachRun visits the runs of two or more kernels that can be fused, each with its longest. The slice is valid only during the call.
 func EachRun(e *capture.Events, can func(event int) bool, visit func(run []int, longest int)) {

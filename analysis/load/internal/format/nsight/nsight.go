@@ -30,8 +30,8 @@ var Format = capture.Format{
 	Name: "nsight", Noun: "an Nsight Systems export",
 	Features: capture.Kernels | capture.Unranked | capture.Launches | capture.Operators | capture.Shapes | capture.HostSpans,
 	HowTo: capture.HowTo{
-		Operators: "run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with nsys profile --trace=cuda,nvtx",
-		Shapes:    "run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True)",
+		Operators: "for PyTorch, run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with nsys profile --trace=cuda,nvtx",
+		Shapes:    "for PyTorch, run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True)",
 		Graphs:    "record with nsys profile --cuda-graph-trace=node, and include one step without graphs",
 		Groups:    "record every rank with --trace=cuda,nvtx and a recent NCCL, and export with --include-blobs=true",
 		Steps:     "put an NVTX range around each iteration, and give its name with --step-name",

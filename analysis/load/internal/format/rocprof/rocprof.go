@@ -28,8 +28,8 @@ var Format = capture.Format{
 	Name: "rocprof", Noun: "rocprofv3 output",
 	Features: capture.Kernels | capture.Unranked | capture.Launches | capture.Operators | capture.Shapes | capture.HostSpans,
 	HowTo: capture.HowTo{
-		Operators: "run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with rocprofv3 --runtime-trace",
-		Shapes:    "run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with rocprofv3 --runtime-trace",
+		Operators: "for PyTorch, run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with rocprofv3 --runtime-trace",
+		Shapes:    "for PyTorch, run the steps inside torch.autograd.profiler.emit_nvtx(record_shapes=True), with rocprofv3 --runtime-trace",
 		Graphs:    "include one step without graphs",
 		Groups:    "record with PyTorch's profiler, since rocprofv3 does not name them",
 		Steps:     "put a ROCTx range around each iteration, record with rocprofv3 --runtime-trace, and give the range's name with --step-name",
