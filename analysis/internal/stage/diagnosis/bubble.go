@@ -43,8 +43,9 @@ func (j *job) bubble(found []candidate) []candidate {
 	c.Caveats = append(c.Caveats, "Waits within the step shrink too, which can double the saving; but smaller pieces may compute less efficiently, and are sent more often.")
 	c.Title = "Accelerators wait for their turn"
 	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
-	oneSequence, fixing := j.oneSequence(), ""
-	if c.Remedy, fixing = j.uses.bubbleRemedy(pipeline, oneSequence); oneSequence {
+	oneSequence := j.oneSequence()
+	remedy, fixing := j.uses.bubbleRemedy(pipeline, oneSequence)
+	if c.Remedy = remedy; oneSequence {
 		c.Action = "Have each accelerator hold more, smaller parts of the model, or use a larger batch, so that they wait less for their turn."
 	}
 	wrong := "the mean rank waits " + j.ofStep(waiting) + " in the pipeline"

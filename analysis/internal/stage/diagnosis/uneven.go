@@ -71,20 +71,21 @@ func (j *job) unevenWork(loads []load) []candidate {
 	if same {
 		c.Remedy = "The recorded shapes are the same in every step, so check these devices for throttling and for other processes. If lengths vary within those shapes, pack or bucket sequences by length."
 	}
-	if name != "" {
+	switch {
+	case name != "":
 		c.Operator = name
 		c.Title, c.Action = "The same work is slow now on one accelerator, now on another", "Have these machines checked for other programs on the accelerators, and for throttling."
 		c.Remedy = "The shapes are the same in every step, so the batches are not at fault: check for other processes on these devices, and for throttling that comes and goes."
 		c.say(fmt.Sprintf("the same operators take longer in some steps on %s, at worst %s on rank %d, and the rest wait",
 			text.Ranks(c.Ranks), quoted(name), j.ranks[busiest[worst]].ID), "steadying that")
-	} else if len(c.Ranks) == 1 {
+	case len(c.Ranks) == 1:
 		if !same {
 			c.Remedy += " As it is always the same rank, also check its device for throttling that comes and goes."
 		}
 		own := slices.DeleteFunc(j.computing(busiest[worst]), func(d time.Duration) bool { return d < 0 })
 		c.say(fmt.Sprintf("%s computes up to %s as long in some steps as in others, and the rest wait for it", c.where(),
 			times(float64(slices.Max(own))/float64(max(slices.Min(own), 1)))), "spreading that work over all ranks")
-	} else {
+	default:
 		c.say(fmt.Sprintf("the heaviest work moves from rank to rank, and the rest wait for one that computes on average %s its usual time", times(stats.Mean(peaks))), "evening it out")
 	}
 	return []candidate{c}
