@@ -50,6 +50,31 @@ func TestAttentionWithoutAFusedKernel(t *testing.T) {
 		p.kernel("softmax_warp_forward", 1200, "aten::_log_softmax", "[4,2048,32000]", "-1", "False")
 		p.kernel("sm90_xmma_gemm", 600, "aten::linear", "[4,2048,32000]", "[1024,32000]")
 	}), "`aten::_log_softmax`", "attention")
+
+	// A router's weights are read by a batched product, and written by none.
+	checkSaid(t, job(func(p *pytorchTrace) {
+		p.kernel("softmax_warp_forward", 1200, "aten::_softmax", "[65536,1,8]", "-1", "False")
+		p.kernel("sm90_xmma_gemm", 600, "aten::bmm", "[65536,1,8]", "[65536,8,1024]")
+	}), "as few as 1 row", "attention")
+
+	// One key and value for all heads, so that the scores are viewed in two ways; and Megatron's own softmax.
+	for operator, kernel := range map[string]string{"aten::_softmax": "softmax_warp_forward", "ScaledMaskedSoftmax": "scaled_masked_softmax_warp_forward"} {
+		checkSaid(t, job(func(p *pytorchTrace) {
+			p.kernel("sm90_xmma_gemm", 600, "aten::bmm", "[4,32768,128]", "[4,128,2048]")
+			p.kernel(kernel, 1200, operator, "[4,2048,16,2048]", "-1", "False")
+			p.kernel("sm90_xmma_gemm", 600, "aten::bmm", "[4,32768,2048]", "[4,2048,128]")
+		}), "which take 2.40 ms a step; a fused attention kernel", "back to back")
+	}
+
+	// Decoding must still read 1.07 GB of keys and as many values, which takes 0.64 ms at the peak.
+	decoding := job(func(p *pytorchTrace) {
+		p.kernel("sm90_xmma_gemm", 800, "aten::bmm", "[2048,1,128]", "[2048,128,2048]")
+		p.kernel("softmax_warp_forward", 40, "aten::_softmax", "[64,32,1,2048]", "-1", "False")
+		p.kernel("sm90_xmma_gemm", 800, "aten::bmm", "[2048,1,2048]", "[2048,2048,128]")
+	})
+	if f, _ := findingOf(decoding, diagnose.Fusion); f.Saving < millis(0.04) || f.Saving > millis(1) {
+		t.Errorf("saves %v: %s", f.Saving, f.Text)
+	}
 }
 
 func TestOneStalledOperatorIsNoUnevenBatch(t *testing.T) {
@@ -87,4 +112,11 @@ func TestGroupsOnOneHostAreNotToldToMoveThere(t *testing.T) {
 			t.Errorf("on hosts %q: %q", c.hosts, f.Remedy)
 		}
 	}
+}
+
+func TestAMicrobatchIsHalvedOnlyIfItHoldsSeveralSequences(t *testing.T) {
+	config := synth.Config{PP: 4, Layers: 4, Microbatches: 4, Steps: 2}
+	checkSaid(t, testjob.New(t, config), "a microbatch is one sequence already", "Split each batch")
+	config.Format = synth.Table
+	checkSaid(t, testjob.New(t, config), "in place of 4 if each holds several sequences", "already")
 }

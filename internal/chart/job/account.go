@@ -64,7 +64,7 @@ func UseOf(line string) (Use, string) {
 	case RecomputedLine:
 		return OtherComputing, "done twice to save memory"
 	case MemoryLine:
-		return OtherComputing, "needed, and limited mostly by memory speed"
+		return OtherComputing, "limited mostly by memory speed"
 	case UncountedLine:
 		return OtherComputing, "not recorded in detail"
 	case BubbleLine, "waiting in the pipeline, unrecorded":

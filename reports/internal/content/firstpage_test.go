@@ -211,3 +211,15 @@ func TestAStagesSavingIsNotCarriedToAnotherLayout(t *testing.T) {
 		}
 	}
 }
+
+func TestASavingOnReplicasIsNotCarriedToFewer(t *testing.T) {
+	on := func(dp int) *plan.Projection {
+		p := new(plan.Projection)
+		p.To.DP = dp
+		return p
+	}
+	exposed := diagnose.Finding{Kind: diagnose.ExposedCommunication, Dimension: "dp"}
+	if outlivesLayout(exposed, on(16), on(1)) || !outlivesLayout(exposed, on(16), on(32)) || !outlivesLayout(diagnose.Finding{Kind: diagnose.Fusion}, on(16), on(1)) {
+		t.Error("exposed gradients carry over to more replicas alone, and fusion to any")
+	}
+}

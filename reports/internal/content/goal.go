@@ -139,8 +139,8 @@ func (r *Report) Goal() *Goal {
 		notes = append(notes, "As the job is, no size is known to meet the goal; see the section on capacity.")
 	}
 	carried := r.Fixed != nil && worthARow(r.Fixed.Plan)
-	if carried && !outlivesLayout(r.Actions[r.largestSaving()].Kind, now.Projection, r.Fixed.Plan.Projection) {
-		carried, notes = false, append(notes, "The plan splits the model another way, so that saving does not carry over to it.")
+	if carried && !outlivesLayout(r.Actions[r.largestSaving()].Finding, now.Projection, r.Fixed.Plan.Projection) {
+		carried, notes = false, append(notes, "The plan is laid out another way, so that saving does not carry over to it.")
 	}
 	if carried {
 		add(label+", after the fixes", r.Fixed.Plan, left)
@@ -159,12 +159,23 @@ func (r *Report) Goal() *Goal {
 	return g
 }
 
-// outlivesLayout reports whether a finding's saving can be counted on in a plan. One that comes of how the model is split cannot, once that changes.
-func outlivesLayout(kind diagnose.Kind, now, planned *plan.Projection) bool {
+// outlivesLayout reports whether a finding's saving can be counted on in a plan. One that comes of how the
+// model is split cannot once that changes, nor one that comes of the other replicas once there are fewer.
+func outlivesLayout(f diagnose.Finding, now, planned *plan.Projection) bool {
 	a, b := now.To.Sizes, planned.To.Sizes
+	asMany := b.DP >= a.DP
 	a.DP = b.DP
-	ofLayout := kind == diagnose.SlowStage || kind == diagnose.PipelineBubble || kind == diagnose.ExposedCommunication
-	return !ofLayout || a == b && now.Layout.Value.VirtualStages == planned.Layout.Value.VirtualStages
+	sameSplit := a == b && now.Layout.Value.VirtualStages == planned.Layout.Value.VirtualStages
+	switch f.Kind {
+	case diagnose.SlowStage:
+		return sameSplit
+	case diagnose.PipelineBubble:
+		return sameSplit && planned.To.Microbatches.Value <= now.To.Microbatches.Value
+	case diagnose.ExposedCommunication, diagnose.SlowLink:
+		return sameSplit && (asMany || f.Dimension == "tp" || f.Dimension == "cp" || f.Dimension == "pp")
+	default:
+		return asMany || !f.Straggler
+	}
 }
 
 func goalInWords(in plan.Inputs) string {

@@ -9,6 +9,9 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stage/account"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
+	"github.com/rankbook/rankbook/analysis/roofline"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
@@ -45,7 +48,7 @@ func (j *job) bubble(found []candidate) []candidate {
 	c.Action = "Feed each batch through the model in more, smaller pieces, so that accelerators wait less for their turn."
 	oneSequence := j.oneSequence()
 	remedy, fixing := j.uses.bubbleRemedy(pipeline, oneSequence)
-	if c.Remedy = remedy; oneSequence {
+	if c.Remedy = remedy; oneSequence.Value {
 		c.Action = "Have each accelerator hold more, smaller parts of the model, or use a larger batch, so that they wait less for their turn."
 	}
 	wrong := "the mean rank waits " + j.ofStep(waiting) + " in the pipeline"
@@ -55,4 +58,20 @@ func (j *job) bubble(found []candidate) []candidate {
 	}
 	c.say(wrong, fixing)
 	return []candidate{c}
+}
+
+// oneSequence says whether a microbatch is a single sequence, where attention's queries show it.
+// Their first size is the batch, or else the sequence, which is the longest and has the batch next.
+func (j *job) oneSequence() table.Maybe[bool] {
+	for i := range j.Operators {
+		if o := &j.Operators[i]; o.Work.Family == roofline.Attention {
+			if inputs := bounds.Tensors(o); len(inputs) > 0 && len(inputs[0]) >= 3 {
+				q := inputs[0]
+				one := q[0] == 1 || q[1] == 1 && q[0] >= q[2]
+				// Three sizes may be packed tokens, heads and a head's size.
+				return table.Maybe[bool]{Value: one, Known: one || len(q) > 3}
+			}
+		}
+	}
+	return table.Maybe[bool]{}
 }

@@ -17,6 +17,8 @@ type framework struct {
 	compiled, generated, graphs bool
 	megatron, fsdp, fsdp1, ddp  bool
 	fusedOptimizer, nccl        bool
+	// mathAttention says that PyTorch's attention call runs as products and a softmax.
+	mathAttention bool
 	// training says that some step has a backward pass.
 	training bool
 	// serving says that the steps are an inference server's, and decoding that most of them only add to answers.
@@ -37,6 +39,7 @@ func (j *job) findFramework() (f framework) {
 		&f.ddp:            {"DistributedDataParallel", "torch::distributed::reducer"},
 		&f.fusedOptimizer: {"multi_tensor_apply", "_fused_adam", "_foreach_"},
 		&f.pageable:       {"Pageable -> Device"},
+		&f.mathAttention:  {"_scaled_dot_product_attention_math"},
 		&f.nccl:           {"nccl", "rccl", "NCCL"},
 		&f.torch:          {"aten::", "at::native"},
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankbook/rankbook/analysis/profiletime"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 )
 
@@ -30,7 +31,7 @@ func (f framework) stageOption(which string) string {
 }
 
 // bubbleRemedy says how to halve a pipeline's bubble, in a sentence and in a few words. A microbatch of one sequence cannot be split.
-func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence bool) (remedy, fixing string) {
+func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence table.Maybe[bool]) (remedy, fixing string) {
 	more, interleave := "twice the microbatches", "interleave two chunks of the model on each stage"
 	if p.Microbatches.Known {
 		more = fmt.Sprintf("%d microbatches in place of %d", 2*p.Microbatches.Value, p.Microbatches.Value)
@@ -39,11 +40,14 @@ func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence bool) (remed
 	if f.megatron {
 		split, interleave = split+" (halve --micro-batch-size)", interleave+" (--num-layers-per-virtual-pipeline-stage)"
 	}
+	if !oneSequence.Known {
+		split += " if each holds several sequences"
+	}
 	const unsplit = ": a microbatch is one sequence already."
 	switch interleaved := p.Chunks.Value > 1; {
-	case oneSequence && interleaved:
+	case oneSequence.Value && interleaved:
 		return "Double the global batch, for " + more + ", if training allows" + unsplit, "doubling the global batch"
-	case oneSequence:
+	case oneSequence.Value:
 		return upperFirst(interleave) + ", or double the global batch" + unsplit, "interleaving two chunks on each stage"
 	case interleaved:
 		return split + ".", "doubling the microbatches"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -91,12 +92,15 @@ func (j *job) unevenWork(loads []load) []candidate {
 	return []candidate{c}
 }
 
+// byIndex matches operators whose time follows the values of their indices, as that of attention and experts follows lengths that shapes do not show.
+var byIndex = regexp.MustCompile(`(?i)index|scatter|gather|embedding|sort|unique`)
+
 // slowerAtSameWork reports whether most of a rank's excess in a step lies in operators that have the
 // same shapes and calls as in its other steps, and whose work those fix. If one of them holds half the excess, it is named.
 func (j *job) slowerAtSameWork(rank, step int) (name string, same bool) {
 	r := j.ranks[rank]
-	type use struct{ excess, calls time.Duration } // in that step against the mean, times the number of steps
-	uses, steps := map[int]use{}, time.Duration(r.UsualSteps())
+	type extra struct{ excess, calls time.Duration } // in that step against the mean, times the number of steps
+	uses, steps := map[int]extra{}, time.Duration(r.UsualSteps())
 	for i, d := range r.Events.Dur {
 		if s, usual := j.inStep(rank, i); usual && j.OperatorOf(rank, i) >= 0 {
 			weight := time.Duration(-1)
@@ -104,15 +108,15 @@ func (j *job) slowerAtSameWork(rank, step int) (name string, same bool) {
 				weight += steps
 			}
 			u := uses[j.OperatorOf(rank, i)]
-			uses[j.OperatorOf(rank, i)] = use{u.excess + weight*d, u.calls + weight}
+			uses[j.OperatorOf(rank, i)] = extra{u.excess + weight*d, u.calls + weight}
 		}
 	}
 	var all, fixed, most time.Duration
 	for _, op := range slices.Sorted(maps.Keys(uses)) {
 		o, u := &j.Operators[op], uses[op]
 		all += u.excess
-		// The work of attention and of experts can follow lengths that the shapes do not show.
-		if u.calls != 0 || o.Shapes == "" || o.Work.Family == roofline.Attention || o.Work.Note != "" || !o.Work.Known() && o.Work.Family != roofline.Copy {
+		if u.calls != 0 || o.Shapes == "" || o.Work.Family == roofline.Attention || o.Work.Note != "" || byIndex.MatchString(o.Name) ||
+			!o.Work.Known() && o.Work.Family != roofline.Copy {
 			continue
 		}
 		if fixed += u.excess; u.excess > most {
