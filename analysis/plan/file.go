@@ -47,7 +47,7 @@ func parseInputs(data []byte, dir string) (Inputs, error) {
 	}
 	for _, e := range slices.Delete(entries, at, at+1) {
 		if e.key == "prices" {
-			err = in.readPrices(e, dir)
+			err = readPrices(&in, e, dir)
 		} else {
 			err = e.set(&in, e.key, "")
 		}
@@ -71,7 +71,7 @@ func beside(dir, device string) string {
 	return filepath.Join(dir, device)
 }
 
-func (in *Inputs) readPrices(e entry, dir string) error {
+func readPrices(in *Inputs, e entry, dir string) error {
 	if e.blank() {
 		return nil
 	}

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // mostResident is about how much of the file counts towards the process's resident size at once.
@@ -44,7 +43,7 @@ func (p *pages) release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, mapping := range p.mappings {
-		_ = unix.Madvise(mapping, unix.MADV_DONTNEED) // if it fails, they only stay resident
+		_ = syscall.Madvise(mapping, syscall.MADV_DONTNEED) // if it fails, they only stay resident
 	}
 }
 

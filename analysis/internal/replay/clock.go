@@ -35,8 +35,8 @@ type edge struct {
 // alignClocks estimates offsets from the ends of matched operations, which
 // members reach together however far apart they began. Each pair of ranks gives
 // a median, and the most certain pairs that connect the ranks are used.
-func (g *Graph) alignClocks() {
-	edges := g.compareClocks()
+func alignClocks(g *Graph) {
+	edges := compareClocks(g)
 	for i := range edges {
 		g.estimate(&edges[i])
 	}
@@ -97,7 +97,7 @@ func (g *Graph) alignClocks() {
 }
 
 // compareClocks collects differences between each member's end and the first member's.
-func (g *Graph) compareClocks() []edge {
+func compareClocks(g *Graph) []edge {
 	const enough = 256
 	type pair struct {
 		a, b int32

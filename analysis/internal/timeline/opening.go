@@ -14,9 +14,9 @@ import (
 // copies and exchanges while the main stream is still deep in the step before,
 // and how much earlier depends on how far the host has run ahead. So a step
 // opens with its first event on a stream that never runs ahead in that way.
-func (r *Rank) openingEvents() []int32 {
+func openingEvents(r *Rank) []int32 {
 	e := &r.Events
-	ahead := r.streamsThatRunAhead()
+	ahead := streamsThatRunAhead(r)
 	first, fallback := slices.Repeat([]int32{capture.None}, len(r.Steps)), slices.Repeat([]int32{capture.None}, len(r.Steps))
 	for i := e.Len() - 1; i >= 0; i-- {
 		if step := e.Step[i]; step != capture.None {
@@ -35,7 +35,7 @@ func (r *Rank) openingEvents() []int32 {
 
 // streamsThatRunAhead lists the streams that begin some step before the main
 // stream has begun its last kernel of earlier steps.
-func (r *Rank) streamsThatRunAhead() []int32 {
+func streamsThatRunAhead(r *Rank) []int32 {
 	e, main := &r.Events, r.mainStream()
 	// Until the main stream enters a step, whatever it runs is earlier work.
 	entered, earlier := make([]bool, len(r.Steps)), slices.Repeat([]int{-1}, len(r.Steps))

@@ -60,13 +60,13 @@ func New(c *capture.Rank) *Rank {
 		r.windowOfStep[i] = capture.None
 	}
 	if c.SummaryOnly() {
-		r.windowsFromSummary()
-		r.readBatches()
+		windowsFromSummary(r)
+		readBatches(r)
 	} else {
-		r.windowsFromEvents()
-		r.readBatches()
-		r.setAsideWaits()
-		r.splitWindows()
+		windowsFromEvents(r)
+		readBatches(r)
+		setAsideWaits(r)
+		splitWindows(r)
 	}
 	for _, w := range r.Windows {
 		r.Split = r.Split.Add(w.Split)
@@ -76,7 +76,7 @@ func New(c *capture.Rank) *Rank {
 			r.Windows[r.WindowOf(i)].Events++
 		}
 	}
-	r.markStubs()
+	markStubs(r)
 	for i := range r.Windows {
 		r.Windows[i].Usual = r.Windows[i].Complete
 	}
@@ -95,7 +95,7 @@ func (r *Rank) WindowOf(i int) int {
 	return r.WindowAt(r.Events.Start[i])
 }
 
-func (r *Rank) windowsFromSummary() {
+func windowsFromSummary(r *Rank) {
 	for _, s := range r.Summary {
 		w := Window{Split: s.Split, Complete: true}
 		if s.Step != capture.None {
@@ -106,13 +106,13 @@ func (r *Rank) windowsFromSummary() {
 	}
 }
 
-func (r *Rank) windowsFromEvents() {
+func windowsFromEvents(r *Rank) {
 	type opening struct {
 		step  int32
 		start time.Duration
 	}
 	var openings []opening
-	for step, event := range r.openingEvents() {
+	for step, event := range openingEvents(r) {
 		if event != capture.None {
 			openings = append(openings, opening{int32(step), r.Events.Start[event]})
 		}

@@ -67,13 +67,13 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 			res.impossible[res.Operators[i].Verdict] = true
 		}
 	}
-	res.doubted = res.findDoubted()
+	res.doubted = findDoubted(res)
 	res.Utilization = res.utilization(options)
-	res.noteWeakEvidence()
-	res.noteDoubtfulCounts()
+	noteWeakEvidence(res)
+	noteDoubtfulCounts(res)
 	res.refuseImpossibleMFU()
-	res.noteHiddenCollectives()
-	res.noteRegistered(analyzer.Estimators)
+	noteHiddenCollectives(res)
+	noteRegistered(res, analyzer.Estimators)
 	return res, nil
 }
 

@@ -8,7 +8,7 @@ import (
 
 // findSteps returns the ranks with the steps that the user named, or else those
 // that the job or its serving engine marked, or else those that can be inferred.
-func (s *Result) findSteps(ranks []*capture.Rank, name string) (_ []*capture.Rank, err error) {
+func findSteps(s *Result, ranks []*capture.Rank, name string) (_ []*capture.Rank, err error) {
 	var found findsteps.Result
 	if name == "" {
 		served := make([]*capture.Rank, len(ranks))

@@ -61,7 +61,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error
 		return nil, err
 	}
 	s := &Result{Ranks: make([]*timeline.Rank, len(set.Ranks)), Unprofiled: options.Unprofiled}
-	ranks, err := s.findSteps(set.Ranks, options.StepName)
+	ranks, err := findSteps(s, set.Ranks, options.StepName)
 	if err != nil {
 		return nil, err
 	}

@@ -56,9 +56,9 @@ func Settle(cut *Result, ties Ties) *Result {
 	for i, r := range cut.Ranks {
 		s.Ranks[i] = r.Copy()
 	}
-	s.setAsideLostWork(ties.Judges)
-	s.setAsideSkew(ties.Graph)
-	s.setAsideUnlike(ties.Graph.Joined() || ties.OneHost)
+	setAsideLostWork(s, ties.Judges)
+	setAsideSkew(s, ties.Graph)
+	setAsideUnlike(s, ties.Graph.Joined() || ties.OneHost)
 	slices.SortStableFunc(s.Aside, func(a, b Aside) int { return a.Step - b.Step })
 	s.Time, s.Split = timeline.StepTime(s.Ranks), timeline.UsualStep(s.Ranks)
 	s.Overhead = s.overhead()
@@ -67,7 +67,7 @@ func Settle(cut *Result, ties Ties) *Result {
 }
 
 // setAsideLostWork leaves out the steps that lack kernels, on ranks that have whole ones too.
-func (s *Result) setAsideLostWork(judges []*idle.Judge) {
+func setAsideLostWork(s *Result, judges []*idle.Judge) {
 	var numbers []int
 	for i, r := range s.Ranks {
 		if len(judges[i].Lost) == 0 {
@@ -103,7 +103,7 @@ func (s *Result) setAsideLostWork(judges []*idle.Judge) {
 }
 
 // setAsideUnlike leaves out each rank's steps that are unlike its others, and a last step that lacks the gap after it.
-func (s *Result) setAsideUnlike(tied bool) {
+func setAsideUnlike(s *Result, tied bool) {
 	oneOffs, patterns := map[int][]Place{}, map[int][]Place{}
 	every := map[int]float64{}
 	var open, openOn, short, undecided []int
@@ -113,7 +113,7 @@ func (s *Result) setAsideUnlike(tied bool) {
 			classes = append(classes, likeLengths(i, r)...)
 		}
 	}
-	longs := s.longSteps(classes, tied)
+	longs := longSteps(s, classes, tied)
 	usuals, recurs := recurring(classes, longs, tied)
 	for k, c := range classes {
 		i, r, windows, lengths := c.rank, s.Ranks[c.rank], c.windows, c.lengths
@@ -202,7 +202,7 @@ func recurring(classes []class, longs [][]int, tied bool) (usuals []time.Duratio
 // longSteps returns the places of each class's long steps. Ranks that wait for each other
 // all lose the time, in that step or the next, so they bear each other out: a step that is a little long
 // on one rank alone only opened early, and one that is plainly long on another is long wherever it shows.
-func (s *Result) longSteps(classes []class, tied bool) [][]int {
+func longSteps(s *Result, classes []class, tied bool) [][]int {
 	longs, usual := make([][]int, len(classes)), make([]time.Duration, len(classes))
 	excesses := map[int][]time.Duration{}
 	number := func(c class, n int) int { return s.Ranks[c.rank].Windows[c.windows[n]].Number }
