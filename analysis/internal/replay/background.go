@@ -48,7 +48,7 @@ func (o *Op) reduces() bool {
 // A position says how far through its step's computing a rank was when an operation began.
 type position struct{ done, of int32 }
 
-func findBackground(g *Graph, ctx context.Context) error {
+func findBackground(ctx context.Context, g *Graph) error {
 	if !slices.ContainsFunc(g.Ops, func(o Op) bool { return o.background() }) {
 		return nil
 	}

@@ -138,7 +138,7 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	}
 	g.numberSteps()
 	alignClocks(g)
-	linkOperations(g, ctx)
+	linkOperations(ctx, g)
 	err := parallel.Each(ctx, len(g.lanes), func(i int) error {
 		slices.SortStableFunc(g.lanes[i].links, func(a, b link) int { return cmp.Compare(a.event, b.event) })
 		return nil
@@ -146,7 +146,7 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	if err != nil {
 		return nil, err
 	}
-	if err := findBackground(g, ctx); err != nil {
+	if err := findBackground(ctx, g); err != nil {
 		return nil, err
 	}
 	findMeetings(g, hints)
@@ -217,7 +217,7 @@ func (g *Graph) numberSteps() {
 	g.Measured = g.result(lengths)
 }
 
-func linkOperations(g *Graph, ctx context.Context) {
+func linkOperations(ctx context.Context, g *Graph) {
 	counts := make([]int, len(g.lanes))
 	for _, m := range g.members {
 		counts[m.Rank]++
