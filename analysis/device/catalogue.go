@@ -21,19 +21,8 @@ import (
 //go:embed devices.yaml
 var builtIn []byte
 
-var parsed struct {
-	once     sync.Once
-	profiles []*Profile
-}
-
-// catalogue returns the built-in profiles. They leave the package only as copies.
-// With sync.OnceValue, every notebook cell would link the YAML parser.
-func catalogue() []*Profile {
-	parsed.once.Do(func() { parsed.profiles = parseCatalogue() })
-	return parsed.profiles
-}
-
-func parseCatalogue() []*Profile {
+// catalogue holds the built-in profiles. They leave the package only as copies.
+var catalogue = sync.OnceValue(func() []*Profile {
 	var file struct {
 		Sources map[string]string
 		Devices []yaml.Node
@@ -51,7 +40,7 @@ func parseCatalogue() []*Profile {
 		panic(r.err) // the file is part of the program
 	}
 	return r.bases
-}
+})
 
 // All returns the built-in profiles, by vendor and age.
 func All() []*Profile {

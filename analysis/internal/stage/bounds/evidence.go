@@ -10,27 +10,14 @@ import (
 	"github.com/rankbook/rankbook/analysis/roofline"
 )
 
-// builtIn is filled in by a function, so that it is in no package's initialisation, which every notebook cell links.
-var builtIn struct {
-	once          sync.Once
-	parts         []*device.Profile
-	fastestMemory float64
-}
+var knownParts = sync.OnceValue(device.All)
 
-func knownParts() []*device.Profile {
-	builtIn.once.Do(func() {
-		builtIn.parts = device.All()
-		for _, p := range builtIn.parts {
-			builtIn.fastestMemory = max(builtIn.fastestMemory, p.Bandwidth)
-		}
-	})
-	return builtIn.parts
-}
-
-func fastestMemory() float64 {
-	knownParts()
-	return builtIn.fastestMemory
-}
+var fastestMemory = sync.OnceValue(func() (fastest float64) {
+	for _, p := range knownParts() {
+		fastest = max(fastest, p.Bandwidth)
+	}
+	return fastest
+})
 
 // boundByWork returns the bound that the work shows, or Unknown. A device
 // without peaks is given none: the verdict stands only if it would be the same

@@ -176,7 +176,7 @@ func (j *job) unfusedAttention() []candidate {
 	case f.megatron:
 		c.Remedy = "Use a fused attention kernel: set --attention-backend flash."
 	default:
-		c.Remedy = "Use a fused attention kernel, such as FlashAttention" + f.inTorch("torch.nn.functional.scaled_dot_product_attention") + "."
+		c.Remedy = "Use a fused attention kernel, such as FlashAttention" + settingsIf(f.torch, "torch.nn.functional.scaled_dot_product_attention") + "."
 	}
 	c.say(fmt.Sprintf("attention runs as separate products and a softmax, which take %s", j.perStep(a.spent)), "a fused attention kernel")
 	return []candidate{c}

@@ -53,7 +53,7 @@ func (j *job) copies() []candidate {
 	c.Title, c.Action = "Accelerators wait for data to be copied", "Have data copied while the accelerators work on the previous piece."
 	switch {
 	case strings.Contains(longest, "Pageable"):
-		c.Remedy = "Copy asynchronously from and to pinned memory" + j.uses.inTorch("pin_memory=True, non_blocking=True") + ", on a stream of its own."
+		c.Remedy = "Copy asynchronously from and to pinned memory" + settingsIf(j.uses.torch, "pin_memory=True, non_blocking=True") + ", on a stream of its own."
 	case strings.Contains(longest, "DtoD"):
 		c.Remedy = "Remove copies within the device: look for clone(), contiguous() and buffers that could be written in place."
 	case c.Saving > j.Step.Computing:

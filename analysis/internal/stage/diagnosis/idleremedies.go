@@ -43,7 +43,7 @@ func (j *job) idleRemedy(cause idle.Cause, top diagnose.Cause) string {
 		}
 		return "Call gc.freeze() after set-up, or gc.disable() with gc.collect() on all ranks in the same step."
 	case idle.Sync:
-		return "Remove the calls that make the host wait for the device, or make them less often: keep values on the device, and copy asynchronously from pinned memory" + f.inTorch("non_blocking=True") + "."
+		return "Remove the calls that make the host wait for the device, or make them less often: keep values on the device, and copy asynchronously from pinned memory" + settingsIf(f.torch, "non_blocking=True") + "."
 	case idle.HostCollective:
 		if !f.torch || strings.HasPrefix(top.Name, "MPI_") {
 			return "Exchange this data from device to device, with the vendor's collective library or an MPI that takes device memory, and remove barriers that only serve timers."

@@ -111,13 +111,13 @@ func (j *job) slowMatmuls(slow []int) (c candidate, wrong string, ok bool) {
 		c.evidencef("%s runs at %s of the %s peak, and could gain %s a step.", strings.TrimSpace(text.Short(o.Name, nameWidth)+" "+text.Truncate(o.Shapes, 80)),
 			text.Percent(o.Efficiency().Value), o.Work.Type, text.Duration(d))
 	}
-	chosen := map[*roofline.Operator]bool{}
+	chosen := make([]bool, len(j.Operators))
 	for _, i := range slow {
-		chosen[&j.Operators[i]] = true
+		chosen[i] = true
 	}
 	j.nameOperators(&c, func(op int) time.Duration {
-		if o := &j.Operators[op]; chosen[o] {
-			return o.GainPerStep().Value
+		if chosen[op] {
+			return j.Operators[op].GainPerStep().Value
 		}
 		return 0
 	})

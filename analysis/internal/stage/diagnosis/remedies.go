@@ -14,9 +14,9 @@ import (
 // PyTorch's DistributedDataParallel, FullyShardedDataParallel and fully_shard,
 // and the server arguments of vLLM and SGLang.
 
-// inTorch names PyTorch's settings for some advice, if the job runs it.
-func (f framework) inTorch(settings string) string {
-	if !f.torch {
+// settingsIf names a framework's settings for some advice, if the job runs that framework.
+func settingsIf(runs bool, settings string) string {
+	if !runs {
 		return ""
 	}
 	return " (" + settings + ")"
@@ -36,10 +36,8 @@ func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence table.Maybe[
 	if p.Microbatches.Known {
 		more = fmt.Sprintf("%d microbatches in place of %d", 2*p.Microbatches.Value, p.Microbatches.Value)
 	}
-	split := "Split each batch into " + more
-	if f.megatron {
-		split, interleave = split+" (halve --micro-batch-size)", interleave+" (--num-layers-per-virtual-pipeline-stage)"
-	}
+	split := "Split each batch into " + more + settingsIf(f.megatron, "halve --micro-batch-size")
+	interleave += settingsIf(f.megatron, "--num-layers-per-virtual-pipeline-stage")
 	if !oneSequence.Known {
 		split += " if each holds several sequences"
 	}
@@ -59,12 +57,6 @@ func (f framework) bubbleRemedy(p profiletime.Pipeline, oneSequence table.Maybe[
 func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost, hosts spread) string {
 	const someOverlap = 0.1 // of the total: with no overlap switched on, next to none is hidden
 	overlaps := float64(cost.Overlap.Value) > someOverlap*float64(cost.Total)
-	setting := func(flags string) string {
-		if f.megatron {
-			return " (" + flags + ")"
-		}
-		return ""
-	}
 	either := func(ways ...string) string {
 		ways = slices.DeleteFunc(ways, func(way string) bool { return way == "" })
 		if last := len(ways) - 1; last > 0 {
@@ -79,17 +71,17 @@ func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost
 	case d == trace.DP:
 		return f.dataParallelRemedy(o.Kind == trace.AllGather, overlaps)
 	case d == trace.TP && !overlaps && f.training:
-		return either("overlap these collectives with their matrix multiplications"+setting("--tp-comm-overlap, with --sequence-parallel"), place, "lower tp")
+		return either("overlap these collectives with their matrix multiplications"+settingsIf(f.megatron, "--tp-comm-overlap, with --sequence-parallel"), place, "lower tp")
 	case d == trace.TP || d == trace.MC2:
 		return either(place, "lower tp if memory allows")
 	case d == trace.CP:
 		return either("give each rank a longer slice so that attention hides the transfers", place, "lower cp")
 	case d == trace.EP && !overlaps:
-		return either("overlap dispatch and combine with another microbatch's computing"+setting("--overlap-moe-expert-parallel-comm"), place, "lower ep")
+		return either("overlap dispatch and combine with another microbatch's computing"+settingsIf(f.megatron, "--overlap-moe-expert-parallel-comm"), place, "lower ep")
 	case d == trace.EP:
 		return either(place, "send tokens in fewer bits", "lower ep")
 	case d == trace.PP && o.Kind == trace.AllReduce:
-		return "The first and last stage share an embedding: untie it" + setting("--untie-embeddings-and-output-weights") + ", or link those two well."
+		return "The first and last stage share an embedding: untie it" + settingsIf(f.megatron, "--untie-embeddings-and-output-weights") + ", or link those two well."
 	case d == trace.PP:
 		return "Overlap sends and receives with computing, as interleaved schedules do, and put neighbouring stages on fast links."
 	}

@@ -102,13 +102,14 @@ func (j *job) slowerAtSameWork(rank, step int) (name string, same bool) {
 	type extra struct{ excess, calls time.Duration } // in that step against the mean, times the number of steps
 	uses, steps := map[int]extra{}, time.Duration(r.UsualSteps())
 	for i, d := range r.Events.Dur {
-		if s, usual := j.inStep(rank, i); usual && j.OperatorOf(rank, i) >= 0 {
+		op := j.OperatorOf(rank, i)
+		if s, usual := j.inStep(rank, i); usual && op >= 0 {
 			weight := time.Duration(-1)
 			if s == step {
 				weight += steps
 			}
-			u := uses[j.OperatorOf(rank, i)]
-			uses[j.OperatorOf(rank, i)] = extra{u.excess + weight*d, u.calls + weight}
+			u := uses[op]
+			uses[op] = extra{u.excess + weight*d, u.calls + weight}
 		}
 	}
 	var all, fixed, most time.Duration
