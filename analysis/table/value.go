@@ -29,28 +29,40 @@ func Known[T any](v T) Maybe[T] { return Maybe[T]{Value: v, Known: true} }
 func Unknown[T any](reason string) Maybe[T] { return Maybe[T]{Reason: reason} }
 
 // MarshalJSON gives the value, or null.
-func (m Maybe[T]) MarshalJSON() ([]byte, error) {
-	if f, ok := any(m.Value).(float64); !m.Known || ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
+func (m Maybe[T]) MarshalJSON() ([]byte, error) { return maybeJSON(m.Value, m.Known) }
+
+func (m Maybe[T]) String() string { return maybeString(m.Value, m.Known, m.Reason) }
+
+func (m Maybe[T]) cell() Value { return maybeCell(m.Value, m.Known, m.Reason) }
+
+// Every notebook cell that uses a job compiles Maybe's methods again, for each T
+// in the job's results. So their bodies are here, where they are compiled once.
+
+//go:noinline
+func maybeJSON(v any, known bool) ([]byte, error) {
+	if f, ok := v.(float64); !known || ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
 		return []byte("null"), nil
 	}
-	return json.Marshal(m.Value)
+	return json.Marshal(v)
 }
 
-func (m Maybe[T]) String() string {
+//go:noinline
+func maybeString(v any, known bool, reason string) string {
 	switch {
-	case m.Known:
-		return fmt.Sprint(m.Value)
-	case m.Reason != "":
-		return "unknown (" + notice.Reword(m.Reason) + ")"
+	case known:
+		return fmt.Sprint(v)
+	case reason != "":
+		return "unknown (" + notice.Reword(reason) + ")"
 	}
 	return "unknown"
 }
 
-func (m Maybe[T]) cell() Value {
-	if m.Known {
-		return valueOf(m.Value)
+//go:noinline
+func maybeCell(v any, known bool, reason string) Value {
+	if known {
+		return valueOf(v)
 	}
-	return Value{text: m.Reason}
+	return Value{text: reason}
 }
 
 // Value is one cell. The zero value is unknown.

@@ -124,8 +124,14 @@ func methodName(m *types.Func) string {
 func (o *output) slot(e *entry) string {
 	if o.slots[e] == "" {
 		o.slots[e] = fmt.Sprintf("nb_s%d", len(o.slots))
-		pointer := o.pointerTo(e.obj.Type())
-		fmt.Fprintf(&o.helpers, "var %s = nb_rt.Slot(%d, %s)\n", o.slots[e], e.slot, pointer)
+		find, pointer := "Slot", o.pointerTo(e.obj.Type())
+		// A variable is in scope only once the statement that stores it has run.
+		if old := o.scope.names[e.obj.Name()]; old != nil && old.slot == e.slot {
+			if _, variable := old.obj.(*types.Var); variable {
+				find = "Made"
+			}
+		}
+		fmt.Fprintf(&o.helpers, "var %s = nb_rt.%s(%d, %s)\n", o.slots[e], find, e.slot, pointer)
 	}
 	return o.slots[e]
 }

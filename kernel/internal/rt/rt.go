@@ -56,11 +56,17 @@ type Failure struct {
 }
 
 // Loaded returns a job or a table, unless it is nil. The cell is the one that declared it.
+// It must stay small enough to be inlined, for the reason that Made gives.
 func Loaded[T any](name, why, cell string, v *T) *T {
 	if v == nil {
-		panic(Failure{Name: "Error", Message: name + " is nil, as " + why + "; see the error of " + cell + ", correct that cell and run it again"})
+		notLoaded(name, why, cell)
 	}
 	return v
+}
+
+//go:noinline
+func notLoaded(name, why, cell string) {
+	panic(Failure{Name: "Error", Message: name + " is nil, as " + why + "; see the error of " + cell + ", correct that cell and run it again"})
 }
 
 // Uninterrupted returns a call's results, unless an interrupt made it fail.
@@ -94,6 +100,17 @@ func Slot[T any](id int, _ *T) *T {
 		slots[id] = unsafe.Pointer(new(T))
 	}
 	return (*T)(slots[id])
+}
+
+// Made is Slot for storage that an earlier cell has made. Once it is inlined,
+// the cell holds no description of T. A plugin that holds one is linked with
+// every method of T and of all that T refers to, which for a job is most of the analysis.
+func Made[T any](id int, _ *T) *T { return (*T)(made(id)) }
+
+func made(id int) unsafe.Pointer {
+	slotsMu.Lock()
+	defer slotsMu.Unlock()
+	return slots[id]
 }
 
 // New returns a new value of the type that its argument points to.

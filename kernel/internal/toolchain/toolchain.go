@@ -28,8 +28,9 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// Parquet's lz4 assembly does not build in a plugin, hence noasm.
-var buildFlags = []string{"-trimpath", "-tags=noasm"}
+// Parquet's lz4 assembly does not build in a plugin, hence noasm. The linker
+// would read the libraries' debugging symbols for every cell, only to drop them.
+var buildFlags = []string{"-trimpath", "-tags=noasm", "-gcflags=all=-dwarf=false"}
 
 // Toolchain is a Go installation and rankbook's source, unpacked for it.
 type Toolchain struct {

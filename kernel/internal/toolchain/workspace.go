@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -128,7 +129,7 @@ func (w *Workspace) Compile(ctx context.Context, importPath string, source []byt
 		return err
 	}
 	_, err = w.tool(ctx, "compile", "-o", base+".a", "-p", importPath, "-importcfg", config, "-trimpath", w.dir,
-		"-complete", "-dynlink", "-dwarf=false", "-nolocalimports", "-pack", base+".go")
+		"-complete", "-dynlink", "-dwarf=false", "-nolocalimports", fmt.Sprint("-c=", min(runtime.GOMAXPROCS(0), 4)), "-pack", base+".go")
 	if err == nil {
 		w.mu.Lock()
 		w.cells[importPath] = base + ".a"
