@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
-	"github.com/rankbook/rankbook/analysis/internal/stage/compare"
 )
 
 // Compare accounts for the change in step time between two runs, which may
@@ -13,5 +12,5 @@ func Compare(before, after *Job) (*diagnose.Comparison, error) {
 	if before == nil || after == nil {
 		return nil, errors.New("one of the two runs is nil; check the error of the call that opened it")
 	}
-	return compare.Run(before.results, after.results)
+	return before.answers.OnRequest.Compare(after.answers)
 }

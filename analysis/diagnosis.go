@@ -11,7 +11,7 @@ import (
 
 // Diagnosis returns the findings, largest saving first. Savings overlap: never add them up.
 func (j *Job) Diagnosis() []diagnose.Finding {
-	all := slices.Clone(j.results.Diagnosis.Findings)
+	all := slices.Clone(j.answers.Findings)
 	for i := range all {
 		f := &all[i]
 		f.Text, f.Remedy = notice.Reword(f.Text), notice.Reword(f.Remedy)
@@ -27,7 +27,7 @@ func (j *Job) Diagnosis() []diagnose.Finding {
 
 // Replay says how closely the replay reproduces the measured step, and gives the straggler slowdown.
 func (j *Job) Replay() diagnose.Replay {
-	r := j.results.Diagnosis.Replay
+	r := j.answers.Replay
 	r.Caveats = slices.Clone(r.Caveats)
 	return r
 }
@@ -35,11 +35,11 @@ func (j *Job) Replay() diagnose.Replay {
 // WhatIf returns the job's step time after a change, by replay. With no change
 // it is StepTime().Mean. The profiler's overhead is not taken out.
 func (j *Job) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
-	return j.results.Diagnosis.WhatIf(change)
+	return j.answers.Diagnosis.WhatIf(change)
 }
 
 // Findings returns Diagnosis as a table.
-func (j *Job) Findings() *table.Table { return j.results.Diagnosis.Table() }
+func (j *Job) Findings() *table.Table { return j.answers.Diagnosis.Table() }
 
 // ClockOffsets returns how far each rank's clock is ahead of the common one.
-func (j *Job) ClockOffsets() *table.Table { return j.results.Diagnosis.ClockOffsets() }
+func (j *Job) ClockOffsets() *table.Table { return j.answers.Diagnosis.ClockOffsets() }

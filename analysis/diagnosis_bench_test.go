@@ -1,4 +1,4 @@
-package analysis
+package analysis_test
 
 import (
 	"fmt"
@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
@@ -71,7 +73,7 @@ func lockstepCapture(ranks int) *capture.Set {
 func BenchmarkDiagnosis(b *testing.B) {
 	for _, ranks := range []int{16, 128, 1024} {
 		b.Run(fmt.Sprint(ranks, " ranks"), func(b *testing.B) {
-			j, err := New(b.Context(), lockstepCapture(ranks), Options{})
+			j, err := analyse.Run(b.Context(), lockstepCapture(ranks), analysis.Options{})
 			if err != nil {
 				b.Fatal(err)
 			}
@@ -81,7 +83,7 @@ func BenchmarkDiagnosis(b *testing.B) {
 				runtime.ReadMemStats(&m)
 				return float64(m.HeapAlloc)
 			}
-			r := j.results
+			r := analyse.Results(j)
 			r.Diagnosis = nil
 			before := heap()
 			b.ReportAllocs()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -35,7 +36,7 @@ func (r recording) String() string {
 
 // plant puts one fault into a real capture, large enough to cost a tenth of a step, and returns the ranks at fault.
 func plant(job *analysis.Job, kind diagnose.Kind, how recording, r *rand.Rand) (*disturbed, []int) {
-	ranks, layout := job.Results().Steps.Ranks, job.Layout()
+	ranks, layout := analyse.Results(job).Steps.Ranks, job.Layout()
 	culprit := r.IntN(len(ranks))
 	culprits := []int{ranks[culprit].ID}
 	if kind == diagnose.SlowStage {
@@ -111,7 +112,7 @@ func TestAccuracyOnRealCaptures(t *testing.T) {
 				how = waitsAsGaps
 			}
 			// Timers without launches show the same on the rank that pauses just before an operation and on its peer that waits.
-			if how == waitsAsGaps && kind == diagnose.InputStall && !job.Results().Waits.Judges[0].Launches {
+			if how == waitsAsGaps && kind == diagnose.InputStall && !analyse.Results(job).Waits.Judges[0].Launches {
 				how = asRecorded
 			}
 			d, culprits := plant(job, kind, how, rand.New(rand.NewPCG(seed, uint64(c))))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/results"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
@@ -25,7 +26,7 @@ type disturbed struct {
 
 // disturb copies a job's events. The host's spans go, since they would no longer fit.
 func disturb(job *analysis.Job) *disturbed {
-	d := &disturbed{from: job.Results()}
+	d := &disturbed{from: analyse.Results(job)}
 	for _, r := range d.from.Steps.Ranks {
 		c := *r.Rank
 		all := make([]int32, c.Events.Len())
@@ -51,7 +52,7 @@ func (d *disturbed) open(t *testing.T) *analysis.Job {
 		}
 	}
 	l := d.from.Layout.Layout
-	job, err := analysis.New(t.Context(), set, analysis.Options{TP: l.TP, CP: l.CP, DP: l.DP, PP: l.PP})
+	job, err := analyse.Run(t.Context(), set, analysis.Options{TP: l.TP, CP: l.CP, DP: l.DP, PP: l.PP})
 	if err != nil {
 		t.Fatal(err)
 	}

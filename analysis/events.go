@@ -17,13 +17,8 @@ func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
 	}
 	return func(yield func(trace.Event) bool) {
 		for _, id := range ranks {
-			n, ok := j.results.Steps.Index(id)
-			if !ok {
-				continue
-			}
-			r, ops := j.results.Steps.Ranks[n], copies[trace.Op]{}
-			for i := range r.Events.Len() {
-				e := r.Event(i)
+			ops := copies[trace.Op]{}
+			for e := range j.answers.OnRequest.Events(id) {
 				if e.Op = ops.of(e.Op, copyOp); !yield(e) {
 					return
 				}
@@ -43,13 +38,13 @@ func (j *Job) Verdicts(ranks ...int) iter.Seq2[trace.Event, *roofline.Verdict] {
 			c.Device = profiles.of(v.Device, (*device.Profile).Clone)
 			return &c
 		}
-		for _, r := range j.results.Bounds.Of(ranks) {
-			ops := copies[trace.Op]{}
-			for i := range r.Timeline.Events.Len() {
-				e := r.Timeline.Event(i)
-				if e.Op = ops.of(e.Op, copyOp); !yield(e, verdicts.of(r.Of(i), copyVerdict)) {
-					return
-				}
+		ops, rank := copies[trace.Op]{}, 0
+		for e, verdict := range j.answers.OnRequest.Verdicts(ranks) {
+			if e.Rank != rank { // no two ranks' copies need be kept
+				ops, rank = copies[trace.Op]{}, e.Rank
+			}
+			if e.Op = ops.of(e.Op, copyOp); !yield(e, verdicts.of(verdict, copyVerdict)) {
+				return
 			}
 		}
 	}

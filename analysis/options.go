@@ -4,11 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankbook/rankbook/analysis/internal/results"
-	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
-	"github.com/rankbook/rankbook/analysis/internal/stage/diagnosis"
-	"github.com/rankbook/rankbook/analysis/internal/stage/layout"
-	"github.com/rankbook/rankbook/analysis/internal/stage/steps"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 )
 
@@ -57,21 +52,4 @@ type Options struct {
 func (o Options) clone() Options {
 	o.Steps = slices.Clone(o.Steps)
 	return o
-}
-
-func (o Options) forStages() results.Options {
-	var lender *bounds.Result
-	if o.ShapesFrom != nil {
-		lender = o.ShapesFrom.results.Bounds
-	}
-	return results.Options{
-		Steps: steps.Options{CommRules: o.CommRules, StepName: o.StepName, Steps: o.Steps, Unprofiled: o.StepTime},
-		Layout: layout.Given{
-			Sizes: ranktree.Sizes{TP: o.TP, CP: o.CP, DP: o.DP, PP: o.PP, EP: o.EP, ETP: o.ETP},
-			Order: o.Order, Mesh: o.Mesh, Mapping: o.Mapping,
-		},
-		Device:    o.Device,
-		Bounds:    bounds.Options{TokensPerStep: o.TokensPerStep, ModelFlops: o.ModelFlops, ShapesFrom: lender},
-		Diagnosis: diagnosis.Options{OneOffEvery: o.OneOffEvery},
-	}
 }

@@ -3,8 +3,7 @@ package analysis
 import (
 	"context"
 
-	"github.com/rankbook/rankbook/analysis/internal/results"
-	planning "github.com/rankbook/rankbook/analysis/internal/stage/plan"
+	"github.com/rankbook/rankbook/analysis/internal/answers"
 	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
 	"github.com/rankbook/rankbook/analysis/plan"
 )
@@ -16,22 +15,10 @@ func Plan(ctx context.Context, request plan.Request) (*plan.Result, error) {
 	return search.Run(ctx, request, nil)
 }
 
-// planner is a job's ways into the planning stage, as values for the reason that engines gives.
-type planner struct {
-	source   *planning.Source
-	project  func(*planning.Source, plan.Target, []*results.Job) (*plan.Projection, error)
-	capacity func(context.Context, *planning.Source, plan.Inputs, []*results.Job) (*plan.Capacity, error)
-	search   func(context.Context, *planning.Source, plan.Request) (*plan.Result, error)
-}
-
-func newPlanner(found *results.Job, tokensPerStep float64) planner {
-	return planner{planning.From(found, tokensPerStep), planning.Project, planning.Capacity, planning.Search}
-}
-
-func resultsOf(jobs []*Job) []*results.Job {
-	all := make([]*results.Job, len(jobs))
+func answersOf(jobs []*Job) []*answers.Job {
+	all := make([]*answers.Job, len(jobs))
 	for i, j := range jobs {
-		all[i] = j.results
+		all[i] = j.answers
 	}
 	return all
 }
@@ -40,7 +27,7 @@ func resultsOf(jobs []*Job) []*results.Job {
 // a model only if the trace's shapes do not show it, and takes the job's
 // sequence length, global batch and device unless it gives others.
 func (j *Job) Plan(ctx context.Context, request plan.Request) (*plan.Result, error) {
-	return j.planner.search(ctx, j.planner.source, request)
+	return j.answers.OnRequest.Plan(ctx, request)
 }
 
 // Project returns how fast the job would run on another device, in another
@@ -48,12 +35,12 @@ func (j *Job) Plan(ctx context.Context, request plan.Request) (*plan.Result, err
 // on the target device: operators then take their efficiency from those, and
 // not from the data sheet.
 func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection, error) {
-	return j.planner.project(j.planner.source, target, resultsOf(calibration))
+	return j.answers.OnRequest.Project(target, answersOf(calibration))
 }
 
 // Capacity returns how many devices, days and how much money a goal takes, and
 // scenarios to compare. With no inputs it still gives each scenario's step
 // time. Each calibration job applies to the device that it ran on.
 func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
-	return j.planner.capacity(ctx, j.planner.source, in, resultsOf(calibration))
+	return j.answers.OnRequest.Capacity(ctx, in, answersOf(calibration))
 }

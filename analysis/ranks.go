@@ -13,7 +13,7 @@ import (
 // notebook: a sum or a loop over an absent rank would look like an idle one.
 func (j *Job) checkRanks(ranks []int) (why string) {
 	absent := slices.DeleteFunc(slices.Clone(ranks), func(id int) bool {
-		_, present := j.results.Steps.Index(id)
+		_, present := j.answers.Steps.Index(id)
 		return present
 	})
 	if len(absent) > 0 {

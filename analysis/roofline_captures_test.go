@@ -6,11 +6,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
+	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stage/bounds"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/internal/testenv"
 )
@@ -127,7 +131,7 @@ func TestBorrowedShapesAreTheTrueOnes(t *testing.T) {
 			truth = append(truth, v)
 		}
 		from, to := len(truth)*6/10, len(truth)*8/10
-		hidden, err := job.WithoutOperators(t.Context(), func(i int) bool { return i >= from && i < to })
+		hidden, err := withoutOperators(t, job, from, to)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -155,10 +159,21 @@ func BenchmarkRoofline(b *testing.B) {
 			job := openCapture(b, path, analysis.Options{})
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := job.RooflineAgain(b.Context()); err != nil {
+				r := analyse.Results(job)
+				if _, err := bounds.Run(b.Context(), r.Steps, r.Layout, r.Bounds.Devices, bounds.Options{}); err != nil {
 					b.Fatal(err)
 				}
 			}
 		})
 	}
+}
+
+// withoutOperators analyses a one-rank job again as if a range of its events had no operator.
+func withoutOperators(t *testing.T, job *analysis.Job, from, to int) (*analysis.Job, error) {
+	rank := *analyse.Capture(job).Ranks[0]
+	rank.Events.Call = slices.Clone(rank.Events.Call)
+	for i := from; i < min(to, len(rank.Events.Call)); i++ {
+		rank.Events.Call[i] = capture.None
+	}
+	return analyse.Run(t.Context(), &capture.Set{Ranks: []*capture.Rank{&rank}}, job.Options())
 }

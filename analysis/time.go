@@ -8,10 +8,10 @@ import (
 )
 
 // StepTime returns the job's step time, over ranks and usual steps.
-func (j *Job) StepTime() trace.StepTime { return j.results.Steps.Time }
+func (j *Job) StepTime() trace.StepTime { return j.answers.StepTime }
 
 // StepSplit divides the usual step of the mean rank. Its Total is StepTime().Mean.
-func (j *Job) StepSplit() trace.Split { return j.results.Steps.Split }
+func (j *Job) StepSplit() trace.Split { return j.answers.StepSplit }
 
 // Overhead is what the profiler itself added to each step.
 type Overhead struct {
@@ -25,15 +25,15 @@ type Overhead struct {
 }
 
 // Overhead returns what is known of the profiler's own cost.
-func (j *Job) Overhead() Overhead { return Overhead(j.results.Steps.Overhead) }
+func (j *Job) Overhead() Overhead { return Overhead{j.answers.Overhead, j.answers.WithStack} }
 
 // Times returns each rank's time over the whole capture, split into computing,
 // exposed communication, copies and free time.
-func (j *Job) Times() *table.Table { return j.results.Steps.Times() }
+func (j *Job) Times() *table.Table { return j.answers.Steps.Times() }
 
 // Steps returns the same split as Times for each rank and step. A rank's rows
 // add up to its total. Step -1 is work from before the first recorded step.
-func (j *Job) Steps() *table.Table { return j.results.Steps.Steps() }
+func (j *Job) Steps() *table.Table { return j.answers.Steps.Steps() }
 
 // Inputs returns where each rank's figures came from.
-func (j *Job) Inputs() *table.Table { return j.results.Steps.Inputs() }
+func (j *Job) Inputs() *table.Table { return j.answers.Steps.Inputs() }

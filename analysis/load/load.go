@@ -22,6 +22,7 @@ import (
 
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/device"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -91,7 +92,7 @@ func (o Options) open(ctx context.Context, found *listing, findAgain func(contex
 		return nil, oneLine(err)
 	}
 	o.offerAllSpans(set, findAgain)
-	job, err := analysis.New(ctx, set, o.Options)
+	job, err := analyse.Run(ctx, set, o.Options)
 	if err != nil {
 		return nil, err
 	}

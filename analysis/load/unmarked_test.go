@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/internal/testenv"
 )
@@ -17,7 +18,7 @@ func withoutMarks(t *testing.T, path string) (marked, bare *analysis.Job) {
 	t.Helper()
 	set, err := read(t, Options{}, path)
 	must(t, err)
-	marked, err = analysis.New(t.Context(), set, analysis.Options{})
+	marked, err = analyse.Run(t.Context(), set, analysis.Options{})
 	must(t, err)
 	stripped := *set
 	stripped.Ranks = nil
@@ -26,7 +27,7 @@ func withoutMarks(t *testing.T, path string) (marked, bare *analysis.Job) {
 		c.Steps, c.HostSide.Spans, c.Events.Step = nil, nil, slices.Repeat([]int32{capture.None}, r.Events.Len())
 		stripped.Ranks = append(stripped.Ranks, &c)
 	}
-	bare, err = analysis.New(t.Context(), &stripped, analysis.Options{})
+	bare, err = analyse.Run(t.Context(), &stripped, analysis.Options{})
 	must(t, err)
 	return marked, bare
 }

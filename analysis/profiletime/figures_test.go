@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/profiletime"
@@ -19,9 +20,9 @@ const (
 	unknown = -1
 )
 
-func analyse(t *testing.T, ranks []*sketch.Rank, options analysis.Options) *analysis.Job {
+func analysed(t *testing.T, ranks []*sketch.Rank, options analysis.Options) *analysis.Job {
 	t.Helper()
-	job, err := analysis.New(t.Context(), sketch.Set(ranks), options)
+	job, err := analyse.Run(t.Context(), sketch.Set(ranks), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,7 @@ func TestTensorFigures(t *testing.T) {
 	r[0].Comm(trace.AllReduce, 200, 300).In("tp", 0, 1)
 	r[1].Comm(trace.AllReduce, 230, 300).In("tp", 0, 1)
 	r[0].Kernel("gemm", 210, 240)
-	job := analyse(t, r, analysis.Options{})
+	job := analysed(t, r, analysis.Options{})
 	check(t, costOf(job, 0, "tp"), map[string]float64{"total": 200, "wait": 70, "overlap": 30, "exposed_wait": 50, "exposed_transfer": 120, "blocking": 170})
 	check(t, figuresOf(job, 0), map[string]float64{"tp_fixed_total": 100, "tp_fixed_wait": 40})
 	check(t, figuresOf(job, 1), map[string]float64{"tp_fixed_total": 130, "tp_fixed_wait": 0})
@@ -79,7 +80,7 @@ func TestDataAndExpertFigures(t *testing.T) {
 		r[0].Comm(trace.AllToAll, 500+100*i, 500+100*i+length).In("exp", 0, 1)
 	}
 	r[0].Kernel("deep_ep::notify_dispatch", 900, 901)
-	job := analyse(t, r, analysis.Options{})
+	job := analysed(t, r, analysis.Options{})
 	check(t, costOf(job, 0, "dp"), map[string]float64{"total": 200, "wait": unknown, "overlap": 65, "exposed_transfer": 135, "blocking": 25 + 80 + 10})
 	check(t, figuresOf(job, 0), map[string]float64{
 		"dp_overlap_grad_reduce": 50, "dp_overlap_param_gather": 15,
@@ -111,12 +112,12 @@ func TestRingFigures(t *testing.T) {
 	r[0].Kernel("flash_bwd_dot_do_o_kernel", 502, 510)
 	r[0].Kernel("flash_bwd_dq_dk_dv_kernel", 510, 590)
 	r[0].Kernel("elementwise_kernel<add>", 590, 595)
-	check(t, figuresOf(analyse(t, r, analysis.Options{}), 0), map[string]float64{"cp_attention_forward": 90, "cp_attention_backward": 88, "cp_vector": 14})
+	check(t, figuresOf(analysed(t, r, analysis.Options{}), 0), map[string]float64{"cp_attention_forward": 90, "cp_attention_backward": 88, "cp_vector": 14})
 
 	r = sketch.Ranks(2, 0)
 	r[0].Comm(trace.AllToAll, 0, 10).In("cp", 0, 1)
 	r[0].Kernel("flash_fwd_kernel", 10, 50)
-	check(t, figuresOf(analyse(t, r, analysis.Options{}), 0), map[string]float64{"cp_attention_forward": unknown, "cp_vector": unknown})
+	check(t, figuresOf(analysed(t, r, analysis.Options{}), 0), map[string]float64{"cp_attention_forward": unknown, "cp_vector": unknown})
 }
 
 func TestPipelineFigures(t *testing.T) {
@@ -135,7 +136,7 @@ func TestPipelineFigures(t *testing.T) {
 		first.Comm(trace.AllReduce, at+600, at+650).In("embd", 0, 1)
 		last.Comm(trace.AllReduce, at+412, at+650).In("embd", 0, 1)
 	}
-	job := analyse(t, r, analysis.Options{})
+	job := analysed(t, r, analysis.Options{})
 	steps := job.ProfileTime().FiguresBy(profiletime.ByStep).Where("step", 1)
 	check(t, steps.Where("rank", 0), map[string]float64{"pp_each_transfer": 10, "pp_start_bubble": 0, "pp_end_bubble": 0, "pp_other_wait": 290})
 	check(t, steps.Where("rank", 1), map[string]float64{"pp_each_transfer": 12, "pp_start_bubble": 105, "pp_end_bubble": 188, "pp_other_wait": 0})
@@ -166,7 +167,7 @@ func TestInterleavedPipeline(t *testing.T) {
 				hop(i%stages, (i-1)%stages, trace.Backward)
 			}
 		}
-		p := analyse(t, r, analysis.Options{}).ProfileTime().Pipeline
+		p := analysed(t, r, analysis.Options{}).ProfileTime().Pipeline
 		share := float64(stages-1) / float64(microbatches*chunks+stages-1)
 		if p.Stages != stages || p.Microbatches.Value != microbatches || p.Chunks.Value != chunks || p.BubbleShare.Value != share {
 			t.Errorf("%d stages give %+v", stages, p)
@@ -203,7 +204,7 @@ func TestFusedFigures(t *testing.T) {
 			for _, r := range set.Ranks {
 				r.Events.Kind[1] = trace.Communication // as Ascend's reader marks the twin
 			}
-			job, err := analysis.New(t.Context(), set, analysis.Options{})
+			job, err := analyse.Run(t.Context(), set, analysis.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -226,7 +227,7 @@ func TestConcurrentOperationsShareBlockingTime(t *testing.T) {
 	r[0].Comm(trace.AllReduce, 60, 200).In("dp", 0, 2)
 	r[0].Step(2).Kernel("gemm", 150, 170)
 	r[0].Kernel("gemm", 290, 300)
-	job := analyse(t, r, analysis.Options{})
+	job := analysed(t, r, analysis.Options{})
 	check(t, costOf(job, 0, "tp"), map[string]float64{"total": 100, "blocking": 80})
 	check(t, costOf(job, 0, "dp"), map[string]float64{"total": 140, "overlap": 20, "blocking": 100})
 	// The all-reduce belongs to step 1, but holds up step 2 as well.
@@ -240,7 +241,7 @@ func TestRankWithOnlyASummary(t *testing.T) {
 	r[0].Comm(trace.AllReduce, 100, 200).In("dp", 0, 1)
 	r[1].Comm(trace.AllReduce, 120, 200).In("dp", 0, 1)
 	r[1].Summary = []capture.StepSummary{{Split: trace.Split{Total: 200 * us, Computing: 150 * us, Communication: 50 * us, Overlapped: 30 * us}}}
-	job := analyse(t, r, analysis.Options{})
+	job := analysed(t, r, analysis.Options{})
 	check(t, costOf(job, 1, "dp"), map[string]float64{"total": 80, "wait": 0, "overlap": unknown, "blocking": 50})
 	// Rank 0 hides 40%, and stands for both.
 	check(t, job.Communication(), map[string]float64{"total": 90, "wait": 10, "overlap": 36, "blocking": 55})
@@ -261,7 +262,7 @@ func TestCollectives(t *testing.T) {
 		r.Comm(trace.AllReduce, 2000, 3000).In("tp", node...).Bytes(100e6)
 		r.Comm(trace.AllGather, 4000, 5000).In("dp", r.ID%8, r.ID%8+8).Bytes(20e6)
 	}
-	job := analyse(t, ranks, analysis.Options{})
+	job := analysed(t, ranks, analysis.Options{})
 	links := job.Device().Links
 	all := job.Collectives()
 	if all.Len() != 2+8 {
@@ -291,7 +292,7 @@ func TestVaryingSizesShareRows(t *testing.T) {
 	for i := range 100 {
 		r[0].Comm(trace.AllToAll, 10*i, 10*i+5).In("ep", 0, 1).Bytes(int64(1024 + 2*i))
 	}
-	if got := analyse(t, r, analysis.Options{}).ProfileTime().Collectives; len(got) != 1 || got[0].Count != 100 || got[0].Bytes.Value != 1123 || !got[0].Partial {
+	if got := analysed(t, r, analysis.Options{}).ProfileTime().Collectives; len(got) != 1 || got[0].Count != 100 || got[0].Bytes.Value != 1123 || !got[0].Partial {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -62,7 +62,7 @@ func (d Database) sources() []source {
 		if job == nil {
 			return
 		}
-		for _, r := range analysis.Relations(job) {
+		for _, r := range relations(job) {
 			r.Name = prefix + r.Name
 			all = append(all, source{r, job})
 		}

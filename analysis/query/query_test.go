@@ -238,7 +238,7 @@ func TestEveryResultIsATable(t *testing.T) {
 		needsNothing := m.Type.NumIn() == 1 || m.Type.NumIn() == 2 && m.Type.IsVariadic()
 		if needsNothing && m.Type.NumOut() == 1 && m.Type.Out(0) == reflect.TypeFor[*table.Table]() {
 			if _, err := d.Describe(t.Context(), strings.ToLower(words.ReplaceAllString(m.Name, "${1}${3}_${2}${4}"))); err != nil {
-				t.Errorf("list Job.%s in analysis/tables.go: %v", m.Name, err)
+				t.Errorf("list Job.%s in relations.go: %v", m.Name, err)
 			}
 		}
 	}

@@ -2,7 +2,8 @@ package spill
 
 import (
 	"os"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -12,12 +13,6 @@ const (
 	spare = 2 << 30
 	// alignment suits any type, and keeps two slices off one cache line.
 	alignment = 64
-)
-
-// These are O_TMPFILE and TMPFS_MAGIC. Package unix has them, but every notebook cell would take longer to link.
-const (
-	unnamed = 0o20000000 | syscall.O_DIRECTORY
-	tmpfs   = 0x01021994
 )
 
 // A file has no name, so the system removes it however the process ends.
@@ -47,22 +42,22 @@ func (f *file) add(size int, content []byte) []byte {
 }
 
 func (f *file) grow(size int) bool {
-	var disk syscall.Statfs_t
+	var disk unix.Statfs_t
 	// A file system that is itself in memory would save nothing.
-	if syscall.Statfs(f.dir, &disk) != nil || disk.Type == tmpfs || float64(disk.Bavail)*float64(disk.Bsize) < float64(size)+spare {
+	if unix.Statfs(f.dir, &disk) != nil || disk.Type == unix.TMPFS_MAGIC || float64(disk.Bavail)*float64(disk.Bsize) < float64(size)+spare {
 		return false
 	}
 	if f.f == nil {
 		var err error
-		if f.f, err = os.OpenFile(f.dir, os.O_RDWR|unnamed, 0o600); err != nil {
+		if f.f, err = os.OpenFile(f.dir, os.O_RDWR|unix.O_TMPFILE, 0o600); err != nil {
 			return false
 		}
 	}
 	// With the room set aside now, a disk that fills later cannot kill the process on a page fault.
-	if syscall.Fallocate(int(f.f.Fd()), 0, f.end, int64(size)) != nil {
+	if unix.Fallocate(int(f.f.Fd()), 0, f.end, int64(size)) != nil {
 		return false
 	}
-	data, err := syscall.Mmap(int(f.f.Fd()), f.end, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	data, err := unix.Mmap(int(f.f.Fd()), f.end, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return false
 	}

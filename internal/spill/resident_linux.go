@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // mostResident is about how much of the file counts towards the process's resident size at once.
@@ -43,7 +44,7 @@ func (p *pages) release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, mapping := range p.mappings {
-		_ = syscall.Madvise(mapping, syscall.MADV_DONTNEED) // if it fails, they only stay resident
+		_ = unix.Madvise(mapping, unix.MADV_DONTNEED) // if it fails, they only stay resident
 	}
 }
 

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestReleasedPagesLeaveTheResidentSizeAndKeepTheirContent(t *testing.T) {
@@ -18,11 +19,11 @@ func TestReleasedPagesLeaveTheResidentSizeAndKeepTheirContent(t *testing.T) {
 	if err := f.Truncate(size); err != nil {
 		t.Fatal(err)
 	}
-	mapping, err := syscall.Mmap(int(f.Fd()), 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	mapping, err := unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = syscall.Munmap(mapping) }()
+	defer func() { _ = unix.Munmap(mapping) }()
 	var p pages
 	p.add(mapping)
 	want := bytes.Repeat([]byte("rankbook"), size/8)

@@ -24,7 +24,7 @@ func (b *bench) cell() error {
 		{"a loop over events", "n := 0\nfor e := range job.Events(0) { n += len(e.Name) }\nn"},
 		{"a chart", "charts.Bounds(job)"},
 	} {
-		now, before, err := compare(7, b.cellTime(b.program, c.code), b.cellTime(b.release, c.code))
+		now, before, err := compare(5, b.cellTime(b.program, c.code), b.cellTime(b.release, c.code))
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (b *bench) cell() error {
 }
 
 // cellTime returns a run of a notebook that repeats one cell on the demo job. Its
-// cost is the median time from one of them to the next, by the cells' own clock.
+// cost is the least time from one of them to the next, which other work on the machine disturbs least.
 func (b *bench) cellTime(program, code string) func() (cost, error) {
 	type cell struct {
 		Type     string   `json:"cell_type"`
@@ -78,7 +78,6 @@ func (b *bench) cellTime(program, code string) func() (cost, error) {
 		for i, start := range starts[1:] {
 			times = append(times, start-starts[i])
 		}
-		slices.Sort(times)
-		return cost{wall: times[len(times)/2]}, nil
+		return cost{wall: slices.Min(times)}, nil
 	}
 }

@@ -36,15 +36,13 @@ func ByName(ranks []*capture.Rank, name string) (Result, error) {
 }
 
 // numberedStep wants the number, since a bare "step" is as often the optimizer's.
-// It is no package variable, which every notebook cell would compile.
-const numberedStep = `(?i)^(?:(?:train|training|global)[ _-]?)?(?:step|iter|iteration)[ _#:=.(\[-]*(\d{1,9})[)\]]?$`
+var numberedStep = regexp.MustCompile(`(?i)^(?:(?:train|training|global)[ _-]?)?(?:step|iter|iteration)[ _#:=.(\[-]*(\d{1,9})[)\]]?$`)
 
 // byNumberedRanges takes ranges such as "iteration 12" as the steps, if they hold most of every rank's work.
 func byNumberedRanges(ranks []*capture.Rank) (Result, bool) {
-	pattern := regexp.MustCompile(numberedStep)
 	var result Result
 	for _, r := range ranks {
-		steps := rangesOf(r, pattern)
+		steps := rangesOf(r, numberedStep)
 		if len(steps) == 0 {
 			return Result{}, false
 		}
@@ -55,7 +53,7 @@ func byNumberedRanges(ranks []*capture.Rank) (Result, bool) {
 		result.Ranks = append(result.Ranks, out)
 	}
 	names := ranks[0].HostSide.Names
-	result.Note = fmt.Sprintf("The steps are taken to be the ranges named like %q; --step-name chooses others.", names[slices.IndexFunc(names, pattern.MatchString)])
+	result.Note = fmt.Sprintf("The steps are taken to be the ranges named like %q; --step-name chooses others.", names[slices.IndexFunc(names, numberedStep.MatchString)])
 	return result, true
 }
 

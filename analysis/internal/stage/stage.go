@@ -3,9 +3,6 @@
 // Each package below this one is a stage: a function from the results of
 // earlier stages to a result of its own, with notes. A stage changes nothing
 // that it is given, and its result never changes once it is returned.
-//
-// Heavy work is done by functions, not by exported methods of a result: a
-// notebook cell that holds a Job links every method that it can reach.
 package stage
 
 import "fmt"

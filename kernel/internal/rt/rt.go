@@ -104,7 +104,7 @@ func Slot[T any](id int, _ *T) *T {
 
 // Made is Slot for storage that an earlier cell has made. Once it is inlined,
 // the cell holds no description of T. A plugin that holds one is linked with
-// every method of T and of all that T refers to, which for a job is most of the analysis.
+// every method of T and of all that T refers to, which for a job is all of its results.
 func Made[T any](id int, _ *T) *T { return (*T)(made(id)) }
 
 func made(id int) unsafe.Pointer {

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/internal/match"
@@ -60,11 +59,7 @@ type Result struct {
 	// AllClear is what to say in place of findings, if there are none.
 	AllClear string
 
-	// WhatIf returns the step time after a change. As a method, it would tie
-	// every detector into the link of each notebook cell that holds a job.
-	WhatIf func(diagnose.Change) table.Maybe[time.Duration]
-
-	ranks      []*timeline.Rank
+	job        *job
 	stragglers replay.Scenario // fixes them all
 }
 
@@ -149,8 +144,7 @@ func atOnce(find func() []candidate) detector {
 // Run finds what is wrong with a job.
 func Run(ctx context.Context, in Input, options Options) (*Result, error) {
 	j := newJob(in)
-	result := &Result{ranks: j.ranks, Graph: j.graph, Replay: j.fit(), Findings: []diagnose.Finding{}, OneOffs: []diagnose.OneOff{}}
-	result.WhatIf = func(change diagnose.Change) table.Maybe[time.Duration] { return j.whatIf(result, change) }
+	result := &Result{job: j, Graph: j.graph, Replay: j.fit(), Findings: []diagnose.Finding{}, OneOffs: []diagnose.OneOff{}}
 	if j.Step.Total <= 0 {
 		result.AllClear = "No finding, since no step takes any time."
 		return result, nil

@@ -77,9 +77,9 @@ func (j *job) usualTransfer(op int, _ time.Duration) time.Duration {
 	return comms.typical[comms.kindOf[op]]
 }
 
-// whatIf returns the job's step time after a change.
-func (j *job) whatIf(r *Result, change diagnose.Change) table.Maybe[time.Duration] {
-	factor := change.Communication
+// WhatIf returns the job's step time after a change.
+func (r *Result) WhatIf(change diagnose.Change) table.Maybe[time.Duration] {
+	j, factor := r.job, change.Communication
 	switch {
 	case factor < 0 || math.IsNaN(factor) || factor > 1e6:
 		return table.Unknown[time.Duration]("the factor on communication must be above 0 and at most a million")

@@ -64,12 +64,12 @@ func (res *Result) ClockOffsets() *table.Table {
 		table.Column{Name: "reference", Unit: table.Index, Help: "The first rank that communication ties it to."},
 		table.Column{Name: "operations", Unit: table.Count, NoSum: true, Help: "Matched operations behind the estimate."},
 	)
-	for i, r := range res.ranks {
+	for i, r := range res.job.ranks {
 		c, offset := res.Graph.Clocks[i], res.ClockOffset(i)
 		spread := offset
 		spread.Value = c.Spread
 		host := table.Maybe[string]{Value: r.Host, Known: r.Host != "", Reason: "the capture names no host"}
-		t.Add(r.ID, host, offset, spread, res.ranks[c.Reference].ID, c.Samples)
+		t.Add(r.ID, host, offset, spread, res.job.ranks[c.Reference].ID, c.Samples)
 	}
 	return t
 }

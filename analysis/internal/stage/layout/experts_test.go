@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/trace"
@@ -23,7 +24,7 @@ func TestExpertsFollowTheirListedGroups(t *testing.T) {
 				ranks[rank].Comm(trace.AllToAll, 200, 210).In("mesh_ep", members...)
 			}
 		}
-		job, err := analysis.New(t.Context(), sketch.Set(ranks), analysis.Options{})
+		job, err := analyse.Run(t.Context(), sketch.Set(ranks), analysis.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -35,7 +36,7 @@ func TestExpertsFollowTheirListedGroups(t *testing.T) {
 
 func TestAnUnknownDescriptionIsNoted(t *testing.T) {
 	ranks := grouped(sketch.All(4), ranktree.Sizes{TP: 2, DP: 2}, "", map[ranktree.Axis]string{ranktree.TP: "mesh_tp", ranktree.DP: "NEWFANGLED_GROUP"})
-	job, err := analysis.New(t.Context(), sketch.Set(ranks), analysis.Options{})
+	job, err := analyse.Run(t.Context(), sketch.Set(ranks), analysis.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/sketch"
 	"github.com/rankbook/rankbook/analysis/ranktree"
@@ -60,7 +61,7 @@ func piped(ranks []*sketch.Rank, stride, stages int) []*sketch.Rank {
 
 func TestSendsDoNotOverruleMetadata(t *testing.T) {
 	ranks := declared(piped(sketch.All(2), 1, 2), capture.Declared{DP: 2, PP: 1})
-	job, err := analysis.New(t.Context(), sketch.Set(ranks), analysis.Options{})
+	job, err := analyse.Run(t.Context(), sketch.Set(ranks), analysis.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +162,7 @@ func TestLayoutIsFound(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			job, err := analysis.New(t.Context(), sketch.Set(c.ranks), c.options)
+			job, err := analyse.Run(t.Context(), sketch.Set(c.ranks), c.options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -199,7 +200,7 @@ func TestSizesThatCannotFit(t *testing.T) {
 		{0, analysis.Options{DP: 2, PP: 2}, "= 4, but the capture names rank 7; give sizes that multiply to at least 8"},
 		{1 << 30, analysis.Options{}, "1,073,741,824 ranks"},
 	} {
-		_, err := analysis.New(t.Context(), sketch.Set(working(sketch.Ranks(c.world, 0, 7))), c.options)
+		_, err := analyse.Run(t.Context(), sketch.Set(working(sketch.Ranks(c.world, 0, 7))), c.options)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%+v: got %v, want %q", c.options, err, c.want)
 		}
@@ -209,7 +210,7 @@ func TestSizesThatCannotFit(t *testing.T) {
 func TestRanksLeftOutOnPurposeAreNoWarning(t *testing.T) {
 	set := sketch.Set(working(sketch.Ranks(8, 0, 1)))
 	set.Partial = true
-	job, err := analysis.New(t.Context(), set, analysis.Options{})
+	job, err := analyse.Run(t.Context(), set, analysis.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

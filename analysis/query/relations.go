@@ -1,26 +1,28 @@
-package analysis
+package query
 
 import (
+	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
+	"github.com/rankbook/rankbook/analysis/internal/analyse"
 	"github.com/rankbook/rankbook/analysis/internal/relation"
 	"github.com/rankbook/rankbook/analysis/profiletime"
 	"github.com/rankbook/rankbook/analysis/table"
 )
 
-// Relations lists all of a job that SQL can query. Other code calls package query.
-// It is no method, since a cell that only holds a job would link it.
+// relations lists all of a job that SQL can query.
 //
 // A new result table needs one line here, and a test fails until it has it.
 // Its name is its method's, in snake_case.
-func Relations(j *Job) []relation.Named {
+func relations(j *analysis.Job) []relation.Named {
 	whole := relation.OfTable
 	allRanks := func(name string, of func(...int) *table.Table) relation.Named {
 		return whole(name, func() *table.Table { return of() })
 	}
-	comm := j.results.Comm.Model
+	found := analyse.Results(j)
+	comm := found.Comm.Model
 	return []relation.Named{
-		relation.Events(j.results),
-		relation.Host(j.set),
+		relation.Events(found),
+		relation.Host(analyse.Capture(j)),
 		whole("findings", j.Findings),
 		allRanks("account", func(ranks ...int) *table.Table { return j.Account(ranks...).Table() }),
 		whole("account_by_rank", j.AccountByRank),
@@ -56,8 +58,8 @@ func Relations(j *Job) []relation.Named {
 		whole("figures", comm.Figures),
 		whole("figures_by_rank", func() *table.Table { return comm.FiguresBy(profiletime.ByRank) }),
 		allRanks("fsdp_gathers", j.FSDPGathers),
-		whole("layout", j.results.Layout.Layout.Table),
-		whole("tree", j.results.Layout.Tree.Table),
+		whole("layout", found.Layout.Layout.Table),
+		whole("tree", found.Layout.Tree.Table),
 		whole("replay", j.Replay().Table),
 		whole("critical_path", func() *table.Table {
 			path, err := j.CriticalPath(j.TypicalStep())
