@@ -16,8 +16,7 @@ import (
 // `make bench-kernel` has the other targets of the kernel.
 func (b *bench) cell() error {
 	if b.release == "" {
-		fmt.Println("  no earlier binary to compare with; give RELEASE=path")
-		return nil
+		return errNoRelease
 	}
 	for _, c := range []struct{ name, code string }{
 		{"a table", "job.Bounds()"},

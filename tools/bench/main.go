@@ -4,7 +4,7 @@
 // exits with 1 if it misses any. Every target is a ratio of two things measured
 // in the same run, or an amount of memory, so it means the same on any machine.
 //
-//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [steps] [variety] [long] [digest] [plan] [profilers] [cell] [ascend]
+//	go run ./tools/bench [-trace FILE] [speed] [memory] [large] [ranks] [stages] [steps] [variety] [long] [digest] [plan] [profilers] [release] [cell] [ascend]
 package main
 
 import (
@@ -43,6 +43,7 @@ var parts = []part{
 	{name: "long", run: (*bench).long, onRequest: true},
 	{name: "digest", run: (*bench).digest},
 	{name: "plan", run: (*bench).plan},
+	{name: "release", run: (*bench).againstRelease, onRequest: true},
 	{name: "cell", run: (*bench).cell, onRequest: true},
 	{name: "ascend", run: (*bench).ascend, onRequest: true},
 }
@@ -51,7 +52,7 @@ func main() {
 	log.SetFlags(0)
 	b := new(bench)
 	flag.StringVar(&b.program, "program", "bin/rankbook", "the binary to measure")
-	flag.StringVar(&b.release, "release", "", "an earlier binary, for the parts steps and cell to compare with")
+	flag.StringVar(&b.release, "release", "", "an earlier binary, for the parts steps, release and cell to compare with")
 	flag.StringVar(&b.trace, "trace", "../shared/traces/kineto/bench-large/df_index_resolver.json.gz", "a gzipped trace; a synthetic one stands in if it is absent")
 	flag.StringVar(&b.dir, "dir", "out/bench", "where generated inputs are kept between runs")
 	write := flag.String("write", "", "only write this form of profile into -dir, with as many events as the argument says")
@@ -64,7 +65,7 @@ func main() {
 	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) {
-			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, steps, variety, long, digest, plan, profilers, cell or ascend", name)
+			log.Fatalf("there is no part %q; give speed, memory, large, ranks, stages, steps, variety, long, digest, plan, profilers, release, cell or ascend", name)
 		}
 	}
 	runtime.GOMAXPROCS(cores)

@@ -84,8 +84,8 @@ func (b *bench) large() error {
 // Each stage has four layers, so a rank has some 20,000 device events in both jobs.
 const manySteps = " --microbatches 32 --steps 4 --slow-rank 7:1.3"
 
-// asKineto is the format of the jobs whose inputs ranks and stages share.
-const asKineto = "--gzip "
+// The formats of the jobs whose inputs several parts share.
+const asKineto, asAscend = "--gzip ", "--format ascend "
 
 var jobs = []struct{ name, flags string }{
 	{"102-ranks", "--tp 2 --dp 17 --pp 3 --layers 12" + manySteps},
@@ -122,25 +122,36 @@ func (b *bench) stages() error {
 func (b *bench) ranks() error { return b.scale("", asKineto) }
 
 // ascend is ranks on Ascend's text output, which is never packed and so takes 11 GB.
-func (b *bench) ascend() error { return b.scale("ascend-", "--format ascend ") }
+func (b *bench) ascend() error { return b.scale("ascend-", asAscend) }
 
 // scale reports on both jobs, written as the flags of synth in format say.
 func (b *bench) scale(prefix, format string) error {
-	var costs []cost
+	var dirs []string
 	for _, job := range jobs {
 		dir, err := b.synthesise(prefix+job.name, format+job.flags)
 		if err != nil {
 			return err
 		}
-		c, err := measure(b.program, "report", dir, "-o", dir+"-report")
+		dirs = append(dirs, dir)
+	}
+	// A machine's speed drifts within the minutes that the large job takes, so
+	// one short run is no yardstick for it. The small job's time is a mean from both sides.
+	order := []int{0, 0, 1, 0, 0}
+	var small, large cost
+	for _, i := range order {
+		c, err := measure(b.program, "report", dirs[i], "-o", dirs[i]+"-report")
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  report on %s: %v\n", job.name, c)
-		costs = append(costs, c)
+		fmt.Printf("  report on %s: %v\n", jobs[i].name, c)
+		if i == 0 {
+			small.wall += c.wall / time.Duration(len(order)-1)
+		} else {
+			large = c
+		}
 	}
-	b.atMost("1,024 ranks over 102", costs[1].over(costs[0]), 12, "times")
-	b.atMost("peak for 1,024 ranks", costs[1].peak/mib, 3072, "MiB")
+	b.atMost("1,024 ranks over 102", large.over(small), 12, "times")
+	b.atMost("peak for 1,024 ranks", large.peak/mib, 3072, "MiB")
 	return nil
 }
 

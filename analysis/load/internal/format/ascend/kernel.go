@@ -59,8 +59,10 @@ func hasSuffixFold(s, suffix string) bool {
 
 // addKernel adds a task and returns it, or nil if it is left out. The pointer holds until the next is added.
 func (rec *record) addKernel(k *kernel) *task {
-	_, named := parseOperation(k.name)
-	communicates := named || strings.EqualFold(k.core, "HCCL") || strings.EqualFold(k.core, "COMMUNICATION") || strings.HasPrefix(k.name, "hcom_")
+	communicates := strings.EqualFold(k.core, "HCCL") || strings.EqualFold(k.core, "COMMUNICATION") || strings.HasPrefix(k.name, "hcom_")
+	if !communicates {
+		_, communicates = parseOperation(k.name)
+	}
 	twin := (hasSuffixFold(k.name, "Aicpu") || hasSuffixFold(k.name, "AicpuKernel")) && fusedName(k.name)
 	switch {
 	case twin:
