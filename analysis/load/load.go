@@ -23,6 +23,7 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/internal/analyse"
+	"github.com/rankbook/rankbook/internal/spill"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -92,6 +93,7 @@ func (o Options) open(ctx context.Context, found *listing, findAgain func(contex
 		return nil, oneLine(err)
 	}
 	o.offerAllSpans(set, findAgain)
+	spill.Settle(ctx)
 	job, err := analyse.Run(ctx, set, o.Options)
 	if err != nil {
 		return nil, err

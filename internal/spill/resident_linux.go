@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// mostResident is about how much of the file counts towards the process's resident size at once.
+// About half of the file counts towards the process's resident size at once, up
+// to mostResident. With less, a pass over all ranks would spend its time on page faults.
 const mostResident = 1 << 30
 
 // pages keeps the file's pages from adding up in the resident size, by which a
@@ -18,7 +20,7 @@ const mostResident = 1 << 30
 type pages struct {
 	mu       sync.Mutex
 	mappings [][]byte
-	size     int64
+	size     atomic.Int64
 	watching sync.Once
 }
 
@@ -26,14 +28,13 @@ func (p *pages) add(mapping []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.mappings = append(p.mappings, mapping)
-	if p.size += int64(len(mapping)); p.size > mostResident {
-		p.watching.Do(func() { go p.watch() })
-	}
+	p.size.Add(int64(len(mapping)))
+	p.watching.Do(func() { go p.watch() })
 }
 
 func (p *pages) watch() {
 	for range time.Tick(50 * time.Millisecond) {
-		if residentFromFiles() > mostResident {
+		if residentFromFiles() > min(p.size.Load()/2, mostResident) {
 			p.release()
 		}
 	}

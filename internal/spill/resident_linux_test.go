@@ -24,8 +24,7 @@ func TestReleasedPagesLeaveTheResidentSizeAndKeepTheirContent(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = unix.Munmap(mapping) }()
-	var p pages
-	p.add(mapping)
+	p := pages{mappings: [][]byte{mapping}}
 	want := bytes.Repeat([]byte("rankbook"), size/8)
 	copy(mapping, want)
 

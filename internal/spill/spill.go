@@ -10,6 +10,7 @@ package spill
 import (
 	"context"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"unsafe"
@@ -44,6 +45,20 @@ func Possible(ctx context.Context) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.file.add(1, nil) != nil
+}
+
+// Settle returns to the system the heap that reading has left behind, if columns
+// went to the file. Else their pages would come on top of it when they are next used.
+func Settle(ctx context.Context) {
+	s, _ := ctx.Value(storeKey{}).(*store)
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.room < 0 {
+		debug.FreeOSMemory()
+	}
 }
 
 // Make is make([]T, n), for a slice that is kept as long as its job.
