@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rankbook/rankbook/analysis/internal/answers"
 	"github.com/rankbook/rankbook/analysis/internal/stage/plan/search"
@@ -15,12 +16,15 @@ func Plan(ctx context.Context, request plan.Request) (*plan.Result, error) {
 	return search.Run(ctx, request, nil)
 }
 
-func answersOf(jobs []*Job) []*answers.Job {
-	all := make([]*answers.Job, len(jobs))
-	for i, j := range jobs {
+func answersOf(calibration []*Job) ([]*answers.Job, error) {
+	all := make([]*answers.Job, len(calibration))
+	for i, j := range calibration {
+		if j == nil {
+			return nil, errors.New("a calibration job is nil; check the error of the call that opened it")
+		}
 		all[i] = j.answers
 	}
-	return all
+	return all, nil
 }
 
 // Plan is the function Plan for the model that the job trains. The request needs
@@ -35,12 +39,20 @@ func (j *Job) Plan(ctx context.Context, request plan.Request) (*plan.Result, err
 // on the target device: operators then take their efficiency from those, and
 // not from the data sheet.
 func (j *Job) Project(target plan.Target, calibration ...*Job) (*plan.Projection, error) {
-	return j.answers.OnRequest.Project(target, answersOf(calibration))
+	others, err := answersOf(calibration)
+	if err != nil {
+		return nil, err
+	}
+	return j.answers.OnRequest.Project(target, others)
 }
 
 // Capacity returns how many devices, days and how much money a goal takes, and
 // scenarios to compare. With no inputs it still gives each scenario's step
 // time. Each calibration job applies to the device that it ran on.
 func (j *Job) Capacity(ctx context.Context, in plan.Inputs, calibration ...*Job) (*plan.Capacity, error) {
-	return j.answers.OnRequest.Capacity(ctx, in, answersOf(calibration))
+	others, err := answersOf(calibration)
+	if err != nil {
+		return nil, err
+	}
+	return j.answers.OnRequest.Capacity(ctx, in, others)
 }

@@ -103,6 +103,14 @@ func (p *Program) Commit(reached int) {
 			s.unreached[v.entry] = true
 		}
 	}
+	// What does not compile with a variable's latest form is not tried again in every cell.
+	for d := range k.behind {
+		for name, used := range d.uses {
+			if s.names[name] != nil {
+				delete(s.unreached, used)
+			}
+		}
+	}
 	repeated := func(d *decl) bool { return d.owner != "" && !k.renew[d.owner] }
 	s.decls = slices.DeleteFunc(slices.Clone(s.decls), func(d *decl) bool {
 		if d.owner != "" && s.names[d.owner] != nil {

@@ -7,20 +7,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"golang.org/x/tools/go/types/typeutil"
 )
 
 // No code may go on reading an earlier variable or constant in silence. What is
 // declared is compiled again (plan.go). This file deals with the rest: what no
-// longer compiles, and function literals, which are values and cannot be.
-
-// closure is a statement that has stored a function literal for later.
-type closure struct {
-	cell, text string
-	holder     string // the variable that has it, if one does
-	uses       map[string]*entry
-}
+// longer compiles, and functions kept as values, which cannot be (closure.go).
 
 // usesOf returns the notebook's names that stand in some code.
 func (k *checked) usesOf(node ast.Node) map[string]*entry {
@@ -42,8 +33,7 @@ func (k *checked) meaning(name string) *entry {
 }
 
 // outdatedAmong names those of the uses that are no longer what their names mean.
-func (k *checked) outdatedAmong(uses map[string]*entry) string {
-	var names []string
+func (k *checked) outdatedAmong(uses map[string]*entry) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		used, now := uses[name], k.meaning(name)
 		// A type that has only gained a method leaves its variables in their slots.
@@ -51,75 +41,13 @@ func (k *checked) outdatedAmong(uses map[string]*entry) string {
 			names = append(names, name)
 		}
 	}
-	return strings.Join(names, " and ")
+	return names
 }
 
 func (k *checked) oneLineage(a, b *entry) bool {
 	x, xOK := a.obj.(*types.TypeName)
 	y, yOK := b.obj.(*types.TypeName)
 	return xOK && yOK && k.scope.lineage[x] == k.scope.lineage[y]
-}
-
-// closureOf returns what a statement keeps of a function literal, or nil. One
-// that is only passed to a call, as to Filter, is done with when that returns.
-func (k *checked) closureOf(s ast.Stmt) *closure {
-	c := &closure{cell: k.cell.name, text: k.cell.between(s.Pos(), s.End()), uses: map[string]*entry{}}
-	_, kept := s.(*ast.GoStmt)
-	targets := nodes(declared(s))
-	if assign, ok := s.(*ast.AssignStmt); ok {
-		targets = nodes(assign.Lhs)
-	}
-	for _, target := range targets {
-		if t := k.info.TypeOf(target.(ast.Expr)); t != nil && holdsFunction(t) {
-			kept = true
-			for n := range ast.Preorder(target) {
-				if id, ok := n.(*ast.Ident); ok && c.holder == "" {
-					c.holder = id.Name
-				}
-			}
-		}
-	}
-	for n := range ast.Preorder(s) {
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			if callee := typeutil.Callee(k.info, n); callee != nil && strings.HasPrefix(callee.Name(), "Register") {
-				kept = true
-			}
-		case *ast.FuncLit:
-			maps.Copy(c.uses, k.usesOf(n))
-		}
-	}
-	if !kept || len(c.uses) == 0 {
-		return nil
-	}
-	return c
-}
-
-// holdsFunction looks one level into a named type, which is as far as a struct of callbacks goes.
-func holdsFunction(t types.Type) bool {
-	return mentions(t.Underlying(), func(t types.Type) bool {
-		_, is := t.Underlying().(*types.Signature)
-		return is
-	})
-}
-
-// supersedes reports whether a statement of the cell stores a closure anew.
-func (k *checked) supersedes(s ast.Stmt, c *closure) bool {
-	return k.cell.between(s.Pos(), s.End()) == c.text || slices.ContainsFunc(declared(s), func(id *ast.Ident) bool { return id.Name == c.holder })
-}
-
-// commitClosures records those of the statements that ran.
-func (k *checked) commitClosures() {
-	for _, s := range k.cell.statements {
-		c := k.closureOf(s)
-		k.scope.closures = slices.DeleteFunc(k.scope.closures, func(old *closure) bool {
-			// One that no variable holds has been told of, and no later cell can be seen to call it.
-			return k.supersedes(s, old) || old.holder == "" && k.outdatedAmong(old.uses) != ""
-		})
-		if c != nil {
-			k.scope.closures = append(k.scope.closures, c)
-		}
-	}
 }
 
 // staleNotes tells of earlier code that keeps an old meaning: when the cell
@@ -144,21 +72,29 @@ func (k *checked) staleNotes() []string {
 	}
 	var notes []string
 	for _, d := range k.scope.decls {
-		if names := k.outdatedAmong(d.uses); names != "" && used[d.key] != nil && !k.renew[d.group()] && !k.replaced(d) {
-			notes = append(notes, fmt.Sprintf("%s still uses the earlier %s; change it in %s, and run that cell again", d.key, names, d.cell.name))
+		if used[d.key] == nil || k.renew[d.group()] || k.replaced(d) {
+			continue
+		}
+		if names := k.outdatedAmong(d.uses); len(names) > 0 {
+			notes = append(notes, fmt.Sprintf("%s still uses the earlier %s; change it in %s, and run that cell again", d.key, strings.Join(names, " and "), d.cell.name))
+		}
+		for _, name := range slices.Sorted(maps.Keys(d.uses)) {
+			if e := d.uses[name]; k.scope.unreached[e] && k.meaning(name) == nil {
+				notes = append(notes, fmt.Sprintf("%s uses %s, which is zero since %s stopped before setting it; run that cell again", d.key, name, e.cell))
+			}
 		}
 	}
 	for _, c := range k.scope.closures {
-		names := k.outdatedAmong(c.uses)
-		now := slices.ContainsFunc(strings.Split(names, " and "), func(name string) bool { return k.final(name) != nil })
-		if names == "" || !now && used[c.holder] == nil || slices.ContainsFunc(k.cell.statements, func(s ast.Stmt) bool { return k.supersedes(s, c) }) {
+		names := k.outdatedIn(c)
+		now := slices.ContainsFunc(names, func(name string) bool { return k.final(name) != nil || k.taken[name] })
+		if len(names) == 0 || !now && used[c.holder] == nil || slices.ContainsFunc(k.cell.statements, func(s ast.Stmt) bool { return k.supersedes(s, c) }) {
 			continue
 		}
-		what := "a function literal"
+		what := "a stored function"
 		if c.holder != "" {
 			what = "the function in " + c.holder
 		}
-		notes = append(notes, fmt.Sprintf("%s still uses the earlier %s; run %s again", what, names, c.cell))
+		notes = append(notes, fmt.Sprintf("%s still uses the earlier %s; run %s again", what, strings.Join(names, " and "), c.cell))
 	}
 	return notes
 }

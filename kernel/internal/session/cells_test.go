@@ -31,6 +31,31 @@ var scenarios = map[string][]step{
 		{"size(h)", "!CompileError …; h was made with an earlier hist, so run In[6] again…"},
 		{"h := hist{}\nadd()\nsize(h)", "=1"},
 	},
+	"functions kept as values": {
+		{`lim := 100
+			func read() any { return lim }
+			func maker() func() any { return func() any { return lim } }
+			func same[T any](T) any { return lim }
+			var all []func() any
+			func add(f func() any) { all = append(all, f) }
+			func call(f func() any) any { return f() }
+			type t struct{}
+			func (t) Get() any { return lim }`, ""},
+		{"kept, value := read, read()\nmade := maker()\nmethod := t{}.Get\ninstance := same[int]\nvar boxed interface{ Get() any } = t{}\nadd(func() any { return lim })\ncall(read)", "=100"},
+		{"lim := 2.5", "<Note: the function in kept still uses the earlier lim; run In[2] again\nNote: the function in made …\nNote: the function in method …\n" +
+			"Note: the function in instance …\nNote: the function in boxed …\nNote: a stored function still uses the earlier lim; run In[2] again\n>"},
+		{"call(read)", "=2.5"},
+		{"made()", "<Note: the function in made still uses the earlier lim; run In[2] again\n>=100"},
+		{"kept = read\nkept()", "=2.5"},
+		{"func read() any { return lim }", ""},
+		{"func read() any { return -lim }", "<Note: the function in kept still uses the earlier read; run In[6] again\n>"},
+	},
+	"a cell that stops early": {
+		{"panic(0)\nlate := 2\nfunc get() int { return late }", "!Panic …"},
+		{"get()", "<Note: get uses late, which is zero since In[1] stopped before setting it; run that cell again\n>=0"},
+		{"late := 2.5", "<Note: get, from In[1], keeps to the earlier definitions…>"},
+		{"1 + 1", "=2"},
+	},
 	"mixing": {
 		{"// Only a comment.", ""},
 		{"package main\nimport (\n\tstr \"strings\"\n\t\"os\"\n\t. \"math\"\n\t_ \"image/gif\"\n)\nfunc main() { fmt.Println(str.ToUpper(\"a\"), Sqrt(4)) }", "A 2\n"},

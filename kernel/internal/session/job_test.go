@@ -60,6 +60,9 @@ func TestJobInCells(t *testing.T) {
 	n.expect("fmt.Println(len(job.Ranks()), other == nil, err)", "16 true …context canceled\n")
 
 	n.expect("other.Bounds()", "!Error Error: other is nil, as no job was loaded into it; see the error of In[…")
+	n.expect("for _, j := range []*analysis.Job{other} { j.Bounds() }", "!Error Error: a job is nil, as when it failed to load…")
+	n.expect("%%sql\nSELECT * FROM other_events", "!SQLError …other is nil, as no job was loaded into it…")
+	n.expect("job.Project(plan.Target{}, nil)", "!Error Error: a calibration job is nil…")
 	n.expect("none, err := job.Classify(\"absent\")\nnone.Head(1)", "…absent…!Error Error: none is nil, as no table was put in it…")
 	n.expect("job.Operators(99).Len() + job.Operators().Where(\"bound\", \"Memory\").Len()", "<Warning: The capture does not hold rank 99…Warning: …did you mean \"memory\"?\n>=0")
 	n.expect("job.Utilization()", "=…Options.TokensPerStep…")

@@ -5,6 +5,7 @@ package sqlcell
 import (
 	"database/sql"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -41,6 +42,13 @@ func database(variables []any) (d query.Database, args []any) {
 func run(text string, variables ...any) any {
 	d, args := database(variables)
 	result, err := d.Run(*rt.Host.Context(), text, args...)
+	if mistake := (*query.Error)(nil); errors.As(err, &mistake) && strings.HasPrefix(mistake.Message, "no such table") {
+		for pair := range slices.Chunk(variables, 2) {
+			if job, ok := pair[1].(*analysis.Job); ok && job == nil {
+				mistake.Message += fmt.Sprintf("; %s is nil, as no job was loaded into it, so it has no tables", pair[0])
+			}
+		}
+	}
 	failOn(err)
 	return result
 }

@@ -161,6 +161,11 @@ func describePanic(value any) *link.Failure {
 			failure.Stack = append(failure.Stack, link.Frame{Function: frame.Function, File: frame.File, Line: frame.Line})
 		}
 	}
+	// The facade holds no pointer that can be nil, but for the jobs that it is given.
+	if _, fault := value.(runtime.Error); fault && len(failure.Stack) > 0 && strings.Contains(failure.Message, "nil pointer") &&
+		strings.HasPrefix(failure.Stack[0].Function, modulePath+"/analysis.") {
+		failure.Name, failure.Message = "Error", "a job is nil, as when it failed to load; check the error of the call that opened it"
+	}
 	return failure
 }
 
