@@ -27,6 +27,19 @@ func openAt(h *capture.HostSide, thread int16, at time.Duration) (names []string
 	return names
 }
 
+// The counts are of the rows of PYTORCH_API and CANN_API, and of the ranges of the processes Python and CANN in trace_view.json.
+func TestEveryHostSpanOfAscendIsRead(t *testing.T) {
+	for name, want := range map[string]int{"2rank-db-level1": 6339, "2rank-text-level1": 6335, "2rank-text-level0": 4920} {
+		got := 0
+		for _, r := range readCaptures(t, Options{AllHostSpans: true}, testenv.Shared(t, "traces/ascend/"+name)) {
+			got += len(r.HostSide.Spans)
+		}
+		if got != want {
+			t.Errorf("%s has %d spans, want %d", name, got, want)
+		}
+	}
+}
+
 func TestKeptSpansExplainIdleTimeAsAllWould(t *testing.T) {
 	for _, name := range []string{
 		"kineto/alexnet-cold", "kineto/h100-bert", "kineto/mi250", "kineto/sglang-decode", "kineto/sampled-2of128", "kineto/torchrec-allocator",

@@ -211,11 +211,14 @@ func (p *profile) readHost() *host {
 		}
 	}, sqlite.Col("id", &id), sqlite.Col("connectionId", &connection))
 	// The task queue's calls and Python's frames number their connections apart, and may collide.
-	const operator, frame, library = 50001, 50003, 20000
+	const operator, queue, frame = 50001, 50002, 50003
 	h := newHost()
 	p.db.Scan("PYTORCH_API", "", func() {
 		if kind == frame {
 			h.addFrame(thread, p.strings[name], time.Duration(start), time.Duration(end))
+		}
+		if kind == queue {
+			h.addCall(thread, p.strings[name], time.Duration(start), time.Duration(end))
 		}
 		if kind != operator && kind != -1 {
 			return
@@ -233,10 +236,8 @@ func (p *profile) readHost() *host {
 		sqlite.Col("sequenceNumber", &sequence), sqlite.Col("type", &kind), sqlite.Col("globalTid", &thread))
 	span := []sqlite.Field{sqlite.Col("startNs", &start), sqlite.Col("endNs", &end), sqlite.Col("globalTid", &thread)}
 	p.db.Scan("CANN_API", "", func() {
-		if kind == library {
-			h.addCall(thread, p.strings[name], time.Duration(start), time.Duration(end))
-		}
-	}, append(span, sqlite.Col("name", &name), sqlite.Col("type", &kind))...)
+		h.addCall(thread, p.strings[name], time.Duration(start), time.Duration(end))
+	}, append(span, sqlite.Col("name", &name))...)
 	p.db.Scan("GC_RECORD", "", func() { h.addFrame(thread, collecting, time.Duration(start), time.Duration(end)) }, span...)
 	return h
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -188,9 +189,13 @@ func (t *timeline) addEvent(e *timelineEvent) {
 	}
 }
 
+// cannLevels are the layers of CANN, whose calls are named like "AscendCL@aclrtMalloc".
+var cannLevels = []string{"AscendCL", "Model", "Node", "Hccl", "Runtime"}
+
 func (t *timeline) addRange(e *timelineEvent, start, dur time.Duration) {
 	k := kernel{name: e.Name, start: start, dur: dur, step: noStep, stream: int32(max(0, e.Args.Stream.count()))}
 	_, isOperation := parseOperation(e.Name)
+	level, call, _ := strings.Cut(e.Name, "@")
 	switch task := e.Args.TaskType; {
 	case e.Cat == "cpu_op" || e.Cat == "user_annotation":
 		t.cpu.add(int64(e.Tid.count()), e.Name, start, start+dur, e.Args.Sequence.count())
@@ -198,8 +203,10 @@ func (t *timeline) addRange(e *timelineEvent, start, dur time.Duration) {
 		t.cpu.addFrame(int64(e.Tid.count()), e.Name, start, start+dur)
 	case e.Cat == "GC":
 		t.cpu.addFrame(int64(e.Tid.count()), collecting, start, start+dur)
-	case strings.HasPrefix(e.Name, "AscendCL@"):
-		t.cpu.addCall(int64(e.Tid.count()), strings.TrimPrefix(e.Name, "AscendCL@"), start, start+dur)
+	case call != "" && slices.Contains(cannLevels, level):
+		t.cpu.addCall(int64(e.Tid.count()), call, start, start+dur)
+	case e.Cat == "enqueue" || e.Cat == "dequeue":
+		t.cpu.addCall(int64(e.Tid.count()), e.Name, start, start+dur)
 	case task != "" && e.Name == "MEMCPY_ASYNC":
 		t.addCopy(&k)
 	case task != "":
