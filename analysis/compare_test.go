@@ -55,6 +55,19 @@ func TestCompareWorkedByHand(t *testing.T) {
 	}
 }
 
+func TestRecordingsWithoutStepsMustHoldTheSameWork(t *testing.T) {
+	const head = "rank,name,kind,start_us,duration_us\n"
+	two := openEventTable(t, head+"0,gemm,compute,0,600\n0,gemm,compute,600,600\n", analysis.Options{})
+	one := openEventTable(t, head+"0,gemm,compute,0,1200\n", analysis.Options{})
+	if c := compareJobs(t, two, one); !c.UnequalWork || !strings.Contains(c.Headline, "not known") || !strings.Contains(c.Headline, "2 times in 1.20 ms before") {
+		t.Error(c.Headline)
+	}
+	faster := openEventTable(t, head+"0,gemm,compute,0,600\n", analysis.Options{})
+	if c := compareJobs(t, one, faster); c.UnequalWork || !strings.Contains(c.Headline, "got faster by 600 µs") || !hasNote(c, "Neither run has steps") {
+		t.Error(c.Headline, c.Notes)
+	}
+}
+
 func TestCompareNamesTheStageThatGrew(t *testing.T) {
 	c := synth.Config{PP: 4, Format: synth.Table}
 	before, _ := planAndOpen(t, c)

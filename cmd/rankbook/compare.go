@@ -77,6 +77,9 @@ RUN that is the saved output of 'analyze --json'.`,
 			if err := showComparison(cmd, c, asJSON, dir); err != nil {
 				return err
 			}
+			if c.UnequalWork && cmd.Flags().Changed("fail-over") {
+				return errors.New("the runs hold different work, so the limit cannot be checked; mark their steps, or give --step-name")
+			}
 			return checkLimit(c.Share)
 		},
 	}

@@ -28,6 +28,7 @@ type Run struct {
 
 	Schema      int
 	Synthetic   bool
+	HasSteps    *bool        `json:"has_steps"` // absent from the JSON of earlier releases
 	Split       *trace.Split `json:"step_split_ns"`
 	Device      struct{ Name string }
 	Layout      struct{ World int }
@@ -185,6 +186,7 @@ func note(runs []Run, names []string) string {
 		}
 	}
 	about("Synthetic: ", func(r Run) bool { return r.Synthetic })
+	about("Without steps, so that the step is as long as the recording: ", func(r Run) bool { return r.HasSteps != nil && !*r.HasSteps })
 	about("With warnings, which 'rankbook analyze' shows: ", func(r Run) bool { return len(r.Warnings) > 0 })
 	// The account came with the usual step, so its absence marks the earlier definition.
 	if slices.ContainsFunc(runs, func(r Run) bool { return r.Account != nil }) {

@@ -3,6 +3,7 @@
 // ByName takes a range of the user's own as the step. Infer looks first for
 // ranges that are numbered like steps, and then for the period in the sequence
 // of kernels (period.go), which it cuts where a step most likely begins (cut.go).
+// SetAsideTails keeps unmarked work out of the last step of those that are marked.
 //
 // A model repeats itself at several scales: layers within a pass, passes within
 // a step. Most of the rules here tell those apart, since a layer's time shown as

@@ -35,9 +35,12 @@ type thresholds struct {
 	context int
 	// pause is how many times longer than all the others some pauses must be to stand out.
 	pause float64
+	// tail is the share by which later work must lengthen the last marked step to be
+	// set aside. Less is a stray copy or two, and within what steps differ by.
+	tail float64
 }
 
 var limits = thresholds{
 	unlike: 0.15, alike: 0.6, covered: 0.5, plainCovered: 0.8, layerAttention: 2, negligible: 0.05,
-	whole: 0.02, launched: 0.5, rankSpread: 1.5, counts: 200, anchors: 4, context: 8, pause: 1.5,
+	whole: 0.02, launched: 0.5, rankSpread: 1.5, counts: 200, anchors: 4, context: 8, pause: 1.5, tail: 0.03,
 }

@@ -19,6 +19,7 @@ type document struct {
 	Schema    int               `json:"schema"`
 	Synthetic bool              `json:"synthetic"`
 	Step      trace.StepTime    `json:"step_ns"`
+	HasSteps  bool              `json:"has_steps"` // else a whole recording counts as one
 	StepSplit trace.Split       `json:"step_split_ns"`
 	Account   diagnose.Account  `json:"account"`
 	OneOffs   []diagnose.OneOff `json:"one_offs"`
@@ -64,7 +65,7 @@ type stepDocument struct {
 func (j View) JSON() ([]byte, error) {
 	doc := document{
 		Schema: SchemaVersion, Synthetic: j.Steps.Synthetic(),
-		Step: j.Steps.Time, StepSplit: j.Steps.Split, Overhead: j.Steps.Overhead,
+		Step: j.Steps.Time, HasSteps: j.Steps.HasSteps(), StepSplit: j.Steps.Split, Overhead: j.Steps.Overhead,
 		Account: j.Account.Of(), OneOffs: j.Diagnosis.OneOffs,
 		Slowdown: j.Diagnosis.Replay.Slowdown, Findings: j.Diagnosis.Findings, Replay: j.Diagnosis.Replay, Serving: j.Serving.Kinds,
 		Assumptions: append([]string{}, j.Assumptions...), Warnings: append([]string{}, j.Warnings...),

@@ -42,6 +42,9 @@ func NewComparison(c *diagnose.Comparison, settings Settings) *Comparison {
 		Key: "change", Label: "Change in step time", Value: Signed(c.Change, text.Duration(c.Change)),
 		Note: changeShare(c) + " of the step before", Help: "The step time after, less that before.",
 	}}
+	if change := &r.Figures[2]; c.UnequalWork {
+		change.Value, change.Note = "unknown", "the runs hold different work"
+	}
 	r.RestsOn = Quoted(strings.Join(append([]string{"Times are for one usual step of the mean accelerator."}, c.Notes...), " "))
 	return r
 }

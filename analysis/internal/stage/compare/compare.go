@@ -52,6 +52,7 @@ func Run(before, after *results.Job) (*diagnose.Comparison, error) {
 	c.Share = float64(c.Change) / float64(c.Before.StepTime)
 	c.Headline = headline(c, (before.Account.Job[account.Flops] > 0) == (after.Account.Job[account.Flops] > 0))
 	c.Notes = comparisonNotes(c, before, after)
+	doubtWholeRecordings(c, before, after)
 	return c, nil
 }
 

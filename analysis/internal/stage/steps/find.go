@@ -28,5 +28,12 @@ func findSteps(s *Result, ranks []*capture.Rank, name string) (_ []*capture.Rank
 			s.whyUnmarked += "; to mark them, " + how
 		}
 	}
+	if found.Inferred {
+		return found.Ranks, nil
+	}
+	if found = findsteps.SetAsideTails(found.Ranks); found.Note != "" {
+		s.tailed = true
+		s.Assumef("%s", found.Note)
+	}
 	return found.Ranks, nil
 }

@@ -45,6 +45,7 @@ type Result struct {
 	// Inferred says that no one marked the steps, and they come from the kernels' period.
 	Inferred bool
 
+	tailed      bool   // work after the last marked step was made a step
 	whyUnmarked string // a clause to follow the note on ranks without steps
 }
 
@@ -99,6 +100,11 @@ func (s *Result) IDs() []int {
 // Index returns the place in Ranks of the rank with that id.
 func (s *Result) Index(id int) (int, bool) {
 	return slices.BinarySearchFunc(s.Ranks, id, func(r *timeline.Rank, id int) int { return r.ID - id })
+}
+
+// HasSteps is false if some rank's whole recording counts as one step.
+func (s *Result) HasSteps() bool {
+	return !slices.ContainsFunc(s.Ranks, func(r *timeline.Rank) bool { return !r.Marked })
 }
 
 // Synthetic reports whether any rank was generated and not measured.
@@ -169,6 +175,7 @@ func (s *Result) noteWhatStepsLeaveOut() {
 				noRequests += w.Split.Total
 			case w.Number == trace.LeadIn:
 				leadIn += w.Split.Total
+			case s.tailed && n+1 == len(r.Windows) && r.Steps[len(r.Steps)-1].CutShort: // it has its note
 			case !w.Complete:
 				stubs = append(stubs, w.Number)
 			}
