@@ -261,6 +261,65 @@ func TestOneOfSeveralFormsIsRead(t *testing.T) {
 	}
 }
 
+func TestRenamedFilesStayOneRecording(t *testing.T) {
+	for _, c := range []struct {
+		forms []int
+		names map[string]string
+	}{
+		{[]int{1, 2}, map[string]string{"host.xplane.pb": "run.pb", "host.trace.json.gz": "export.json.gz"}},
+		{[]int{5}, map[string]string{"7_kernel_trace.csv": "7_kernel_trace (1).csv", "7_hip_api_trace.csv": "7_hip_api_trace (1).csv"}},
+		{[]int{5}, map[string]string{"7_kernel_trace.csv": "kernels.csv", "7_hip_api_trace.csv": "hip.csv"}},
+		{[]int{5}, map[string]string{"7_kernel_trace.csv": "kernels.csv"}},
+	} {
+		dir := t.TempDir()
+		for _, i := range c.forms {
+			must(t, testprofile.Forms()[i].Write(filepath.Join(dir, testprofile.Forms()[i].File), 10))
+		}
+		for from, to := range c.names {
+			must(t, os.Rename(filepath.Join(dir, from), filepath.Join(dir, to)))
+		}
+		if ranks := readCaptures(t, Options{}, dir); len(ranks) != 1 || ranks[0].HostSide.Launches != 10 {
+			t.Errorf("%v gives %d ranks, the first with %d launches", c.names, len(ranks), ranks[0].HostSide.Launches)
+		}
+	}
+}
+
+// loopScript makes the export of a loop of four 1 ms iterations. Each launches a hundred
+// kernels of 10 us, as many of them inside its range as given. The last range is never closed.
+func loopScript(inside int) string {
+	return testprofile.NsightTables + fmt.Sprintf(`
+INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel'), (2, 'gemm');
+CREATE TEMP VIEW n AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 399) SELECT i, 1000000 + 10000 * i AS at FROM n;
+INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT at + 10, at + 20, 7, i + 1, 1 FROM n;
+INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT at + 100, at + 10100, 1, 1, i + 1, 0, 2, 1, 1, 1 FROM n;
+INSERT INTO NVTX_EVENTS SELECT at, iif(i < 300, at + %d * 10000, NULL), 59, 7, 'iteration ' || (i / 100), NULL, NULL FROM n WHERE i %% 100 = 0;
+`, inside)
+}
+
+func TestWorkAfterTheLastStepIsNoPartOfIt(t *testing.T) {
+	for _, inside := range []int{100, 70} {
+		path := filepath.Join(t.TempDir(), "loop.sqlite")
+		must(t, testprofile.Database(path, loopScript(inside)))
+		job := open(t, path)
+		if got := job.StepTime(); got.Count != 3 || got.Min != time.Millisecond || got.Max != time.Millisecond || len(job.OneOffList()) > 0 {
+			t.Errorf("with %d kernels in the range, the steps are %+v and the one-offs %v", inside, got, job.OneOffList())
+		}
+		if notes := strings.Join(job.Assumptions(), " "); !strings.Contains(notes, "is shown as step 3") || strings.Contains(notes, "less work") {
+			t.Error(notes)
+		}
+	}
+}
+
+func TestATouchOfADeviceMakesNoRank(t *testing.T) {
+	for process, want := range map[int]string{0: "works on device 1 but also touched device 0", 9 << 24: "1 device event of processes that ran next to no kernels"} {
+		path := filepath.Join(t.TempDir(), "loop.sqlite")
+		must(t, testprofile.Database(path, loopScript(100)+fmt.Sprintf("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (5000, 7000, 0, 1, 0, %d, 2, 1, 1, 1);", process)))
+		if job := open(t, path); len(job.Ranks()) != 1 || !strings.Contains(strings.Join(job.Warnings(), " "), want) {
+			t.Errorf("the ranks are %v, and the warnings %q", job.Ranks(), job.Warnings())
+		}
+	}
+}
+
 func TestAnEmptyProfileIsNotPassedOver(t *testing.T) {
 	dir := twoWorkers(t)
 	must(t, os.WriteFile(filepath.Join(dir, "c.sqlite"), nil, 0o644))

@@ -132,6 +132,9 @@ func (j *judge) estimate(op *trace.Op) (e estimate) {
 func (j *judge) unknownType(op *trace.Op) string {
 	for _, a := range op.Inputs {
 		if a.Type == trace.UnknownType && len(a.Dims) > 1 && (isWrapper(op.Name) || j.analyzer.guess(op.Name).family.Matrix()) {
+			if a.Recorded == "" {
+				return "the capture does not record its data type"
+			}
 			return fmt.Sprintf("rankbook does not know its data type %q", text.Truncate(text.Clean(a.Recorded), 40))
 		}
 	}

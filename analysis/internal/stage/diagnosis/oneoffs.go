@@ -133,6 +133,9 @@ func (j *job) growthOf(aside steps.Aside) growth {
 		if cause == idle.BetweenSteps || cause == idle.Unexplained {
 			g.Cause = strings.TrimSuffix(g.Cause, ", most likely waiting for input data")
 			g.Remedy = "See what the job does only in such steps: a checkpoint, evaluation, logging or garbage collection."
+			if j.ranks[places[0].Rank].OpensRecording(places[0].Window) {
+				g.Remedy += " It is the first step recorded, so it may also be warming up."
+			}
 		}
 	}
 	if r, w := j.ranks[aside.Windows[0].Rank], aside.Windows[0].Window; r.OpensRecording(w) && (g.waiting || len(part.causes) == 0) {

@@ -68,6 +68,8 @@ func (f framework) overlapRemedy(o profiletime.Collective, cost profiletime.Cost
 	switch d := cost.Dimension; {
 	case d == trace.DP && o.Kind == trace.AllToAll:
 		return "All-to-alls move activations, as for sharded embeddings or experts: overlap them with computing, send fewer bits, or shard over fewer ranks."
+	case (d == trace.DP || d == trace.Other) && o.Kind.PointToPoint():
+		return "These are sends and receives, as between a pipeline's stages or inside an all-to-all. If the layout is not as shown, give it (--pp, --ep or --cp), and the advice will fit it. Otherwise run them beside computing."
 	case d == trace.DP:
 		return f.dataParallelRemedy(o.Kind == trace.AllGather, overlaps)
 	case d == trace.TP && !overlaps && f.training:

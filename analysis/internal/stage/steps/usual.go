@@ -106,7 +106,7 @@ func setAsideLostWork(s *Result, judges []*idle.Judge) {
 func setAsideUnlike(s *Result, tied bool) {
 	oneOffs, patterns := map[int][]Place{}, map[int][]Place{}
 	every := map[int]float64{}
-	var open, openOn, short, undecided []int
+	var open, openOn, short, shortOn, undecided []int
 	var classes []class
 	for i, r := range s.Ranks {
 		if r.Marked {
@@ -138,7 +138,7 @@ func setAsideUnlike(s *Result, tied bool) {
 		}
 		for _, n := range brief {
 			if w := &r.Windows[windows[n]]; recurrence(brief, len(lengths)) == 0 {
-				w.Usual, short = false, append(short, w.Number)
+				w.Usual, short, shortOn = false, append(short, w.Number), append(shortOn, r.ID)
 			}
 		}
 		for _, w := range c.lacksGap {
@@ -157,7 +157,7 @@ func setAsideUnlike(s *Result, tied bool) {
 		s.Assumef("The usual step leaves out %s on %s, where recording ends before the idle gap that follows the other steps.", text.Numbered("step", open), text.Ranks(openOn))
 	}
 	if len(short) > 0 {
-		s.Assumef("The usual step leaves out %s, which is much shorter than the others.", text.Numbered("step", short))
+		s.Assumef("The usual step leaves out %s on %s, where it is much shorter than the others.", text.Numbered("step", short), text.Ranks(shortOn))
 	}
 	switch count := timeline.StepTime(s.Ranks).Count; {
 	case len(undecided) > 0:

@@ -75,6 +75,17 @@ func (rec *Recording) Processes() (all []*Process) {
 	return all
 }
 
+// Workers returns those of the processes that are ranks, and not helpers that only touched a device.
+func (rec *Recording) Workers() []*Process {
+	all := rec.Processes()
+	var uses []link.Use
+	for _, p := range all {
+		uses = append(uses, p.Devices()...)
+	}
+	busiest := link.Busiest(uses)
+	return slices.DeleteFunc(all, func(p *Process) bool { return link.Busiest(p.Devices()).Negligible(busiest) })
+}
+
 // Thread returns the thread with that id, adding it if need be.
 func (p *Process) Thread(id int64) *Thread {
 	if p.last == nil || p.last.ID != id {
@@ -150,32 +161,34 @@ func (rec *Recording) admit(start, end int64) bool {
 	return ok
 }
 
-// Ranks returns a rank for each device on which a process ran kernels. Warnings begin with name.
+// Ranks returns a rank for each device on which a process worked. Warnings begin with name.
 func (rec *Recording) Ranks(ctx context.Context, name string, o reader.Options) (ranks []*capture.Rank, err error) {
-	processes := rec.Processes()
-	anyKernels := slices.ContainsFunc(processes, func(p *Process) bool {
-		return slices.ContainsFunc(p.Devices(), func(u link.Use) bool { return u.Kernels > 0 })
-	})
+	workers, warnings := rec.Workers(), screen.Tally{Mistimed: rec.impossibleWork}.Warnings(name)
 	details := make([]capture.Detail, len(rec.details.Values))
 	for i, d := range rec.details.Values {
 		details[i] = capture.Detail{Bytes: d.bytes, Grid: d.grid}
 	}
-	strays := 0
-	for _, p := range processes {
-		first := len(ranks)
-		for _, use := range p.Devices() {
-			// A helper process, or a copy to a peer, touches a device without making it one more rank.
-			if use.Kernels == 0 && anyKernels {
-				strays += use.Events
-				continue
+	helped := 0
+	for _, p := range rec.Processes() {
+		if !slices.Contains(workers, p) {
+			for _, use := range p.Devices() {
+				helped += use.Events
 			}
+			continue
+		}
+		first := len(ranks)
+		devices, strays := link.Working(p.Devices(), len(workers) > 1 || p.Template.World > 1)
+		if strays != "" {
+			warnings = append(warnings, fmt.Sprintf("%s: process %d %s", name, p.Template.Process.ID, strays))
+		}
+		for _, device := range devices {
 			r := p.Template
-			r.Device.Index, r.Details = use.Device, capture.PackDetails(details)
-			if err := p.Link(ctx, &r, use.Device, o); err != nil {
+			r.Device.Index, r.Details = device, capture.PackDetails(details)
+			if err := p.Link(ctx, &r, device, o); err != nil {
 				return nil, err
 			}
 			if p.Describe != nil {
-				r.Device = p.Describe(use.Device)
+				r.Device = p.Describe(device)
 			}
 			p.describeCollectives(&r)
 			typeShapes(&r)
@@ -190,9 +203,8 @@ func (rec *Recording) Ranks(ctx context.Context, name string, o reader.Options) 
 	if len(ranks) == 0 {
 		return nil, nil
 	}
-	warnings := screen.Tally{Mistimed: rec.impossibleWork}.Warnings(name)
-	if strays > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s: left out the copies and memsets (%s) on devices where their process ran no kernel", name, text.Plural(strays, "event")))
+	if helped > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s: left out %s of processes that ran next to no kernels, and are taken to be no ranks", name, text.Plural(helped, "device event")))
 	}
 	if rec.impossible > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: left out %s with impossible times; the device work concerned still counts, but may lack its operator or step",

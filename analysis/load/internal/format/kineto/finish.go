@@ -1,7 +1,6 @@
 package kineto
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,7 +32,11 @@ func (c *collector) finish(ctx context.Context, o reader.Options) ([]*capture.Ra
 	for _, p := range c.processes.values {
 		p.Base = h.base
 		c.addUnstarted(p)
-		for _, device := range c.devices(p) {
+		devices, strays := link.Working(p.Devices(), h.world > 1)
+		if strays != "" {
+			c.warnf("this process %s", strays)
+		}
+		for _, device := range devices {
 			r := &capture.Rank{
 				ID: h.rank, World: h.world, Host: h.host, Process: capture.Process{ID: p.id, Name: raw(p.label).text()}, Format: Format,
 				Synthetic: h.synthetic, WithStack: h.withStack, Device: h.device(device), Groups: slices.Clone(groups), Details: details.Clip(),
@@ -79,34 +82,4 @@ func (c *collector) addUnstarted(p *process) {
 			p.Add(w)
 		}
 	}
-}
-
-// strayShare is the share of the busiest device's time below which one process of
-// a distributed job is taken to have touched another's device by mistake.
-const strayShare = 0.05
-
-// devices returns those that are ranks. A process often touches a device that it
-// does not use, most often device 0, by loading a checkpoint or making a tensor there.
-func (c *collector) devices(p *process) (devices []int) {
-	uses := p.Devices()
-	if len(uses) == 0 {
-		return nil
-	}
-	busiest := slices.MaxFunc(uses, func(a, b link.Use) int {
-		return cmp.Or(cmp.Compare(min(a.Kernels, 1), min(b.Kernels, 1)), cmp.Compare(a.Busy, b.Busy))
-	})
-	var strays []int
-	events := 0
-	for _, u := range uses {
-		if u != busiest && (u.Kernels == 0 || c.head.world > 1 && u.Busy < strayShare*busiest.Busy) {
-			strays, events = append(strays, u.Device), events+u.Events
-		} else {
-			devices = append(devices, u.Device)
-		}
-	}
-	if len(strays) > 0 {
-		c.warnf("this process works on %s but also touched %s, which is left out with %s; if that is not meant, call torch.cuda.set_device first",
-			text.Numbered("device", devices), text.Numbered("device", strays), text.Plural(events, "event"))
-	}
-	return devices
 }

@@ -50,7 +50,7 @@ func TestSeveralProcessesInOneFile(t *testing.T) {
 	if a.ID != capture.None || b.ID != 6 || a.Events.Launch[0] != base+10 || b.Events.Launch[0] != base+30 || b.Device.Index != 1 {
 		t.Errorf("got rank %d with %+v, and rank %d with %+v", a.ID, a.Events, b.ID, b.Events)
 	}
-	if a.Name(1) != "Memcpy DtoH (Device -> Pageable)" || len(a.Warnings) != 1 || !strings.Contains(a.Warnings[0], "ran no kernel") {
+	if a.Name(1) != "Memcpy DtoH (Device -> Pageable)" || len(a.Warnings) != 1 || !strings.Contains(a.Warnings[0], "ran next to no kernels") {
 		t.Errorf("got the copy %q and the warnings %q", a.Name(1), a.Warnings)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/environ"
 	"github.com/rankbook/rankbook/analysis/load/internal/link"
-	"github.com/rankbook/rankbook/analysis/load/internal/nvtx"
 	"github.com/rankbook/rankbook/analysis/load/internal/sqlite"
 )
 
@@ -16,14 +15,8 @@ func (f *file) readTarget() {
 	f.nameThreads()
 	host, variables := f.readEnvironment()
 	gpus, visible, base := f.readGPUs(), f.readVisible(), f.readBase()
-	processes := f.Processes()
-	working := 0
-	for _, p := range processes {
-		if hasKernels(p) {
-			working++
-		}
-	}
-	for _, p := range processes {
+	working := len(f.Workers())
+	for _, p := range f.Processes() {
 		r := &p.Template
 		r.Format, r.Host, p.Base = Format, host, base
 		// The environment is the launched command's. If that started workers, it only orders the files.
@@ -46,15 +39,6 @@ func (f *file) readTarget() {
 			return d
 		}
 	}
-}
-
-func hasKernels(p *nvtx.Process) bool {
-	for _, use := range p.Devices() {
-		if use.Kernels > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // nameThreads passes over the threads without events, which are those of the whole machine.

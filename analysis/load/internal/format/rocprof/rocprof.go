@@ -50,20 +50,22 @@ const (
 	agentTable
 )
 
-// endings gives the ends of the files' names. What precedes them is the same for one process.
+// endings gives how rocprofv3 ends the files' names. The rest is the same for one
+// process, and so is what a browser adds before the extension, such as " (1)".
 var endings = []struct {
-	ending string
-	role   int
+	ending, extension string
+	role              int
 }{
-	{"results.db", database}, {"results.json", document}, {"kernel_trace.csv", kernelTable}, {"memory_copy_trace.csv", copyTable},
-	{"hip_api_trace.csv", callTable}, {"marker_api_trace.csv", callTable}, {"rccl_api_trace.csv", callTable}, {"agent_info.csv", agentTable},
+	{"results", ".db", database}, {"results", ".json", document}, {"kernel_trace", ".csv", kernelTable}, {"memory_copy_trace", ".csv", copyTable},
+	{"hip_api_trace", ".csv", callTable}, {"marker_api_trace", ".csv", callTable}, {"rccl_api_trace", ".csv", callTable}, {"agent_info", ".csv", agentTable},
 }
 
 // process returns what the files of f's process have in common, and the role that f's name suggests.
 func process(f *input.File) (prefix string, role int, ok bool) {
 	for _, e := range endings {
-		if own, ok := strings.CutSuffix(f.Base(), e.ending); ok {
-			return path.Dir(f.Path) + "/" + own, e.role, true
+		stem, fits := strings.CutSuffix(f.Base(), e.extension)
+		if before, after, ok := strings.Cut(stem, e.ending); ok && fits {
+			return path.Dir(f.Path) + "/" + before + after, e.role, true
 		}
 	}
 	return f.Path, 0, false
@@ -72,7 +74,7 @@ func process(f *input.File) (prefix string, role int, ok bool) {
 // Format returns Format.
 func (Reader) Format() capture.Format { return Format }
 
-// Claim goes by content, and for the tables that only add to the kernels also by name.
+// Claim goes by content, and for the table of agents also by name.
 func (Reader) Claim(f *input.File, head []byte) (reader.Claim, bool) {
 	_, role, named := process(f)
 	c := reader.Claim{Rank: capture.None}
@@ -90,6 +92,12 @@ func (Reader) Claim(f *input.File, head []byte) (reader.Claim, bool) {
 		return c, has(`"` + topKey + `"`)
 	case has("Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id") && !has("Counter_Name"):
 		c.Role = kernelTable
+		return c, true
+	case !named && has("Domain", "Function", "Correlation_Id", "Start_Timestamp"):
+		c.Role = callTable
+		return c, true
+	case !named && has("Direction", "Source_Agent_Id", "Start_Timestamp"):
+		c.Role = copyTable
 		return c, true
 	}
 	c.Role = role
@@ -112,10 +120,22 @@ func (Reader) Companions(f *input.File, search *input.Search) []*input.File {
 func (Reader) Recordings(claims []reader.Claim) (all []reader.Recording) {
 	var prefixes capture.Interner[string]
 	var processes [][]reader.Claim
-	folders := map[string]bool{}
+	folders := map[string][]*input.File{} // with their tables of kernels
 	for _, c := range claims {
-		folders[path.Dir(c.File.Path)] = true
-		prefix, _, _ := process(c.File)
+		tables := folders[path.Dir(c.File.Path)]
+		if c.Role == kernelTable {
+			tables = append(tables, c.File)
+		}
+		folders[path.Dir(c.File.Path)] = tables
+	}
+	for _, c := range claims {
+		prefix, _, named := process(c.File)
+		// Where a name is lost, a table goes with the only kernels beside it.
+		if tables := folders[path.Dir(c.File.Path)]; len(tables) == 1 && c.Role > kernelTable {
+			if own, _, kernelsNamed := process(tables[0]); !named || !kernelsNamed {
+				prefix = own
+			}
+		}
 		i := int(prefixes.Index(prefix))
 		if i == len(processes) {
 			processes = append(processes, nil)
@@ -129,7 +149,7 @@ func (Reader) Recordings(claims []reader.Claim) (all []reader.Recording) {
 			own = own[:1]
 		}
 		// A launcher that only starts workers leaves its agents too.
-		if own[0].Role > kernelTable && !own[0].File.Named && len(processes) > 1 {
+		if _, _, named := process(own[0].File); named && own[0].Role > kernelTable && !own[0].File.Named && len(processes) > 1 {
 			continue
 		}
 		rec := reader.Recording{Name: own[0].File.Name, Rank: capture.None}

@@ -81,7 +81,19 @@ func hostOf(f *input.File) string {
 func (Reader) Recordings(claims []reader.Claim) (all []reader.Recording) {
 	type place struct{ folder, host string }
 	files, hosts := map[place][2]*input.File{}, map[string]bool{}
-	placeOf := func(f *input.File) place { return place{path.Dir(f.Path), cmp.Or(hostOf(f), f.Base())} }
+	inFolder := [...]map[string][]*input.File{space: {}, export: {}}
+	for _, c := range claims {
+		inFolder[c.Role][path.Dir(c.File.Path)] = append(inFolder[c.Role][path.Dir(c.File.Path)], c.File)
+	}
+	placeOf := func(f *input.File) place {
+		folder := path.Dir(f.Path)
+		// A folder's one profile and one export are of one recording, unless they are named after two hosts.
+		if s, e := inFolder[space][folder], inFolder[export][folder]; len(s) == 1 && len(e) == 1 && (hostOf(s[0]) == "" || hostOf(e[0]) == "") {
+			return place{folder: folder}
+		}
+		stem := strings.TrimSuffix(f.Base(), path.Ext(f.Base()))
+		return place{folder, cmp.Or(hostOf(f), stem)}
+	}
 	for _, c := range claims {
 		both := files[placeOf(c.File)]
 		both[c.Role] = cmp.Or(both[c.Role], c.File)
