@@ -28,6 +28,9 @@ type checked struct {
 	declared  map[string]*entry       // by decls, and earlier variables that get a renewed type
 	variables []variable              // by statements, in order
 
+	closures []closure           // in force after the cell
+	stores   map[*decl][]closure // by its functions, when they are called
+
 	errors []types.Error
 	unused map[token.Pos]bool // local variables that are never read
 }
@@ -41,7 +44,7 @@ type variable struct {
 func (p *plan) check() (*checked, error) {
 	k := &checked{
 		plan: p, pkg: types.NewPackage(notebookPath, "main"), decls: p.active(),
-		entries: map[types.Object]*entry{}, declared: map[string]*entry{}, unused: map[token.Pos]bool{},
+		entries: map[types.Object]*entry{}, declared: map[string]*entry{}, unused: map[token.Pos]bool{}, stores: map[*decl][]closure{},
 		info: &types.Info{
 			Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
 			Selections: map[*ast.SelectorExpr]*types.Selection{}, Instances: map[*ast.Ident]types.Instance{}, Scopes: map[ast.Node]*types.Scope{},

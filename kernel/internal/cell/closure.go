@@ -10,133 +10,247 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// closure is a statement that has stored code for later: a function literal, a
-// declared function or method, or a value with methods. That code stays as it
-// was, whatever is declared again, so the user must be told when it falls behind.
-type closure struct {
-	cell, text string
-	holder     string            // the variable that has it, if one does
-	uses       map[string]*entry // what the code names
-	held       map[string]string // the text of the declarations that it is, by key
+// Code that is kept as a value stays as it was, whatever is declared again, so
+// the user must be told when it falls behind. This file follows such code from
+// where it is written to where it is kept: in a variable of the notebook's, or
+// registered with a library. What is only passed to a call, as to Filter, is done with when that returns.
+
+// code is the notebook's code within a value: function literals, declared functions, and methods behind an interface.
+type code struct {
+	uses map[string]*entry // what it names
+	held map[string]string // the text, by name, of the functions and variables that it was taken from
+	// passed says that it also holds what the caller passed, inside a declared function.
+	passed bool
 }
 
-// closureOf returns what a statement keeps, or nil. A function that is
-// only passed to a call, as to Filter, is done with when that returns.
-func (k *checked) closureOf(s ast.Stmt) *closure {
-	c := &closure{cell: k.cell.name, text: k.cell.between(s.Pos(), s.End()), uses: map[string]*entry{}, held: map[string]string{}}
-	_, kept := s.(*ast.GoStmt)
-	targets, values := nodes(declared(s)), []ast.Expr(nil)
-	switch s := s.(type) {
-	case *ast.AssignStmt:
-		targets, values = nodes(s.Lhs), s.Rhs
-	case *ast.DeclStmt:
-		for _, spec := range valueSpecs(s) {
-			values = append(values, spec.Values...)
+func (c *code) add(other code) {
+	c.uses, c.held, c.passed = merged(c.uses, other.uses), merged(c.held, other.held), c.passed || other.passed
+}
+
+// merged changes neither map, since closures share them.
+func merged[V any](a, b map[string]V) map[string]V {
+	all := map[string]V{}
+	maps.Copy(all, a)
+	maps.Copy(all, b)
+	return all
+}
+
+// A closure is one storing of a value. With no code, it only takes the place of an earlier one.
+type closure struct {
+	code
+	cell   string
+	holder string // the variable that has it, or "" if it is registered
+	place  string // as written: the holder, a part of it, or the registering call up to its key
+	text   string // of the value
+	adds   bool   // to what the place had, as in all = append(all, f)
+	told   bool   // a note has said that it is behind
+}
+
+func (c closure) replaces(old closure) bool {
+	if c.adds {
+		return c.place == old.place && c.text == old.text
+	}
+	return c.place == old.place || c.place == old.holder
+}
+
+// A tracer follows code through statements, in the order in which they are written.
+type tracer struct {
+	*checked
+	source   *Cell
+	closures []closure // in force
+	stored   []closure // by the statements
+	locals   map[types.Object]code
+}
+
+// closuresAfter returns those that are in force once the cell has run. It also works out what each of its functions stores.
+func (k *checked) closuresAfter() []closure {
+	for _, d := range k.decls {
+		t := &tracer{checked: k, source: d.cell, closures: slices.Clone(k.scope.closures), locals: map[types.Object]code{}}
+		if f, ok := d.node.(*ast.FuncDecl); ok {
+			k.stores[d] = nil // for its calls of itself
+			t.trace(f.Body)
+			k.stores[d] = t.stored
 		}
 	}
+	t := &tracer{checked: k, source: k.cell, closures: slices.Clone(k.scope.closures), locals: map[types.Object]code{}}
+	t.trace(nodes(k.cell.statements)...)
+	return t.closures
+}
+
+func (t *tracer) trace(all ...ast.Node) {
+	var deferred []*ast.CallExpr
+	for _, node := range all {
+		ast.Inspect(node, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.DeferStmt:
+				deferred = append(deferred, n.Call)
+				return false
+			case *ast.GoStmt:
+				t.store(closure{code: t.codeIn(n.Call, false), place: t.textOf(n)})
+			case *ast.AssignStmt:
+				t.assign(nodes(n.Lhs), n.Rhs)
+			case *ast.ValueSpec:
+				t.assign(nodes(n.Names), n.Values)
+			case *ast.CallExpr:
+				t.call(n)
+			}
+			return true
+		})
+	}
+	for _, call := range slices.Backward(deferred) {
+		t.trace(call)
+	}
+}
+
+func (t *tracer) textOf(n ast.Node) string { return t.source.between(n.Pos(), n.End()) }
+
+func (t *tracer) store(c closure) {
+	c.cell = t.cell.name
+	t.stored = append(slices.DeleteFunc(t.stored, c.replaces), c)
+	if t.closures = slices.DeleteFunc(t.closures, c.replaces); len(c.uses)+len(c.held) > 0 || c.text != "" && c.holder != "" {
+		t.closures = append(t.closures, c)
+	}
+}
+
+func (t *tracer) assign(targets []ast.Node, values []ast.Expr) {
 	for i, target := range targets {
-		t := k.info.TypeOf(target.(ast.Expr))
-		if t == nil {
+		var root types.Object
+		for n := range ast.Preorder(target) {
+			if id, ok := n.(*ast.Ident); ok && root == nil {
+				root = t.info.ObjectOf(id)
+			}
+		}
+		kind := t.info.TypeOf(target.(ast.Expr))
+		if root == nil || kind == nil {
 			continue
 		}
-		methods, _ := t.Underlying().(*types.Interface)
-		boxed := methods != nil && methods.NumMethods() > 0 && len(values) == len(targets) && k.holdMethods(c, values[i])
-		if kept = kept || holdsFunction(t); boxed || holdsFunction(t) {
-			for n := range ast.Preorder(target) {
-				if id, ok := n.(*ast.Ident); ok && c.holder == "" {
-					c.holder = id.Name
+		c := closure{holder: root.Name(), place: t.textOf(target)}
+		if len(values) > 0 {
+			value, boxes := values[min(i, len(values)-1)], holds(kind, hasMethods)
+			if boxes || holds(kind, isSignature) || len(values) == len(targets) && holds(t.info.TypeOf(value), isSignature) {
+				c.code, c.text, c.adds = t.codeIn(value, boxes), t.textOf(value), t.usesOf(value)[c.holder] != nil
+				delete(c.held, c.holder)
+			}
+		}
+		if t.entries[root] != nil {
+			t.store(c)
+		} else {
+			c.add(t.locals[root])
+			t.locals[root] = c.code
+		}
+	}
+}
+
+func (t *tracer) call(call *ast.CallExpr) {
+	callee := typeutil.Callee(t.info, call)
+	arguments := func(from int) (all code) {
+		for _, argument := range call.Args[from:] {
+			all.add(t.codeIn(argument, true))
+		}
+		return all
+	}
+	if d := t.declOf(callee); d != nil {
+		stores, own := t.stores[d]
+		if !own {
+			stores = d.stores
+		}
+		for _, c := range stores {
+			if passed := c.passed; len(c.uses)+len(c.held) > 0 || passed {
+				c.passed = false
+				if c.add(t.codeOf(d)); passed {
+					c.add(arguments(0))
+					c.text, c.adds = t.textOf(call), true // each call may fill another place
 				}
 			}
+			t.store(c)
 		}
+	} else if callee != nil && strings.HasPrefix(callee.Name(), "Register") && len(call.Args) > 0 {
+		t.store(closure{code: arguments(0), place: callee.Name() + " " + t.textOf(call.Args[0])})
 	}
-	for n := range ast.Preorder(s) {
-		if call, ok := n.(*ast.CallExpr); ok && k.keepsArguments(call) {
-			kept = true
-			for _, argument := range call.Args {
-				k.holdMethods(c, argument)
+}
+
+// codeIn returns the code that an expression's value may hold. With boxes, that includes its parts' methods.
+func (t *tracer) codeIn(value ast.Expr, boxes bool) (c code) {
+	called := calledIn(value)
+	ast.Inspect(value, func(n ast.Node) bool {
+		if literal, ok := n.(*ast.FuncLit); ok {
+			c.add(code{uses: t.usesOf(literal)})
+			return false // it reads variables, and calls functions, as they are when it runs
+		}
+		if e, ok := n.(ast.Expr); ok && boxes && t.info.Types[e].IsValue() {
+			for method := range types.NewMethodSet(t.info.TypeOf(e)).Methods() {
+				c.add(t.codeOf(t.declOf(method.Obj())))
 			}
 		}
+		id, ok := n.(*ast.Ident)
+		if !ok {
+			return true
+		}
+		switch obj := t.info.Uses[id].(type) {
+		case *types.Func:
+			returnsCode := slices.ContainsFunc(slices.Collect(obj.Signature().Results().Variables()), func(v *types.Var) bool { return holds(v.Type(), isSignature) })
+			if !called[id] || returnsCode {
+				c.add(t.codeOf(t.declOf(obj)))
+			}
+		case *types.Var:
+			if t.entries[obj] == nil {
+				c.add(t.locals[obj])
+				c.passed = c.passed || obj.Kind() == types.ParamVar && (holds(obj.Type(), isSignature) || holds(obj.Type(), hasMethods))
+			} else if !called[id] {
+				c.add(codeOfVariable(t.closures, id.Name))
+			}
+		}
+		return true
+	})
+	return c
+}
+
+func (t *tracer) codeOf(d *decl) code {
+	if d == nil {
+		return code{}
 	}
-	if kept {
-		k.holdFunctions(c, s)
-	}
-	if len(c.uses)+len(c.held) == 0 {
-		return nil
+	c := code{uses: d.uses, held: map[string]string{d.key: d.text()}}
+	if slices.Contains(t.decls, d) {
+		c.uses = t.usesOf(d.node)
 	}
 	return c
 }
 
-// holdsFunction looks one level into a named type, which is as far as a struct of callbacks goes.
-func holdsFunction(t types.Type) bool {
-	return mentions(t.Underlying(), func(t types.Type) bool {
-		_, is := t.Underlying().(*types.Signature)
-		return is
-	})
-}
-
-// keepsArguments reports whether a call registers something, or is of a
-// function of the notebook's that does more with a function than to call it.
-func (k *checked) keepsArguments(call *ast.CallExpr) bool {
-	callee := typeutil.Callee(k.info, call)
-	if callee == nil || strings.HasPrefix(callee.Name(), "Register") {
-		return callee != nil
-	}
-	d := k.declOf(callee)
-	if d == nil {
-		return false
-	}
-	called := calledIn(d.node)
-	for parameter := range callee.(*types.Func).Signature().Params().Variables() {
-		if !holdsFunction(parameter.Type()) {
-			continue
-		}
-		for n := range ast.Preorder(d.node.(*ast.FuncDecl).Body) {
-			if id, ok := n.(*ast.Ident); ok && id.Name == parameter.Name() && !called[id] {
-				return true
+func codeOfVariable(closures []closure, name string) (c code) {
+	for _, stored := range closures {
+		if stored.holder == name {
+			if c.add(stored.code); stored.place == name && !stored.adds {
+				c.held[name] = stored.text
 			}
 		}
 	}
-	return false
+	return c
 }
 
-// holdFunctions adds the functions that are values in a statement, and those that its calls may return.
-func (k *checked) holdFunctions(c *closure, s ast.Stmt) {
-	called := calledIn(s)
-	for n := range ast.Preorder(s) {
-		switch n := n.(type) {
-		case *ast.FuncLit:
-			maps.Copy(c.uses, k.usesOf(n))
-		case *ast.Ident:
-			if d := k.declOf(k.info.Uses[n]); d != nil && (!called[n] || holdsFunctions(k.info.Uses[n].(*types.Func).Signature().Results())) {
-				k.hold(c, d)
-			}
+func isSignature(t types.Type) bool {
+	_, is := t.Underlying().(*types.Signature)
+	return is
+}
+
+func hasMethods(t types.Type) bool {
+	methods, is := t.Underlying().(*types.Interface)
+	return is && methods.NumMethods() > 0 && !types.Identical(t, errorType)
+}
+
+// holds reports whether a type or a part of it passes a test. It looks inside the notebook's
+// own types, and one level into a library's, which is as far as a struct of callbacks goes.
+func holds(t types.Type, test func(types.Type) bool) bool {
+	seen := map[types.Type]bool{}
+	var passes func(types.Type) bool
+	passes = func(t types.Type) bool {
+		named, ok := t.(*types.Named)
+		if !ok || !inNotebook(named.Obj().Pkg()) || seen[named.Origin()] {
+			return test(t)
 		}
+		seen[named.Origin()] = true
+		return mentions(t.Underlying(), passes)
 	}
-}
-
-func holdsFunctions(results *types.Tuple) bool {
-	return slices.ContainsFunc(slices.Collect(results.Variables()), func(v *types.Var) bool { return holdsFunction(v.Type()) })
-}
-
-// holdMethods adds those of a value that goes into an interface, and reports whether the notebook declares any.
-func (k *checked) holdMethods(c *closure, value ast.Expr) (some bool) {
-	if t := k.info.TypeOf(value); t != nil {
-		for method := range types.NewMethodSet(t).Methods() {
-			if d := k.declOf(method.Obj()); d != nil {
-				k.hold(c, d)
-				some = true
-			}
-		}
-	}
-	return some
-}
-
-func (k *checked) hold(c *closure, d *decl) {
-	if c.held[d.key] = d.text(); slices.Contains(k.decls, d) {
-		maps.Copy(c.uses, k.usesOf(d.node))
-	} else {
-		maps.Copy(c.uses, d.uses)
-	}
+	return t != nil && !types.Identical(t, errorType) && mentions(t.Underlying(), passes)
 }
 
 // calledIn returns the names in some code that are called on the spot.
@@ -180,12 +294,7 @@ func (k *checked) declOf(obj types.Object) *decl {
 		}
 		key = named.Obj().Name() + "." + key
 	}
-	if d := k.inForce(key); d != nil {
-		if _, ok := d.node.(*ast.FuncDecl); ok {
-			return d
-		}
-	}
-	return nil
+	return k.inForce(key)
 }
 
 func (k *checked) inForce(key string) *decl {
@@ -195,37 +304,31 @@ func (k *checked) inForce(key string) *decl {
 	return k.scope.find(key)
 }
 
-// outdatedIn names what stored code has an earlier form of.
-func (k *checked) outdatedIn(c *closure) []string {
+// outdatedIn names what stored code has an earlier form of, once the cell has run.
+func (k *checked) outdatedIn(c closure) []string {
 	names := k.outdatedAmong(c.uses)
-	for key, text := range c.held {
-		if d := k.inForce(key); d != nil && d.text() != text {
-			names = append(names, key)
+	for name, text := range c.held {
+		var now string
+		if d := k.inForce(name); d != nil {
+			now = d.text()
+		} else if c.holder == "" { // one variable's copy of another is meant to stay as it is
+			now = codeOfVariable(k.closures, name).held[name]
+		}
+		if now != "" && now != text {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// supersedes reports whether a statement of the cell stores a closure anew.
-func (k *checked) supersedes(s ast.Stmt, c *closure) bool {
-	if assign, ok := s.(*ast.AssignStmt); ok && c.holder != "" && len(assign.Lhs) == 1 {
-		// fs = append(fs, f) keeps what was there.
-		if id, ok := assign.Lhs[0].(*ast.Ident); ok && id.Name == c.holder && k.usesOf(assign.Rhs[0])[c.holder] == nil {
-			return true
-		}
-	}
-	return k.cell.between(s.Pos(), s.End()) == c.text || slices.ContainsFunc(declared(s), func(id *ast.Ident) bool { return id.Name == c.holder })
-}
-
-// commitClosures records those of the statements that ran.
+// commitClosures records what the cell has stored, and what its functions would.
 func (k *checked) commitClosures() {
-	// One that no variable holds has been told of, and no later cell can be seen to call it.
-	k.scope.closures = slices.DeleteFunc(k.scope.closures, func(old *closure) bool { return old.holder == "" && len(k.outdatedIn(old)) > 0 })
-	for _, s := range k.cell.statements {
-		k.scope.closures = slices.DeleteFunc(k.scope.closures, func(old *closure) bool { return k.supersedes(s, old) })
-		if c := k.closureOf(s); c != nil {
-			k.scope.closures = append(k.scope.closures, c)
-		}
+	for i, c := range k.closures {
+		k.closures[i].told = len(k.outdatedIn(c)) > 0
+	}
+	k.scope.closures = k.closures
+	for d, stores := range k.stores {
+		d.stores = stores
 	}
 }

@@ -37,6 +37,7 @@ type decl struct {
 	// Set when it is compiled.
 	imports map[string]string
 	uses    map[string]*entry
+	stores  []closure // when it is called
 }
 
 // group names what is compiled together: a type goes with its methods.

@@ -42,6 +42,7 @@ func (s *Scope) Compile(c *Cell, importer Importer) (*Program, error) {
 	if err := k.failure(); err != nil {
 		return nil, err
 	}
+	k.closures = k.closuresAfter()
 	p := &Program{Notes: append(k.notes(), k.staleNotes()...), checked: k}
 	if len(k.decls)+len(c.statements)+len(k.blank) == 0 {
 		return p, nil

@@ -49,7 +49,7 @@ type Scope struct {
 	shared    map[int]bool              // slots that code other than a cell's statements may write
 	structs   []hoisted
 	witnesses []*witness
-	closures  []*closure
+	closures  []closure
 	unreached map[*entry]bool // variables whose statements did not run
 	sqlLinked bool            // the worker has package sqlcell
 }

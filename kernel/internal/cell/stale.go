@@ -84,10 +84,9 @@ func (k *checked) staleNotes() []string {
 			}
 		}
 	}
-	for _, c := range k.scope.closures {
+	for _, c := range k.closures {
 		names := k.outdatedIn(c)
-		now := slices.ContainsFunc(names, func(name string) bool { return k.final(name) != nil || k.taken[name] })
-		if len(names) == 0 || !now && used[c.holder] == nil || slices.ContainsFunc(k.cell.statements, func(s ast.Stmt) bool { return k.supersedes(s, c) }) {
+		if len(names) == 0 || c.told && used[c.holder] == nil {
 			continue
 		}
 		what := "a stored function"

@@ -43,12 +43,22 @@ var scenarios = map[string][]step{
 			func (t) Get() any { return lim }`, ""},
 		{"kept, value := read, read()\nmade := maker()\nmethod := t{}.Get\ninstance := same[int]\nvar boxed interface{ Get() any } = t{}\nadd(func() any { return lim })\ncall(read)", "=100"},
 		{"lim := 2.5", "<Note: the function in kept still uses the earlier lim; run In[2] again\nNote: the function in made …\nNote: the function in method …\n" +
-			"Note: the function in instance …\nNote: the function in boxed …\nNote: a stored function still uses the earlier lim; run In[2] again\n>"},
+			"Note: the function in instance …\nNote: the function in boxed …\nNote: the function in all still uses the earlier lim; run In[2] again\n>"},
 		{"call(read)", "=2.5"},
 		{"made()", "<Note: the function in made still uses the earlier lim; run In[2] again\n>=100"},
 		{"kept = read\nkept()", "=2.5"},
 		{"func read() any { return lim }", ""},
 		{"func read() any { return -lim }", "<Note: the function in kept still uses the earlier read; run In[6] again\n>"},
+	},
+	"where functions are kept": {
+		{`func one() int { return 1 }
+			type box struct{ f func() int }
+			byName, boxed := map[string]func() int{}, &box{}
+			func count(f func() int) int { return f() + func(g func() int) int { return g() }(f) }`, ""},
+		{"for _, name := range []string{\"a\"} { f := one; byName[name] = f }\nif true { boxed = &box{one} }\ncount(one)", "=2"},
+		{"func one() int { return 2 }", "<Note: the function in byName still uses the earlier one; run In[2] again\nNote: the function in boxed …again\n>"},
+		{"boxed = nil\ncount(one)", "=4"},
+		{"func one() int { return 3 }", ""},
 	},
 	"a cell that stops early": {
 		{"panic(0)\nlate := 2\nfunc get() int { return late }", "!Panic …"},

@@ -58,11 +58,22 @@ func TestJobInCells(t *testing.T) {
 	n.interruptAt("again")
 	n.expect("fmt.Println(\"again\")\n<-ctx.Done()\nother, err := load.Open(ctx, load.DemoPath)", "again\n!Interrupted …")
 	n.expect("fmt.Println(len(job.Ranks()), other == nil, err)", "16 true …context canceled\n")
+	n.interruptAt()
 
 	n.expect("other.Bounds()", "!Error Error: other is nil, as no job was loaded into it; see the error of In[…")
 	n.expect("for _, j := range []*analysis.Job{other} { j.Bounds() }", "!Error Error: a job is nil, as when it failed to load…")
 	n.expect("%%sql\nSELECT * FROM other_events", "!SQLError …other is nil, as no job was loaded into it…")
 	n.expect("job.Project(plan.Target{}, nil)", "!Error Error: a calibration job is nil…")
+	estimator := func(bytes string) string {
+		return "(*trace.Op) (roofline.Work, bool) { return roofline.Work{Bytes: " + bytes + "}, true }\n"
+	}
+	n.expect("key := roofline.Key{Operator: \"none\"}\nmine := func"+estimator("1"), "")
+	n.expect("roofline.RegisterEstimator(key, mine)", "")
+	n.expect("mine := func"+estimator("2"), "<Note: a stored function still uses the earlier mine; run In[…] again\n>")
+	n.expect("func named"+estimator("3")+"func install() { roofline.RegisterEstimator(key, named) }\ninstall()", "")
+	n.expect("func named"+estimator("4"), "<Note: a stored function still uses the earlier named; run In[…] again\n>")
+	n.expect("roofline.RegisterEstimator(key, named)\ndefer roofline.RegisterEstimator(key, nil)", "")
+	n.expect("func named"+estimator("5"), "")
 	n.expect("none, err := job.Classify(\"absent\")\nnone.Head(1)", "…absent…!Error Error: none is nil, as no table was put in it…")
 	n.expect("job.Operators(99).Len() + job.Operators().Where(\"bound\", \"Memory\").Len()", "<Warning: The capture does not hold rank 99…Warning: …did you mean \"memory\"?\n>=0")
 	n.expect("job.Utilization()", "=…Options.TokensPerStep…")
