@@ -2,15 +2,18 @@ package analysis_test
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/rankbook/rankbook/analysis"
+	"github.com/rankbook/rankbook/analysis/device"
 	"github.com/rankbook/rankbook/analysis/ranktree"
 	"github.com/rankbook/rankbook/analysis/roofline"
 	"github.com/rankbook/rankbook/analysis/synth"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/testjob"
 )
@@ -77,6 +80,39 @@ func TestAnAnalysisKeepsTheEstimatorsThatItBeganWith(t *testing.T) {
 }
 
 type panickingMapping struct{ ranktree.Mapping }
+
+func TestPlugInsCannotChangeAJob(t *testing.T) {
+	job := testjob.New(t, synth.Config{Steps: 1})
+	before, key := job.Operators().String(), roofline.Key{Operator: "aten::mm"}
+	roofline.RegisterEstimator(key, func(op *trace.Op) (roofline.Work, bool) {
+		op.Inputs[0].Dims[0], op.Inputs = 1, nil
+		return roofline.Work{}, false
+	})
+	_, err := job.Reanalyze(t.Context(), analysis.Options{})
+	roofline.RegisterEstimator(key, nil)
+	roofline.RegisterClassifier("careless", func(all []roofline.Operator) []roofline.Part {
+		*all[0].Device = device.Profile{}
+		return nil
+	})
+	defer roofline.RegisterClassifier("careless", nil)
+	_, classifying := job.Classify("careless")
+	again, analysing := job.Reanalyze(t.Context(), analysis.Options{})
+	if err := errors.Join(err, classifying, analysing); err != nil {
+		t.Fatal(err)
+	}
+	if job.Operators().String() != before || again.Operators().String() != before || !job.DeviceOf(0).Known() {
+		t.Errorf("the operators were\n%s\nand are\n%s", before, again.Operators())
+	}
+}
+
+func TestASumOfFiguresForOneCallIsDoubted(t *testing.T) {
+	groups := testjob.New(t, synth.Config{Steps: 1}).Operators().Group("family")
+	for column, want := range map[string]bool{"flops": true, "efficiency": true, "calls": false} {
+		if note := groups.Aggregate(table.Sum(column)).Note; strings.Contains(note, "may not add up") != want {
+			t.Errorf("the sum of %s has the note %q", column, note)
+		}
+	}
+}
 
 func TestAPanicInAStageIsAnError(t *testing.T) {
 	job := testjob.New(t, synth.Config{DP: 2, Steps: 1})

@@ -19,7 +19,7 @@ func (j *Job) Events(ranks ...int) iter.Seq[trace.Event] {
 		for _, id := range ranks {
 			ops := copies[trace.Op]{}
 			for e := range j.answers.OnRequest.Events(id) {
-				if e.Op = ops.of(e.Op, copyOp); !yield(e) {
+				if e.Op = ops.of(e.Op, (*trace.Op).Clone); !yield(e) {
 					return
 				}
 			}
@@ -43,7 +43,7 @@ func (j *Job) Verdicts(ranks ...int) iter.Seq2[trace.Event, *roofline.Verdict] {
 			if e.Rank != rank { // no two ranks' copies need be kept
 				ops, rank = copies[trace.Op]{}, e.Rank
 			}
-			if e.Op = ops.of(e.Op, copyOp); !yield(e, verdicts.of(verdict, copyVerdict)) {
+			if e.Op = ops.of(e.Op, (*trace.Op).Clone); !yield(e, verdicts.of(verdict, copyVerdict)) {
 				return
 			}
 		}

@@ -51,7 +51,8 @@ func RegisterEstimator(key Key, e Estimator) {
 	defer registered.Unlock()
 	byKey := map[Key]Estimator{}
 	maps.Copy(byKey, registered.byKey)
-	if byKey[key] = e; e == nil {
+	// It gets a copy, since the operator is the capture's own, which every job of it shares.
+	if byKey[key] = func(op *trace.Op) (Work, bool) { return e(op.Clone()) }; e == nil {
 		delete(byKey, key)
 	}
 	registered.byKey = byKey

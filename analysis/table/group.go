@@ -171,7 +171,20 @@ func (g *Groups) Aggregate(aggregates ...Aggregate) *Table {
 	for i, a := range aggregates {
 		columns[i], of[i] = a.bind(g.table)
 	}
-	return g.result(columns, func(i int, rows [][]Value) Value { return of[i](rows) })
+	return g.doubtSums(g.result(columns, func(i int, rows [][]Value) Value { return of[i](rows) }), aggregates...)
+}
+
+// doubtSums notes the sums of what does not add up over rows, such as the flops of one call.
+func (g *Groups) doubtSums(out *Table, aggregates ...Aggregate) *Table {
+	for _, a := range aggregates {
+		if !a.adds || a.of == nil {
+			continue
+		}
+		if c := g.table.columns[g.table.index(a.column)]; c.NoSum || c.Unit == Share || c.Unit == ByteRate || c.Unit == FlopRate {
+			out.Note = strings.TrimSpace(fmt.Sprintf("%s The column %s may not add up over rows, as a rate or a figure for one call does not; check that its sum is what you mean.", out.Note, c.Name))
+		}
+	}
+	return out
 }
 
 // mostPivoted bounds a pivot, whose cells would otherwise grow as the square of the rows.
@@ -179,6 +192,7 @@ const mostPivoted = 1024
 
 // Pivot returns a row for each group and a column for each value of the named
 // column, at most 1,024, in rising order. A cell aggregates the rows that have both.
+// With no such rows, a sum or a count is 0 and any other figure is unknown.
 func (g *Groups) Pivot(column string, a Aggregate) *Table {
 	across := g.table.Group(column)
 	if len(across.rows) > mostPivoted {
@@ -205,7 +219,7 @@ func (g *Groups) Pivot(column string, a Aggregate) *Table {
 		return of(parts[i])
 	})
 	out.Title = strings.TrimPrefix(out.Title+", "+strings.ReplaceAll(figure.Name, "_", " ")+" by "+column, ", ")
-	return out
+	return g.doubtSums(out, a)
 }
 
 // GroupBy returns one row for each distinct value of the columns, with the

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,6 +18,25 @@ type Op struct {
 	Outputs []Arg
 	// Cost is zero unless the operator is part of a compiled program that the capture describes, as XLA's do.
 	Cost Cost
+}
+
+// Clone returns a copy that shares nothing with o.
+func (o *Op) Clone() *Op {
+	c := *o
+	c.Inputs, c.Outputs = cloneArgs(o.Inputs), cloneArgs(o.Outputs)
+	return &c
+}
+
+func cloneArgs(args []Arg) []Arg {
+	args = slices.Clone(args)
+	for i := range args {
+		a := &args[i]
+		a.Dims, a.Strides, a.List = slices.Clone(a.Dims), slices.Clone(a.Strides), slices.Clone(a.List)
+		for n := range a.List {
+			a.List[n] = slices.Clone(a.List[n])
+		}
+	}
+	return args
 }
 
 // Cost is the work in one call of a compiled operator. Its arguments alone do

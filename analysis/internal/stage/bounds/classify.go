@@ -21,7 +21,11 @@ func (res *Result) Classify(classifier string) (*table.Table, error) {
 	rows := make([]map[int]time.Duration, len(res.times.Ranks))
 	for n, r := range res.Ranks {
 		rows[n] = map[int]time.Duration{}
-		for _, part := range classify(r.ForClassifier()) {
+		operators, profile := r.ForClassifier(), r.Device.Clone()
+		for i := range operators {
+			operators[i].Device = profile
+		}
+		for _, part := range classify(operators) {
 			if part.Name == "" || part.Name == "rank" {
 				return nil, fmt.Errorf("classifier %q named a part %q; give it another name", classifier, part.Name)
 			}
