@@ -62,6 +62,12 @@ func TestRecordingsWithoutStepsMustHoldTheSameWork(t *testing.T) {
 	if c := compareJobs(t, two, one); !c.UnequalWork || !strings.Contains(c.Headline, "not known") || !strings.Contains(c.Headline, "2 times in 1.20 ms before") {
 		t.Error(c.Headline)
 	}
+	if c := compareJobs(t, one, openEventTable(t, head+"0,other,compute,0,1200\n", analysis.Options{})); !c.UnequalWork {
+		t.Error(c.Headline)
+	}
+	if runs, err := analysis.CompareRuns(one, two); err != nil || runs.Row(1).Value("change").Known() {
+		t.Error(runs, err)
+	}
 	faster := openEventTable(t, head+"0,gemm,compute,0,600\n", analysis.Options{})
 	if c := compareJobs(t, one, faster); c.UnequalWork || !strings.Contains(c.Headline, "got faster by 600 µs") || !hasNote(c, "Neither run has steps") {
 		t.Error(c.Headline, c.Notes)

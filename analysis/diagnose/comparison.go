@@ -16,8 +16,8 @@ type Comparison struct {
 	// Change is the step time after less that before, and Share that over the step time before.
 	Change time.Duration `json:"change_ns"`
 	Share  float64       `json:"change_share"`
-	// UnequalWork says that a run has no steps and that the two hold different
-	// amounts of work. The change then does not show which is faster.
+	// UnequalWork says that a run has no steps and that the two do not show
+	// the same amount of work. The change then does not show which is faster.
 	UnequalWork bool `json:"unequal_work"`
 	// Headline says in a sentence or two what changed, and mainly through what.
 	Headline string `json:"headline"`

@@ -15,6 +15,7 @@ import (
 	"github.com/rankbook/rankbook/analysis"
 	"github.com/rankbook/rankbook/analysis/diagnose"
 	"github.com/rankbook/rankbook/analysis/load"
+	"github.com/rankbook/rankbook/analysis/table"
 	"github.com/rankbook/rankbook/internal/text"
 	"github.com/rankbook/rankbook/reports"
 )
@@ -47,9 +48,13 @@ RUN that is the saved output of 'analyze --json'.`,
 			if in.options.StepTime > 0 {
 				return usagef("--step-time cannot hold for several runs; leave it out")
 			}
-			checkLimit := func(change float64) error {
-				if cmd.Flags().Changed("fail-over") && change > float64(limit)/100+1e-12 {
-					return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(change), &limit)
+			checkLimit := func(change table.Maybe[float64]) error {
+				switch {
+				case !cmd.Flags().Changed("fail-over"):
+				case !change.Known:
+					return errors.New("a run has no steps, and may hold other work, so the limit cannot be checked; mark the steps, or give --step-name")
+				case change.Value > float64(limit)/100+1e-12:
+					return fmt.Errorf("the step got slower by %s, which is over the limit of %s%%", text.Percent(change.Value), &limit)
 				}
 				return nil
 			}
@@ -77,10 +82,7 @@ RUN that is the saved output of 'analyze --json'.`,
 			if err := showComparison(cmd, c, asJSON, dir); err != nil {
 				return err
 			}
-			if c.UnequalWork && cmd.Flags().Changed("fail-over") {
-				return errors.New("the runs hold different work, so the limit cannot be checked; mark their steps, or give --step-name")
-			}
-			return checkLimit(c.Share)
+			return checkLimit(table.Maybe[float64]{Value: c.Share, Known: !c.UnequalWork})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every figure as JSON")

@@ -14,14 +14,14 @@ import (
 )
 
 // compareRuns lays runs side by side, and returns the change in step time from the first to the last.
-func compareRuns(cmd *cobra.Command, options load.Options, paths []string, asJSON bool, dir string) (change float64, err error) {
+func compareRuns(cmd *cobra.Command, options load.Options, paths []string, asJSON bool, dir string) (change table.Maybe[float64], err error) {
 	var t *table.Table
 	err = withProgress(cmd, func(ctx context.Context) (err error) {
 		t, err = options.CompareRuns(ctx, paths...)
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return change, err
 	}
 	if out := cmd.OutOrStdout(); asJSON {
 		if t.Note != "" {
@@ -38,5 +38,8 @@ func compareRuns(cmd *cobra.Command, options load.Options, paths []string, asJSO
 	if err == nil && dir != "" {
 		err = writeReports(cmd, func(ctx context.Context) (reports.Written, error) { return reports.WriteRuns(ctx, t, dir) })
 	}
-	return t.Row(t.Len() - 1).Float("change"), err
+	if last := t.Row(t.Len() - 1).Value("change"); last.Known() {
+		change = table.Known(last.Float())
+	}
+	return change, err
 }

@@ -91,7 +91,11 @@ func Table(runs []Run) *table.Table {
 	for i, r := range runs {
 		s, hfu := r.Split, maybe(r.Utilization.HFU, "the run's flops or its device's peak are not known")
 		mfu := maybe(r.Utilization.MFU, cmp.Or(hfu.Reason, "the capture does not show what is recomputation; give --model-flops"))
-		cells := []any{names[i], r.Device.Name, r.Layout.World, s.Total, float64(s.Total)/float64(runs[0].Split.Total) - 1, mfu, hfu, s.Computing, s.Communication, s.Copy, s.Free}
+		change := table.Known(float64(s.Total)/float64(runs[0].Split.Total) - 1)
+		if i > 0 && (r.stepless() || runs[0].stepless()) {
+			change = table.Unknown[float64]("a run without steps lasts as long as it was recorded")
+		}
+		cells := []any{names[i], r.Device.Name, r.Layout.World, s.Total, change, mfu, hfu, s.Computing, s.Communication, s.Copy, s.Free}
 		for _, l := range lines {
 			cells = append(cells, r.timeOf(l.Line))
 		}
@@ -106,6 +110,8 @@ func Table(runs []Run) *table.Table {
 	}
 	return t
 }
+
+func (r Run) stepless() bool { return r.HasSteps != nil && !*r.HasSteps }
 
 func maybe(figure *float64, why string) table.Maybe[float64] {
 	if figure == nil {
@@ -186,7 +192,7 @@ func note(runs []Run, names []string) string {
 		}
 	}
 	about("Synthetic: ", func(r Run) bool { return r.Synthetic })
-	about("Without steps, so that the step is as long as the recording: ", func(r Run) bool { return r.HasSteps != nil && !*r.HasSteps })
+	about("Without steps, so that the step is as long as the recording: ", Run.stepless)
 	about("With warnings, which 'rankbook analyze' shows: ", func(r Run) bool { return len(r.Warnings) > 0 })
 	// The account came with the usual step, so its absence marks the earlier definition.
 	if slices.ContainsFunc(runs, func(r Run) bool { return r.Account != nil }) {

@@ -43,7 +43,7 @@ func NewComparison(c *diagnose.Comparison, settings Settings) *Comparison {
 		Note: changeShare(c) + " of the step before", Help: "The step time after, less that before.",
 	}}
 	if change := &r.Figures[2]; c.UnequalWork {
-		change.Value, change.Note = "unknown", "the runs hold different work"
+		change.Value, change.Note = "unknown", "the work may differ"
 	}
 	r.RestsOn = Quoted(strings.Join(append([]string{"Times are for one usual step of the mean accelerator."}, c.Notes...), " "))
 	return r

@@ -68,8 +68,8 @@ func (c *column) changes(title string, parts []diagnose.Part, scale time.Duratio
 	}
 	room := c.figureRow("", headerFont, labelWidth, "Before", "After", "Change")
 	middle := room.X + room.W/2
-	c.Text(svg.Point{X: middle - 4, Y: room.Y + 9}, "faster", right(detailFont))
-	c.Text(svg.Point{X: middle + 4, Y: room.Y + 9}, "slower", detailFont)
+	c.Text(svg.Point{X: middle - 4, Y: room.Y + 9}, "less time", right(detailFont))
+	c.Text(svg.Point{X: middle + 4, Y: room.Y + 9}, "more time", detailFont)
 	for _, p := range parts {
 		room := c.figureRow(p.Name, smallFont, labelWidth, text.Duration(p.Before), text.Duration(p.After), content.Signed(p.Change, text.Duration(p.Change)))
 		bar, color := svg.Box{X: middle, Y: room.Y + 2.5, W: room.W / 2 * float64(p.Change.Abs()) / float64(scale), H: room.H - 5}, palette.Slower.Color
@@ -84,6 +84,10 @@ func (c *column) changes(title string, parts []diagnose.Part, scale time.Duratio
 func (c *column) outcomes(r *content.Comparison, most int) {
 	labelWidth := c.w - 3*56
 	c.text("Estimated against real savings, in one step", frontHeadingFont, 1)
+	if r.UnequalWork {
+		c.text("No saving is followed up, since the runs may hold different work.", bodyFont, 1)
+		return
+	}
 	if len(r.Savings) == 0 {
 		c.text("The run before had no finding, so no saving was estimated.", bodyFont, 1)
 		return

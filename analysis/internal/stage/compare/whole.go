@@ -24,14 +24,17 @@ func doubtWholeRecordings(c *diagnose.Comparison, before, after *results.Job) {
 	}
 	const sameWork = 0.02 // of the calls: a cut may fall inside one
 	name, b, a := yardstick(before, after)
-	if max(b, a)-min(b, a) <= sameWork*max(b, a) {
+	if name != "" && max(b, a)-min(b, a) <= sameWork*max(b, a) {
 		c.Notes = slices.Insert(c.Notes, 0, which+", so a whole recording counts as one; the change holds only if both cover the same work.")
 		return
 	}
-	c.Headline = fmt.Sprintf("Which run is faster is not known. %s, and the work compared differs: a rank runs %s %.4g times in %s before, and %.4g times in %s after.",
-		which, text.Short(name, 60), b, text.Duration(c.Before.StepTime), a, text.Duration(c.After.StepTime))
+	c.Headline = "Which run is faster is not known. " + which + ", and no operator in common shows whether they hold the same work."
+	if name != "" {
+		c.Headline = fmt.Sprintf("Which run is faster is not known. %s, and the work compared differs: a rank runs %s %.4g times in %s before, and %.4g times in %s after.",
+			which, text.Short(name, 60), b, text.Duration(c.Before.StepTime), a, text.Duration(c.After.StepTime))
+	}
 	c.UnequalWork, c.Savings = true, []diagnose.Outcome{}
-	c.Notes = slices.Insert(c.Notes, 0, "The tables set unequal amounts of work against each other, so no saving is followed up; mark the steps, or give a range of your own with --step-name.")
+	c.Notes = slices.Insert(c.Notes, 0, "The tables may set unequal amounts of work against each other, so no saving is followed up; mark the steps, or give a range of your own with --step-name.")
 }
 
 // yardstick returns how often a rank calls, in a step of each run, the costliest operator that both have.
