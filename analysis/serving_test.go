@@ -226,6 +226,23 @@ func TestAnUnrecordedMaskGivesALowerBound(t *testing.T) {
 	}
 }
 
+func TestEvaluationStepsAreNotTheUsualOnes(t *testing.T) {
+	p := new(pytorchTrace)
+	for step := range 7 {
+		p.within(fmt.Sprint("ProfilerStep#", step), func() {
+			p.kernel("gemm_nt", 1000, "aten::mm")
+			if step < 2 {
+				p.add("cpu_op", "autograd::engine::evaluate_function: MmBackward0", p.now, 10, "")
+				p.kernel("gemm_nn", 2000, "")
+			}
+		})
+	}
+	job := openTraces(t, p)
+	if got := job.StepTime(); got.Mean != 3*time.Millisecond || got.Count != 2 || !strings.Contains(strings.Join(job.Assumptions(), " "), "steps 2-6, with no backward pass") {
+		t.Errorf("the steps are %+v, and the notes %q", got, job.Assumptions())
+	}
+}
+
 func TestAMicrobatchIsNotTakenForTheStep(t *testing.T) {
 	const step = (8*6*1600 + 3000) * time.Microsecond
 	for steps, want := range map[int]time.Duration{1: step, 2: 2 * step, 3: step} { // two are too few, and stay whole

@@ -266,7 +266,7 @@ func TestRenamedFilesStayOneRecording(t *testing.T) {
 		forms []int
 		names map[string]string
 	}{
-		{[]int{1, 2}, map[string]string{"host.xplane.pb": "run.pb", "host.trace.json.gz": "export.json.gz"}},
+		{[]int{1, 2}, map[string]string{"host.xplane.pb": "run.pb", "host.trace.json.gz": "run.json.gz"}},
 		{[]int{5}, map[string]string{"7_kernel_trace.csv": "7_kernel_trace (1).csv", "7_hip_api_trace.csv": "7_hip_api_trace (1).csv"}},
 		{[]int{5}, map[string]string{"7_kernel_trace.csv": "kernels.csv", "7_hip_api_trace.csv": "hip.csv"}},
 		{[]int{5}, map[string]string{"7_kernel_trace.csv": "kernels.csv"}},
@@ -280,6 +280,19 @@ func TestRenamedFilesStayOneRecording(t *testing.T) {
 		}
 		if ranks := readCaptures(t, Options{}, dir); len(ranks) != 1 || ranks[0].HostSide.Launches != 10 {
 			t.Errorf("%v gives %d ranks, the first with %d launches", c.names, len(ranks), ranks[0].HostSide.Launches)
+		}
+	}
+}
+
+func TestXLAFilesWithOtherNamesAreAllRead(t *testing.T) {
+	for names, form := range map[string]int{"profile.0 profile.1": 1, "host.xplane.pb export.json.gz": 2} {
+		dir := t.TempDir()
+		first, second, _ := strings.Cut(names, " ")
+		must(t, testprofile.Forms()[1].Write(filepath.Join(dir, first), 10))
+		must(t, testprofile.Forms()[form].Write(filepath.Join(dir, second), 10))
+		job := open(t, dir)
+		if said := strings.Join(job.Warnings(), " "); form == 1 && len(job.Ranks()) != 2 || strings.Contains(said, "seem to be one recording") != (form == 2) {
+			t.Errorf("with %s, the ranks are %v and the warnings %q", second, job.Ranks(), said)
 		}
 	}
 }
@@ -307,6 +320,18 @@ func TestWorkAfterTheLastStepIsNoPartOfIt(t *testing.T) {
 		if notes := strings.Join(job.Assumptions(), " "); !strings.Contains(notes, "is shown as step 3") || strings.Contains(notes, "less work") {
 			t.Error(notes)
 		}
+	}
+}
+
+func TestAPauseBeforeLaterWorkIsNoStepsTime(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "loop.sqlite")
+	later := "UPDATE %s SET start = start + 200000, end = end + 200000 WHERE correlationId > 300;"
+	must(t, testprofile.Database(path, loopScript(100)+fmt.Sprintf(later, "CUPTI_ACTIVITY_KIND_KERNEL")+fmt.Sprintf(later, "CUPTI_ACTIVITY_KIND_RUNTIME")))
+	if got := open(t, path).StepTime(); got.Count != 3 || got.Max != time.Millisecond {
+		t.Errorf("the steps are %+v", got)
+	}
+	if _, err := (Options{Options: analysis.Options{Steps: []int{3}}}).Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "only a part of step 3") {
+		t.Errorf("choosing the later work gives %v", err)
 	}
 }
 

@@ -167,11 +167,13 @@ func (s *sequence) try(anchors []int32) (p *period, doubt string) {
 	usual := newTally(s.names[from:to], len(s.attention))
 	p.tally = usual
 	first, end, kernels, work := last, 0, 0, 0.0
+	var updatesIn []int
 	for _, i := range candidates {
 		if a, b := anchors[i], anchors[i+1]; usual.missedBy(s.names[a:b]) <= slack {
 			first, end = min(first, i), i+1
 			p.repeats, p.spread = p.repeats+1, max(p.spread, abs(lengths[i]-p.length))
 			kernels, work = kernels+lengths[i], work+s.work[b]-s.work[a]
+			updatesIn = append(updatesIn, int(s.updates[b]-s.updates[a]))
 		}
 	}
 	if float64(p.repeats) < limits.alike*float64(last) {
@@ -187,7 +189,8 @@ func (s *sequence) try(anchors []int32) (p *period, doubt string) {
 	p.wraps = abs(head+n-tail-p.length) <= p.wholeSlack() && ends+slack >= p.length
 	covered := min(float64(kernels)/float64(n), work/s.work[n])
 
-	updates, attention := int(s.updates[to]-s.updates[from]), s.mostAttention(from, to)
+	// A microbatch with the update may be much like one without, so no one repeat can tell.
+	updates, attention := median(updatesIn, func(n int) int { return n }), s.mostAttention(from, to)
 	p.plain = updates == 0 && attention == 0 && p.length < 2*len(usual.seen)
 	switch {
 	case !(covered >= limits.covered) || p.repeats < 2 || updates == p.length && int(s.updates[n]) < n:

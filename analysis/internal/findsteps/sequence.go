@@ -52,7 +52,11 @@ func newSequence(r *capture.Rank, from, to int) *sequence {
 		total[e.Name[i]] += float64(e.Dur[i])
 		count[e.Name[i]]++
 	}
-	updates := s.readNames(count)
+	updates, overLists := s.readNames(count)
+	// Work on lists of tensors may be an optimizer's, but also the clipping of each microbatch's gradients.
+	if !slices.Contains(updates, true) && !slices.ContainsFunc(s.events, func(i int32) bool { return e.Phase[i] == trace.Optimizer }) {
+		updates = overLists
+	}
 	s.updates, s.work = make([]int32, len(s.events)+1), make([]float64, len(s.events)+1)
 	for n, name := range s.names {
 		s.work[n+1], s.updates[n+1] = s.work[n]+total[name]/count[name], s.updates[n]
@@ -64,9 +68,9 @@ func newSequence(r *capture.Rank, from, to int) *sequence {
 	return s
 }
 
-// readNames fills in attention, and returns which names are an optimizer's.
-func (s *sequence) readNames(count []float64) []bool {
-	updates := make([]bool, len(count))
+// readNames fills in attention, and returns which names are an optimizer's, and which work on lists of tensors.
+func (s *sequence) readNames(count []float64) (updates, overLists []bool) {
+	updates, overLists = make([]bool, len(count)), make([]bool, len(count))
 	s.attention = make([]int32, len(count))
 	softmax, product := make([]bool, len(count)), make([]bool, len(count))
 	var stems capture.Interner[string]
@@ -79,7 +83,7 @@ func (s *sequence) readNames(count []float64) []bool {
 			return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(name, w) })
 		}
 		// Sharded data parallelism copies lists of tensors in every layer.
-		updates[i] = has("adam", "sgd", "adagrad", "rmsprop") || has("multi_tensor_apply") && !has("copy")
+		updates[i], overLists[i] = namesOptimizer(name), has("multi_tensor_apply") && !has("copy")
 		s.trains = s.trains || has("backward", "bwd", "bprop", "dgrad", "wgrad")
 		softmax[i], product[i] = has("softmax"), has("gemm", "gemv", "nvjet", "cijk_", "xmma", "cutlass", "matmul")
 		if has("attention", "attn", "flash", "fmha", "sdpa", "softmax", "delta_net", "delta_rule", "selective_scan", "ssm_", "mamba") {
@@ -98,7 +102,13 @@ func (s *sequence) readNames(count []float64) []bool {
 			s.attention[name] = 0
 		}
 	}
-	return updates
+	return updates, overLists
+}
+
+// namesOptimizer reports whether a kernel's name, in lower case, is that of an update of the weights.
+func namesOptimizer(name string) bool {
+	name = strings.ReplaceAll(name, "hadamard", "")
+	return slices.ContainsFunc([]string{"adam", "sgd", "adagrad", "rmsprop"}, func(word string) bool { return strings.Contains(name, word) })
 }
 
 // at returns the time by which the nth kernel is ordered.

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -73,13 +75,23 @@ func tailOf(r *capture.Rank) (tail capture.Span, lengthens bool) {
 	if first < 0 {
 		return tail, false
 	}
+	updates := make([]bool, len(r.Names))
+	for i, name := range r.Names {
+		updates[i] = namesOptimizer(strings.ToLower(name))
+	}
 	stepEnd, tailEnd := e.Start[first], e.Start[first]
+	var stepTrains, tailTrains bool
 	for i := first; i < e.Len(); i++ {
+		trains := updates[e.Name[i]] || e.Phase[i] == trace.Backward || e.Phase[i] == trace.Optimizer
 		if stepless(r, i) && e.Launch[i] >= tail.Start {
-			tailEnd = max(tailEnd, e.End(i))
+			tailEnd, tailTrains = max(tailEnd, e.End(i)), tailTrains || trains
 		} else if e.Step[i] == int32(last) || stepless(r, i) {
-			stepEnd = max(stepEnd, e.End(i))
+			stepEnd, stepTrains = max(stepEnd, e.End(i)), stepTrains || trains
 		}
+	}
+	// One range has no other to show how much follows it. If that is its backward pass, it is its own.
+	if last == 0 && tailTrains && !stepTrains {
+		return capture.Span{}, false
 	}
 	return tail, float64(tailEnd-stepEnd) > limits.tail*float64(stepEnd-e.Start[first])
 }

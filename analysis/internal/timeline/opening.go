@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
+	"github.com/rankbook/rankbook/analysis/internal/stats"
 )
 
 // openingEvents returns, for each step, the event with which it opens on the
@@ -31,6 +32,25 @@ func openingEvents(r *Rank) []int32 {
 		}
 	}
 	return first
+}
+
+// unusualPause returns how much of the idle gap before the last opening goes beyond those between the
+// other steps, if it is longer than them all. What opens there is no whole step, so that is no step's time.
+func unusualPause(r *Rank, openings []time.Duration) time.Duration {
+	e := &r.Events
+	var gaps []time.Duration
+	busy, next := openings[0], 0
+	for _, opening := range openings[1:] {
+		for ; next < e.Len() && e.Start[next] < opening; next++ {
+			busy = max(busy, e.End(next))
+		}
+		gaps = append(gaps, max(0, opening-busy))
+	}
+	last, others := gaps[len(gaps)-1], gaps[:len(gaps)-1]
+	if len(others) > 0 && last <= slices.Max(others) || len(r.Spans) > 0 && r.Spans[len(r.Spans)-1].Start > busy {
+		return 0
+	}
+	return last - stats.Median(others)
 }
 
 // streamsThatRunAhead lists the streams that begin some step before the main

@@ -120,7 +120,13 @@ func windowsFromEvents(r *Rank) {
 	slices.SortStableFunc(openings, func(a, b opening) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.step, b.step))
 	})
-	r.Marked = len(openings) > 0
+	if r.Marked = len(openings) > 0; len(openings) > 1 && r.Steps[openings[len(openings)-1].step].CutShort {
+		starts := make([]time.Duration, len(openings))
+		for i, o := range openings {
+			starts[i] = o.start
+		}
+		openings[len(openings)-1].start -= unusualPause(r, starts)
+	}
 
 	for n, span := range r.Recordings() {
 		first := len(r.Windows)

@@ -131,6 +131,9 @@ func (s *Result) selectSteps(numbers []int) error {
 	if len(kept) == 0 {
 		return fmt.Errorf("the capture does not hold %s; choose from its %s", wanted, text.Numbered("step", recorded))
 	}
+	if timeline.StepTime(kept).Count == 0 {
+		return fmt.Errorf("the capture holds only a part of %s; choose a whole one from its %s", wanted, text.Numbered("step", recorded))
+	}
 	slices.Sort(recorded)
 	var held, absent []int
 	for _, step := range numbers {

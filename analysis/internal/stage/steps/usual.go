@@ -5,11 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/internal/idle"
 	"github.com/rankbook/rankbook/analysis/internal/replay"
 	"github.com/rankbook/rankbook/analysis/internal/stats"
 	"github.com/rankbook/rankbook/analysis/internal/timeline"
 	"github.com/rankbook/rankbook/analysis/table"
+	"github.com/rankbook/rankbook/analysis/trace"
 	"github.com/rankbook/rankbook/internal/text"
 )
 
@@ -24,7 +26,9 @@ var thresholds = struct {
 	frequent float64
 	// material is the share of a step that start skew, a missing gap or missing kernels must take to matter.
 	material float64
-}{unlike: 1.25, deviations: 5, unlikeOfTwo: 1.5, frequent: 1.0 / 3, material: 0.03}
+	// forwardOnly is the most that a forward pass computes, as a share of a whole training step. It is usually a third.
+	forwardOnly float64
+}{unlike: 1.25, deviations: 5, unlikeOfTwo: 1.5, frequent: 1.0 / 3, material: 0.03, forwardOnly: 0.6}
 
 // Aside is some ranks' excess time in one step.
 type Aside struct {
@@ -57,6 +61,7 @@ func Settle(cut *Result, ties Ties) *Result {
 		s.Ranks[i] = r.Copy()
 	}
 	setAsideLostWork(s, ties.Judges)
+	setAsideEvaluation(s)
 	setAsideSkew(s, ties.Graph)
 	setAsideUnlike(s, ties.Graph.Joined() || ties.OneHost)
 	slices.SortStableFunc(s.Aside, func(a, b Aside) int { return a.Step - b.Step })
@@ -99,6 +104,37 @@ func setAsideLostWork(s *Result, judges []*idle.Judge) {
 	}
 	if len(numbers) > 0 {
 		s.Assumef("The usual step leaves out %s, where kernels are missing.", text.Numbered("step", numbers))
+	}
+}
+
+// setAsideEvaluation leaves out the steps that only run forward, on ranks whose others train. However many they are, they are not what the job is for.
+func setAsideEvaluation(s *Result) {
+	var numbers []int
+	for _, r := range s.Ranks {
+		if r.UsualSteps() < 2 || !slices.Contains(r.Events.Phase, trace.Backward) {
+			continue
+		}
+		mayTrain := make([]bool, len(r.Windows))
+		for i, phase := range r.Events.Phase {
+			if phase == trace.Backward || r.Events.Flags[i]&capture.FromGraph != 0 { // a graph shows no phases
+				mayTrain[r.WindowOf(i)] = true
+			}
+		}
+		var training []time.Duration
+		for w, window := range r.Windows {
+			if window.Usual && mayTrain[w] {
+				training = append(training, window.Split.Computing)
+			}
+		}
+		most := replay.Scale(stats.Median(training), thresholds.forwardOnly)
+		for w := range r.Windows {
+			if window := &r.Windows[w]; window.Usual && !mayTrain[w] && window.Split.Computing < most {
+				window.Usual, numbers = false, append(numbers, window.Number)
+			}
+		}
+	}
+	if len(numbers) > 0 {
+		s.Assumef("The usual step leaves out %s, with no backward pass, as in an evaluation; --steps chooses them.", text.Numbered("step", numbers))
 	}
 }
 

@@ -12,7 +12,8 @@ import (
 // by loading a checkpoint or making a tensor there. That makes no rank.
 const (
 	// strayShare is the share of its busiest device's time below which a process
-	// of a distributed job is taken to have touched another's device by mistake.
+	// of a distributed job is taken to have touched another's device by mistake. It must
+	// have few events there too, since the busiest's time may be all waiting for that device.
 	strayShare = 0.05
 	// negligibleShare is the same for any other, in both time and kernels: one
 	// process may well spread a model unevenly over its devices.
@@ -41,7 +42,7 @@ func Working(uses []Use, distributed bool) (devices []int, warning string) {
 	var strays []int
 	events := 0
 	for _, u := range uses {
-		if u != busiest && (u.Kernels == 0 || u.Negligible(busiest) || distributed && u.Busy < strayShare*busiest.Busy) {
+		if u != busiest && (u.Kernels == 0 || u.Negligible(busiest) || distributed && u.Busy < strayShare*busiest.Busy && 2*u.Events <= busiest.Events) {
 			strays, events = append(strays, u.Device), events+u.Events
 		} else {
 			devices = append(devices, u.Device)

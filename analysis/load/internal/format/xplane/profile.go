@@ -134,6 +134,7 @@ func (p *profile) ranks(ctx context.Context, o reader.Options) (ranks []*capture
 // Reconcile finds each rank's members in its replica groups, which it can only
 // once the ranks are numbered. Until then a group's name is its whole description.
 func (Reader) Reconcile(ranks []*capture.Rank) {
+	warnOfPairs(ranks)
 	parsed, shared := map[string]*deviceGroups{}, map[string][]int{}
 	for _, r := range ranks {
 		for i := range r.Groups {

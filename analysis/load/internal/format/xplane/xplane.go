@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/rankbook/rankbook/analysis/internal/capture"
 	"github.com/rankbook/rankbook/analysis/load/internal/input"
@@ -77,23 +78,14 @@ func hostOf(f *input.File) string {
 	return ""
 }
 
+// withoutForm leaves what the names of a profile and its export have in common.
+var withoutForm = strings.NewReplacer(".xplane", "", ".trace", "", ".pb", "", ".json", "")
+
 // Recordings reads an export only where its profile is missing or cannot be read, since it holds less.
 func (Reader) Recordings(claims []reader.Claim) (all []reader.Recording) {
-	type place struct{ folder, host string }
+	type place struct{ folder, name string }
 	files, hosts := map[place][2]*input.File{}, map[string]bool{}
-	inFolder := [...]map[string][]*input.File{space: {}, export: {}}
-	for _, c := range claims {
-		inFolder[c.Role][path.Dir(c.File.Path)] = append(inFolder[c.Role][path.Dir(c.File.Path)], c.File)
-	}
-	placeOf := func(f *input.File) place {
-		folder := path.Dir(f.Path)
-		// A folder's one profile and one export are of one recording, unless they are named after two hosts.
-		if s, e := inFolder[space][folder], inFolder[export][folder]; len(s) == 1 && len(e) == 1 && (hostOf(s[0]) == "" || hostOf(e[0]) == "") {
-			return place{folder: folder}
-		}
-		stem := strings.TrimSuffix(f.Base(), path.Ext(f.Base()))
-		return place{folder, cmp.Or(hostOf(f), stem)}
-	}
+	placeOf := func(f *input.File) place { return place{path.Dir(f.Path), withoutForm.Replace(f.Base())} }
 	for _, c := range claims {
 		both := files[placeOf(c.File)]
 		both[c.Role] = cmp.Or(both[c.Role], c.File)
@@ -118,6 +110,28 @@ func (Reader) Recordings(claims []reader.Claim) (all []reader.Recording) {
 		})...)
 	}
 	return all
+}
+
+// warnOfPairs warns of a profile and its export that their names did not pair, so that both were read.
+func warnOfPairs(ranks []*capture.Rank) {
+	type work struct {
+		device, events int
+		span           time.Duration // an export rounds times
+	}
+	files, warned := map[work]string{}, map[string]bool{}
+	for _, r := range ranks {
+		e := &r.Events
+		if e.Len() < 2 || len(r.Files) == 0 {
+			continue
+		}
+		file := r.Files[0]
+		w := work{r.Device.Index, e.Len(), (e.Start[e.Len()-1] - e.Start[0]).Round(100 * time.Nanosecond)}
+		if other := files[w]; other != "" && strings.Contains(path.Base(other), ".json") != strings.Contains(path.Base(file), ".json") && !warned[file] {
+			warned[file] = true
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s and %s seem to be one recording, whose devices then count twice; give only the xplane.pb", other, file))
+		}
+		files[w] = file
+	}
 }
 
 var errDamaged = errors.New("it is damaged or cut short before the events of any device are whole; copy it again, and check that the profiler finished writing")
