@@ -117,6 +117,8 @@ type Process struct {
 	pending list[call]
 	memory  map[int]*list[alloc.Event] // by device
 
+	uses []Use // once Devices has counted them
+
 	// What follows is set by prepare.
 	prepared              bool
 	events                []Work
@@ -299,7 +301,14 @@ type Use struct {
 
 // Devices lists, in order, the devices that have events. Nothing may be added afterwards.
 func (p *Process) Devices() []Use {
-	p.prepare()
+	if p.uses == nil {
+		p.prepare()
+		p.uses = p.countUses()
+	}
+	return p.uses
+}
+
+func (p *Process) countUses() []Use {
 	var uses []Use
 	places := map[int32]int{}
 	at := 0
@@ -326,5 +335,5 @@ func (p *Process) Devices() []Use {
 			p.events[i].Device = int32(busiest)
 		}
 	}
-	return p.Devices()
+	return p.countUses()
 }
