@@ -64,17 +64,18 @@ type tracer struct {
 
 // closuresAfter returns those that are in force once the cell has run. It also works out what each of its functions stores.
 func (k *checked) closuresAfter() []closure {
+	traced := func(source *Cell, all ...ast.Node) *tracer {
+		t := &tracer{checked: k, source: source, closures: slices.Clone(k.scope.closures), locals: map[types.Object]code{}}
+		t.trace(all...)
+		return t
+	}
 	for _, d := range k.decls {
-		t := &tracer{checked: k, source: d.cell, closures: slices.Clone(k.scope.closures), locals: map[types.Object]code{}}
 		if f, ok := d.node.(*ast.FuncDecl); ok {
 			k.stores[d] = nil // for its calls of itself
-			t.trace(f.Body)
-			k.stores[d] = t.stored
+			k.stores[d] = traced(d.cell, f.Body).stored
 		}
 	}
-	t := &tracer{checked: k, source: k.cell, closures: slices.Clone(k.scope.closures), locals: map[types.Object]code{}}
-	t.trace(nodes(k.cell.statements)...)
-	return t.closures
+	return traced(k.cell, nodes(k.cell.statements)...).closures
 }
 
 func (t *tracer) trace(all ...ast.Node) {
@@ -143,8 +144,8 @@ func (t *tracer) assign(targets []ast.Node, values []ast.Expr) {
 
 func (t *tracer) call(call *ast.CallExpr) {
 	callee := typeutil.Callee(t.info, call)
-	arguments := func(from int) (all code) {
-		for _, argument := range call.Args[from:] {
+	arguments := func() (all code) {
+		for _, argument := range call.Args {
 			all.add(t.codeIn(argument, true))
 		}
 		return all
@@ -158,14 +159,14 @@ func (t *tracer) call(call *ast.CallExpr) {
 			if passed := c.passed; len(c.uses)+len(c.held) > 0 || passed {
 				c.passed = false
 				if c.add(t.codeOf(d)); passed {
-					c.add(arguments(0))
+					c.add(arguments())
 					c.text, c.adds = t.textOf(call), true // each call may fill another place
 				}
 			}
 			t.store(c)
 		}
 	} else if callee != nil && strings.HasPrefix(callee.Name(), "Register") && len(call.Args) > 0 {
-		t.store(closure{code: arguments(0), place: callee.Name() + " " + t.textOf(call.Args[0])})
+		t.store(closure{code: arguments(), place: callee.Name() + " " + t.textOf(call.Args[0])})
 	}
 }
 
