@@ -48,7 +48,7 @@ func (o *Op) reduces() bool {
 // A position says how far through its step's computing a rank was when an operation began.
 type position struct{ done, of int32 }
 
-func findBackground(ctx context.Context, g *Graph) error {
+func (g *Graph) findBackground(ctx context.Context) error {
 	if !slices.ContainsFunc(g.Ops, func(o Op) bool { return o.background() }) {
 		return nil
 	}
@@ -84,12 +84,12 @@ func findBackground(ctx context.Context, g *Graph) error {
 		}
 	}
 	return parallel.Each(ctx, len(g.lanes), func(i int) error {
-		queueUp(g, &g.lanes[i], earliest)
+		g.queueUp(&g.lanes[i], earliest)
 		return nil
 	})
 }
 
-func queueUp(g *Graph, l *lane, earliest map[int32]position) {
+func (g *Graph) queueUp(l *lane, earliest map[int32]position) {
 	c := l.computing()
 	var latest []int32 // the last link so far of each group
 	for n, k := range l.links {

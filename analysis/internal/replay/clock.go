@@ -35,8 +35,8 @@ type edge struct {
 // alignClocks estimates offsets from the ends of matched operations, which
 // members reach together however far apart they began. Each pair of ranks gives
 // a median, and the most certain pairs that connect the ranks are used.
-func alignClocks(g *Graph) {
-	edges := compareClocks(g)
+func (g *Graph) alignClocks() {
+	edges := g.compareClocks()
 	for i := range edges {
 		g.estimate(&edges[i])
 	}
@@ -97,7 +97,7 @@ func alignClocks(g *Graph) {
 }
 
 // compareClocks collects differences between each member's end and the first member's.
-func compareClocks(g *Graph) []edge {
+func (g *Graph) compareClocks() []edge {
 	const enough = 256
 	type pair struct {
 		a, b int32

@@ -137,8 +137,8 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 		})
 	}
 	g.numberSteps()
-	alignClocks(g)
-	linkOperations(ctx, g)
+	g.alignClocks()
+	g.linkOperations(ctx)
 	err := parallel.Each(ctx, len(g.lanes), func(i int) error {
 		slices.SortStableFunc(g.lanes[i].links, func(a, b link) int { return cmp.Compare(a.event, b.event) })
 		return nil
@@ -146,10 +146,10 @@ func Build(ctx context.Context, ranks []*timeline.Rank, operations iter.Seq[Oper
 	if err != nil {
 		return nil, err
 	}
-	if err := findBackground(ctx, g); err != nil {
+	if err := g.findBackground(ctx); err != nil {
 		return nil, err
 	}
-	findMeetings(g, hints)
+	g.findMeetings(hints)
 	both := g.RunAll(Scenario{}, Scenario{Tight: true})
 	g.Baseline, g.WithoutGaps = both[0], both[1]
 	return g, ctx.Err()
@@ -217,7 +217,7 @@ func (g *Graph) numberSteps() {
 	g.Measured = g.result(lengths)
 }
 
-func linkOperations(ctx context.Context, g *Graph) {
+func (g *Graph) linkOperations(ctx context.Context) {
 	counts := make([]int, len(g.lanes))
 	for _, m := range g.members {
 		counts[m.Rank]++

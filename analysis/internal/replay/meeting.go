@@ -74,7 +74,7 @@ type meetingFinder struct {
 	groups  map[ranktree.Axis][][]int // by rank id, filled as needed
 }
 
-func findMeetings(g *Graph, hints Hints) {
+func (g *Graph) findMeetings(hints Hints) {
 	g.HandsOver = hints.Layout != nil && hints.Layout.PP > 1 &&
 		!slices.ContainsFunc(g.Ops, func(o Op) bool { return o.Collective.PointToPoint() && o.arrivals > 0 })
 	var lengths []time.Duration

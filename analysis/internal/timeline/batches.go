@@ -18,7 +18,7 @@ func (r *Rank) Batch(w int) batch.Batch {
 
 // readBatches gives each window the batch of the engine step that launched its
 // work. One that holds the work of different batches has none.
-func readBatches(r *Rank) {
+func (r *Rank) readBatches() {
 	batches := batch.OfScopes(r.Scopes)
 	if batches == nil || len(r.Windows) == 0 {
 		return
@@ -53,7 +53,7 @@ const leastWait = 10 * time.Millisecond
 // setAsideWaits gives a window of its own to each long stretch in which the host
 // is in no engine step and the device runs nothing. One between two decode
 // steps stays in its step: it delays answers, and shows against the other such steps.
-func setAsideWaits(r *Rank) {
+func (r *Rank) setAsideWaits() {
 	if r.batches == nil {
 		return
 	}

@@ -24,7 +24,7 @@ func (c *cover) add(start, end time.Duration) {
 // upTo returns the length before t, by which all that were added must have begun.
 func (c *cover) upTo(t time.Duration) time.Duration { return c.length - max(0, c.until-t) }
 
-func splitWindows(r *Rank) {
+func (r *Rank) splitWindows() {
 	e, next := &r.Events, 0
 	computing := cover{until: longAgo}
 	communicating, either, busy := computing, computing, computing

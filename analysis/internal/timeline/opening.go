@@ -15,9 +15,9 @@ import (
 // copies and exchanges while the main stream is still deep in the step before,
 // and how much earlier depends on how far the host has run ahead. So a step
 // opens with its first event on a stream that never runs ahead in that way.
-func openingEvents(r *Rank) []int32 {
+func (r *Rank) openingEvents() []int32 {
 	e := &r.Events
-	ahead := streamsThatRunAhead(r)
+	ahead := r.streamsThatRunAhead()
 	first, fallback := slices.Repeat([]int32{capture.None}, len(r.Steps)), slices.Repeat([]int32{capture.None}, len(r.Steps))
 	for i := e.Len() - 1; i >= 0; i-- {
 		if step := e.Step[i]; step != capture.None {
@@ -36,7 +36,7 @@ func openingEvents(r *Rank) []int32 {
 
 // unusualPause returns how much of the idle gap before the last opening goes beyond those between the
 // other steps, if it is longer than them all. What opens there is no whole step, so that is no step's time.
-func unusualPause(r *Rank, openings []time.Duration) time.Duration {
+func (r *Rank) unusualPause(openings []time.Duration) time.Duration {
 	e := &r.Events
 	var gaps []time.Duration
 	busy, next := openings[0], 0
@@ -55,7 +55,7 @@ func unusualPause(r *Rank, openings []time.Duration) time.Duration {
 
 // streamsThatRunAhead lists the streams that begin some step before the main
 // stream has begun its last kernel of earlier steps.
-func streamsThatRunAhead(r *Rank) []int32 {
+func (r *Rank) streamsThatRunAhead() []int32 {
 	e, main := &r.Events, r.mainStream()
 	// Until the main stream enters a step, whatever it runs is earlier work.
 	entered, earlier := make([]bool, len(r.Steps)), slices.Repeat([]int{-1}, len(r.Steps))

@@ -12,7 +12,7 @@ import (
 // markStubs finds steps that recording cut short. Only the first and the last
 // step of a stretch of recording can be. Such a step has fewer events than the
 // others, by more than they differ among themselves, and less work too.
-func markStubs(r *Rank) {
+func (r *Rank) markStubs() {
 	if !r.Marked || r.SummaryOnly() {
 		return
 	}

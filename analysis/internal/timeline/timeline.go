@@ -60,13 +60,13 @@ func New(c *capture.Rank) *Rank {
 		r.windowOfStep[i] = capture.None
 	}
 	if c.SummaryOnly() {
-		windowsFromSummary(r)
-		readBatches(r)
+		r.windowsFromSummary()
+		r.readBatches()
 	} else {
-		windowsFromEvents(r)
-		readBatches(r)
-		setAsideWaits(r)
-		splitWindows(r)
+		r.windowsFromEvents()
+		r.readBatches()
+		r.setAsideWaits()
+		r.splitWindows()
 	}
 	for _, w := range r.Windows {
 		r.Split = r.Split.Add(w.Split)
@@ -76,7 +76,7 @@ func New(c *capture.Rank) *Rank {
 			r.Windows[r.WindowOf(i)].Events++
 		}
 	}
-	markStubs(r)
+	r.markStubs()
 	for i := range r.Windows {
 		r.Windows[i].Usual = r.Windows[i].Complete
 	}
@@ -95,7 +95,7 @@ func (r *Rank) WindowOf(i int) int {
 	return r.WindowAt(r.Events.Start[i])
 }
 
-func windowsFromSummary(r *Rank) {
+func (r *Rank) windowsFromSummary() {
 	for _, s := range r.Summary {
 		w := Window{Split: s.Split, Complete: true}
 		if s.Step != capture.None {
@@ -106,13 +106,13 @@ func windowsFromSummary(r *Rank) {
 	}
 }
 
-func windowsFromEvents(r *Rank) {
+func (r *Rank) windowsFromEvents() {
 	type opening struct {
 		step  int32
 		start time.Duration
 	}
 	var openings []opening
-	for step, event := range openingEvents(r) {
+	for step, event := range r.openingEvents() {
 		if event != capture.None {
 			openings = append(openings, opening{int32(step), r.Events.Start[event]})
 		}
@@ -125,7 +125,7 @@ func windowsFromEvents(r *Rank) {
 		for i, o := range openings {
 			starts[i] = o.start
 		}
-		openings[len(openings)-1].start -= unusualPause(r, starts)
+		openings[len(openings)-1].start -= r.unusualPause(starts)
 	}
 
 	for n, span := range r.Recordings() {

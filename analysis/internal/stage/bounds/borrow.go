@@ -106,15 +106,15 @@ func (r *Rank) mayBorrow() bool {
 	return false
 }
 
-func borrow(r *Rank, l *loan) {
+func (r *Rank) borrow(l *loan) {
 	if !r.mayBorrow() {
 		return
 	}
 	s := r.sequences(l)
-	orphans, lenders := orphansAndLenders(r, s)
+	orphans, lenders := r.orphansAndLenders(s)
 	for length := int32(1); len(orphans) > 0; length *= 2 {
 		var matches map[uint64]*match
-		matches, lenders = matchAll(r, s, orphans, lenders, length)
+		matches, lenders = r.matchAll(s, orphans, lenders, length)
 		orphans = slices.DeleteFunc(orphans, func(o *orphan) bool {
 			var m match
 			for _, key := range s.keys(o.place, length) {
@@ -132,7 +132,7 @@ func borrow(r *Rank, l *loan) {
 }
 
 // matchAll returns what the lenders say of each sequence that an orphan has, and those that said anything.
-func matchAll(r *Rank, s *sequences, orphans []*orphan, lenders []int32, length int32) (map[uint64]*match, []int32) {
+func (r *Rank) matchAll(s *sequences, orphans []*orphan, lenders []int32, length int32) (map[uint64]*match, []int32) {
 	matches := map[uint64]*match{}
 	for _, o := range orphans {
 		for _, key := range s.keys(o.place, length) {
@@ -170,7 +170,7 @@ func (r *Rank) take(event int32, m match) {
 	}
 }
 
-func orphansAndLenders(r *Rank, s *sequences) (orphans []*orphan, lenders []int32) {
+func (r *Rank) orphansAndLenders(s *sequences) (orphans []*orphan, lenders []int32) {
 	events := &r.Timeline.Events
 	for p := int32(0); int(p) < len(s.places); {
 		first := s.places[p].event

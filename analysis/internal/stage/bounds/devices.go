@@ -81,7 +81,7 @@ func FindDevices(ranks []*timeline.Rank, chosen string) (*Devices, error) {
 		}
 	}
 	if chosen != "" {
-		if err := choose(d, chosen, parts, len(ranks)); err != nil {
+		if err := d.choose(chosen, parts, len(ranks)); err != nil {
 			return nil, err
 		}
 	} else {
@@ -108,7 +108,7 @@ func FindDevices(ranks []*timeline.Rank, chosen string) (*Devices, error) {
 }
 
 // choose gives every rank the device that the user named.
-func choose(d *Devices, name string, parts []*recordedDevice, all int) error {
+func (d *Devices) choose(name string, parts []*recordedDevice, all int) error {
 	p, err := device.Lookup(name)
 	if err != nil {
 		return err

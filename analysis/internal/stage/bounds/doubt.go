@@ -85,7 +85,7 @@ func doubtCounts(operators []roofline.Operator) {
 func (res *Result) Doubted(v *roofline.Verdict) bool { return res.doubted[v] }
 
 // findDoubted returns nil if no count is.
-func findDoubted(res *Result) map[*roofline.Verdict]bool {
+func (res *Result) findDoubted() map[*roofline.Verdict]bool {
 	byValue := map[roofline.Verdict]bool{}
 	for i := range res.Operators {
 		if o := &res.Operators[i]; o.Doubt != "" {
@@ -107,7 +107,7 @@ func findDoubted(res *Result) map[*roofline.Verdict]bool {
 }
 
 // noteDoubts warns of the doubted counts, by the largest of each kind.
-func noteDoubts(res *Result) {
+func (res *Result) noteDoubts() {
 	var high, low []*roofline.Operator
 	var lowTime time.Duration
 	for i := range res.Operators {
@@ -134,7 +134,7 @@ func noteDoubts(res *Result) {
 }
 
 // noteDeclined warns of operators that an estimator knows by name and left uncounted.
-func noteDeclined(res *Result) {
+func (res *Result) noteDeclined() {
 	type cause struct{ operator, why string }
 	var causes []cause
 	times, computing := map[cause]time.Duration{}, res.Coverage().Total()

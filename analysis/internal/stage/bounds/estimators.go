@@ -12,7 +12,7 @@ import (
 // noteRegistered says what became of each estimator that the user registered.
 // The registry outlives a job: one left from an earlier cell changes every later
 // job's figures, and one with a mistyped name changes nothing, both unseen.
-func noteRegistered(res *Result, estimators roofline.Estimators) {
+func (res *Result) noteRegistered(estimators roofline.Estimators) {
 	keys := estimators.Keys()
 	if len(keys) == 0 {
 		return

@@ -82,7 +82,7 @@ func (res *Result) HowToCount(largest string) string {
 }
 
 // noteWeakEvidence says why bounds rest on less than shapes, and what would fix that.
-func noteWeakEvidence(res *Result) {
+func (res *Result) noteWeakEvidence() {
 	c := res.Coverage()
 	computing, lacking := res.lacking()
 	format := res.times.Ranks[0].Format // a job's ranks are of one format
@@ -150,7 +150,7 @@ func (res *Result) opaqueExample() string {
 }
 
 // noteDoubtfulCounts warns of work that the device could not have done, and names assumed counts.
-func noteDoubtfulCounts(res *Result) {
+func (res *Result) noteDoubtfulCounts() {
 	var failures, lacking []string
 	for _, r := range res.Ranks {
 		failures = append(failures, r.Failures...)
@@ -179,8 +179,8 @@ func noteDoubtfulCounts(res *Result) {
 		res.Assumef("Flops stated in the event table count as 16-bit matrix flops, unless an event's name says otherwise. " +
 			"Where it states no bytes, the bound is a guess.")
 	}
-	noteDoubts(res)
-	noteDeclined(res)
+	res.noteDoubts()
+	res.noteDeclined()
 }
 
 // EvidenceNote says in a sentence what the bounds rest on.

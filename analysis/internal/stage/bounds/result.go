@@ -67,13 +67,13 @@ func Run(ctx context.Context, times *steps.Result, placed *layout.Placement, dev
 			res.impossible[res.Operators[i].Verdict] = true
 		}
 	}
-	res.doubted = findDoubted(res)
+	res.doubted = res.findDoubted()
 	res.Utilization = res.utilization(options)
-	noteWeakEvidence(res)
-	noteDoubtfulCounts(res)
+	res.noteWeakEvidence()
+	res.noteDoubtfulCounts()
 	res.refuseImpossibleMFU()
-	noteHiddenCollectives(res)
-	noteRegistered(res, analyzer.Estimators)
+	res.noteHiddenCollectives()
+	res.noteRegistered(analyzer.Estimators)
 	return res, nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 // noteHiddenCollectives warns of a large kernel that nothing identifies and that
 // ends together on all ranks, as only communication has reason to.
-func noteHiddenCollectives(res *Result) {
+func (res *Result) noteHiddenCollectives() {
 	if f := res.times.Ranks[0].Format; len(res.Ranks) < 2 || f.Has(capture.Stated) || f.Has(capture.MarkedCommunication) {
 		return
 	}

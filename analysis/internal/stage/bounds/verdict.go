@@ -156,7 +156,7 @@ func (c *Analyzer) judge(t *timeline.Rank, p *device.Profile, lender *Rank) *Ran
 	}
 	if !t.SummaryOnly() {
 		newJudge(c, r).judgeAll()
-		borrow(r, c.loanOf(r, lender))
+		r.borrow(c.loanOf(r, lender))
 		r.count()
 	}
 	r.addUp()

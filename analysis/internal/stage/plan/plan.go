@@ -85,7 +85,7 @@ func measure(j *results.Job) *project.Measured {
 			GathersEachMicrobatch: j.Bounds.FSDPGathers().Len() > 0,
 		},
 	}
-	project.Survey(&m.Work, j.Steps.Ranks, m.Layout, func(rank, event int) *roofline.Verdict { return j.Bounds.Ranks[rank].Of(event) })
+	m.Work.Survey(j.Steps.Ranks, m.Layout, func(rank, event int) *roofline.Verdict { return j.Bounds.Ranks[rank].Of(event) })
 	m.Step.Total -= overhead.PerStep.Value
 	m.Step.Free -= overhead.PerStep.Value
 	m.Prepare()

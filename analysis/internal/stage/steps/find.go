@@ -8,7 +8,7 @@ import (
 
 // findSteps returns the ranks with the steps that the user named, or else those
 // that the job or its serving engine marked, or else those that can be inferred.
-func findSteps(s *Result, ranks []*capture.Rank, name string) (_ []*capture.Rank, err error) {
+func (s *Result) findSteps(ranks []*capture.Rank, name string) (_ []*capture.Rank, err error) {
 	var found findsteps.Result
 	if name == "" {
 		served := make([]*capture.Rank, len(ranks))
@@ -32,7 +32,6 @@ func findSteps(s *Result, ranks []*capture.Rank, name string) (_ []*capture.Rank
 		return found.Ranks, nil
 	}
 	if found = findsteps.SetAsideTails(found.Ranks); found.Note != "" {
-		s.tailed = true
 		s.Assumef("%s", found.Note)
 	}
 	return found.Ranks, nil

@@ -15,7 +15,7 @@ import (
 
 // setAsideSkew takes out the time in which ranks waited for others to begin
 // recording. A replay in which the early ranks begin as late as the last shows how much that is.
-func setAsideSkew(s *Result, g *replay.Graph) {
+func (s *Result) setAsideSkew(g *replay.Graph) {
 	delays := s.headStarts(g)
 	if len(delays) == 0 {
 		return

@@ -45,7 +45,6 @@ type Result struct {
 	// Inferred says that no one marked the steps, and they come from the kernels' period.
 	Inferred bool
 
-	tailed      bool   // work after the last marked step was made a step
 	whyUnmarked string // a clause to follow the note on ranks without steps
 }
 
@@ -62,7 +61,7 @@ func Run(ctx context.Context, set *capture.Set, options Options) (*Result, error
 		return nil, err
 	}
 	s := &Result{Ranks: make([]*timeline.Rank, len(set.Ranks)), Unprofiled: options.Unprofiled}
-	ranks, err := findSteps(s, set.Ranks, options.StepName)
+	ranks, err := s.findSteps(set.Ranks, options.StepName)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +177,7 @@ func (s *Result) noteWhatStepsLeaveOut() {
 				noRequests += w.Split.Total
 			case w.Number == trace.LeadIn:
 				leadIn += w.Split.Total
-			case s.tailed && n+1 == len(r.Windows) && r.Steps[len(r.Steps)-1].CutShort: // it has its note
+			case r.Marked && !s.Inferred && n+1 == len(r.Windows) && r.Steps[len(r.Steps)-1].CutShort: // work after the last mark, which has its note
 			case !w.Complete:
 				stubs = append(stubs, w.Number)
 			}

@@ -60,10 +60,10 @@ func Settle(cut *Result, ties Ties) *Result {
 	for i, r := range cut.Ranks {
 		s.Ranks[i] = r.Copy()
 	}
-	setAsideLostWork(s, ties.Judges)
-	setAsideEvaluation(s)
-	setAsideSkew(s, ties.Graph)
-	setAsideUnlike(s, ties.Graph.Joined() || ties.OneHost)
+	s.setAsideLostWork(ties.Judges)
+	s.setAsideEvaluation()
+	s.setAsideSkew(ties.Graph)
+	s.setAsideUnlike(ties.Graph.Joined() || ties.OneHost)
 	slices.SortStableFunc(s.Aside, func(a, b Aside) int { return a.Step - b.Step })
 	s.Time, s.Split = timeline.StepTime(s.Ranks), timeline.UsualStep(s.Ranks)
 	s.Overhead = s.overhead()
@@ -72,7 +72,7 @@ func Settle(cut *Result, ties Ties) *Result {
 }
 
 // setAsideLostWork leaves out the steps that lack kernels, on ranks that have whole ones too.
-func setAsideLostWork(s *Result, judges []*idle.Judge) {
+func (s *Result) setAsideLostWork(judges []*idle.Judge) {
 	var numbers []int
 	for i, r := range s.Ranks {
 		if len(judges[i].Lost) == 0 {
@@ -108,7 +108,7 @@ func setAsideLostWork(s *Result, judges []*idle.Judge) {
 }
 
 // setAsideEvaluation leaves out the steps that only run forward, on ranks whose others train. However many they are, they are not what the job is for.
-func setAsideEvaluation(s *Result) {
+func (s *Result) setAsideEvaluation() {
 	var numbers []int
 	for _, r := range s.Ranks {
 		if r.UsualSteps() < 2 || !slices.Contains(r.Events.Phase, trace.Backward) {
@@ -139,7 +139,7 @@ func setAsideEvaluation(s *Result) {
 }
 
 // setAsideUnlike leaves out each rank's steps that are unlike its others, and a last step that lacks the gap after it.
-func setAsideUnlike(s *Result, tied bool) {
+func (s *Result) setAsideUnlike(tied bool) {
 	oneOffs, patterns := map[int][]Place{}, map[int][]Place{}
 	every := map[int]float64{}
 	var open, openOn, short, shortOn, undecided []int
@@ -149,7 +149,7 @@ func setAsideUnlike(s *Result, tied bool) {
 			classes = append(classes, likeLengths(i, r)...)
 		}
 	}
-	longs := longSteps(s, classes, tied)
+	longs := s.longSteps(classes, tied)
 	usuals, recurs := recurring(classes, longs, tied)
 	for k, c := range classes {
 		i, r, windows, lengths := c.rank, s.Ranks[c.rank], c.windows, c.lengths
@@ -238,7 +238,7 @@ func recurring(classes []class, longs [][]int, tied bool) (usuals []time.Duratio
 // longSteps returns the places of each class's long steps. Ranks that wait for each other
 // all lose the time, in that step or the next, so they bear each other out: a step that is a little long
 // on one rank alone only opened early, and one that is plainly long on another is long wherever it shows.
-func longSteps(s *Result, classes []class, tied bool) [][]int {
+func (s *Result) longSteps(classes []class, tied bool) [][]int {
 	longs, usual := make([][]int, len(classes)), make([]time.Duration, len(classes))
 	excesses := map[int][]time.Duration{}
 	number := func(c class, n int) int { return s.Ranks[c.rank].Windows[c.windows[n]].Number }

@@ -48,7 +48,7 @@ type Workload struct {
 
 // Survey fills in a workload from one step of one rank on each stage. It keeps
 // a number of microbatches that is already known. judge gives an event's verdict, or nil.
-func Survey(w *Workload, ranks []*timeline.Rank, layout *ranktree.Layout, judge func(rank, event int) *roofline.Verdict) {
+func (w *Workload) Survey(ranks []*timeline.Rank, layout *ranktree.Layout, judge func(rank, event int) *roofline.Verdict) {
 	stages := make([][]float64, layout.PP)
 	var all census
 	surveyed := map[int]bool{}
